@@ -1,0 +1,1 @@
+"""Monte Carlo reinforcement learning, with an honest interval on every answer."""

@@ -1,0 +1,1 @@
+"""What every other folder shares: episodes, labels, errors and the compiler's settings."""

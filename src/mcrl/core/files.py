@@ -1,0 +1,48 @@
+"""Writing a file so that it is either whole or as it was."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from mcrl.core.errors import McrlError
+
+PathLike = str | os.PathLike[str]
+
+
+def check_writable(path: PathLike) -> None:
+    """Refuse, before any work is done, a path that could not be written afterwards."""
+    target = Path(path)
+    if target.is_dir():
+        raise McrlError(f"Cannot write {path}: it is a folder. Name a file.")
+    if target.exists() and not target.is_file():
+        raise McrlError(f"Cannot write {path}: it is not a regular file.")
+    if not target.parent.is_dir():
+        raise McrlError(f"Cannot write {path}: the folder {target.parent} does not exist.")
+    if not os.access(target.parent, os.W_OK):
+        raise McrlError(f"Cannot write {path}: the folder {target.parent} is read-only.")
+
+
+@contextmanager
+def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
+    """Yield a file that takes the place of `path` only once it is complete and on disk."""
+    check_writable(path)
+    target = Path(path).resolve()
+    draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
+    try:
+        with draft.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise McrlError(
+            f"Cannot write {path}: {error.strerror or error}. Any earlier file is as it was."
+        ) from error
+    finally:
+        draft.unlink(missing_ok=True)

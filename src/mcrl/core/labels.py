@@ -1,0 +1,117 @@
+"""Users' own names for states and actions, and the numbers that stand for them inside."""
+
+import re
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+Label = Hashable
+
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_WHOLE_DECIMAL = re.compile(r"(0|-?[1-9][0-9]*)[.,]0+")
+_TRUTH = {"true": "1", "false": "0"}
+
+
+class Timed(NamedTuple):
+    """A state together with the steps taken so far, which matter under a horizon."""
+
+    step: int
+    state: Label
+
+
+def to_label(value: Any) -> Label:
+    """An observation as a hashable value made of plain Python parts."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Timed):
+        return Timed(value.step, to_label(value.state))
+    if isinstance(value, Mapping):
+        value = [value[name] for name in sorted(value)]
+    if isinstance(value, tuple | list):
+        return tuple([to_label(part) for part in value])
+    label: Label = value
+    return label
+
+
+def from_text(text: str) -> Label:
+    """A cell of a text file as a label: `7` is a number, while `007` and `7.0` stay text."""
+    return int(text) if _INTEGER.fullmatch(text) else text
+
+
+def parts(label: Label) -> tuple[Label, ...]:
+    """The cells that a label fills in a table. Nested tuples are flattened."""
+    if not isinstance(label, tuple):
+        return (label,)
+    return tuple(cell for part in label for cell in parts(part))
+
+
+def show(label: Label) -> str:
+    """A label for a message."""
+    if isinstance(label, Timed):
+        return f"{show(label.state)} at step {label.step}"
+    text = repr(label)
+    return text if len(text) <= 80 else text[:77] + "..."
+
+
+def show_some(labels: Sequence[Label], most: int = 8) -> str:
+    """The first few labels for a message, and how many more there are."""
+    more = f" and {len(labels) - most:,} more" if len(labels) > most else ""
+    return ", ".join(show(label) for label in labels[:most]) + more
+
+
+def _spelling(label: Label) -> tuple[str, ...]:
+    return tuple(str(part) for part in parts(label))
+
+
+def _loose_spelling(label: Label) -> tuple[str, ...]:
+    return tuple(
+        whole[1] if (whole := _WHOLE_DECIMAL.fullmatch(text)) else _TRUTH.get(text.lower(), text)
+        for text in _spelling(label)
+    )
+
+
+class Index:
+    """Numbers labels in the order in which they are first seen."""
+
+    def __init__(self, labels: Iterable[Label] = ()) -> None:
+        self.ids: dict[Label, int] = {label: number for number, label in enumerate(labels)}
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def add(self, label: Label) -> int:
+        return self.ids.setdefault(label, len(self.ids))
+
+    @property
+    def labels(self) -> list[Label]:
+        return list(self.ids)
+
+
+class Matcher:
+    """Finds a label that was written elsewhere, as `3.0` or `"3"` for 3, or `TRUE` for 1.
+
+    An equal label wins, then one spelled the same. A looser match counts only if it is the
+    only one. `007` never matches 7, nor `1.10` 1.1.
+    """
+
+    def __init__(self, labels: Sequence[Label]) -> None:
+        self._labels = labels
+        self._equal = Index(labels).ids
+        self._spelled: list[dict[tuple[str, ...], int | None]] = []
+
+    def find(self, label: Label) -> int | None:
+        found = self._equal.get(label)
+        if found is not None:
+            return found
+        for level, spell in enumerate((_spelling, _loose_spelling)):
+            if level == len(self._spelled):
+                table: dict[tuple[str, ...], int | None] = {}
+                for number, known in enumerate(self._labels):
+                    spelling = spell(known)
+                    table[spelling] = None if spelling in table else number
+                self._spelled = [*self._spelled[:level], table]
+            found = self._spelled[level].get(spell(label))
+            if found is not None:
+                return found
+        return None

@@ -1,0 +1,1 @@
+"""Chunks, workers, stopping and checkpoints."""

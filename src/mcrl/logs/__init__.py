@@ -1,0 +1,1 @@
+"""Tables of logged decisions, checked and turned into episodes."""

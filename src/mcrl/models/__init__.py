@@ -1,0 +1,1 @@
+"""Finite MDPs: their tables, their graphs and their exact solutions."""

@@ -1,0 +1,1 @@
+"""Models, environments and simulators, turned into episodes."""

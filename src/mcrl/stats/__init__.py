@@ -1,0 +1,1 @@
+"""Summaries that merge, and the intervals drawn from them."""

@@ -1,0 +1,1 @@
+"""Table files and frames, read as people save them and written safely."""

@@ -1,0 +1,1 @@
+"""The textbook's tasks, as models and as Gymnasium environments."""
