@@ -1,0 +1,167 @@
+"""A model's outcomes as a directed graph, and the walks over it that everything else shares."""
+
+import functools
+import weakref
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from mcrl.core.arrays import Array, Flags, Floats, Ints
+from mcrl.core.errors import McrlError
+from mcrl.core.jit import kernel
+from mcrl.models.model import END, Model
+
+Result = TypeVar("Result")
+
+
+class Edges(NamedTuple):
+    """The edges out of node n are `first[n]` up to `first[n + 1]`.
+
+    END is -1, so an array with one spare entry at its end can be indexed by any successor.
+    """
+
+    first: Ints
+    successor: Array
+    probability: Floats
+    reward: Floats
+
+    @property
+    def nodes(self) -> int:
+        return len(self.first) - 1
+
+    def sources(self) -> Ints:
+        """The node that each edge leaves."""
+        return np.repeat(np.arange(self.nodes), np.diff(self.first))
+
+
+def per_model(function: Callable[[Model], Result]) -> Callable[[Model], Result]:
+    """Remember a function's result for as long as the model lives."""
+    known: weakref.WeakKeyDictionary[Model, Result] = weakref.WeakKeyDictionary()
+
+    @functools.wraps(function)
+    def remembering(model: Model) -> Result:
+        if model not in known:
+            known[model] = function(model)
+        return known[model]
+
+    return remembering
+
+
+def read_only(array: Array) -> Array:
+    """A model's arrays are read-only, and Numba would compile again for one that is not."""
+    array.flags.writeable = False
+    return array
+
+
+def offsets(counts: Array) -> Ints:
+    """Where each of a run of spans starts, and where the last one stops."""
+    first = np.zeros(len(counts) + 1, dtype=np.int64)
+    np.cumsum(counts, out=first[1:])
+    return first
+
+
+def spans(begin: Ints, counts: Ints) -> Ints:
+    """`begin[0]` and the `counts[0] - 1` numbers after it, then the same for 1, and so on."""
+    first = offsets(counts)
+    return np.repeat(begin - first[:-1], counts) + np.arange(first[-1])
+
+
+def inner_policy(model: Model, policy: Floats) -> Floats:
+    """A policy with one row per inner state."""
+    if policy.shape != model.legal.shape:
+        raise McrlError(
+            f"The policy has shape {policy.shape}, but the model has "
+            f"{len(model.states):,} states and {len(model.actions):,} actions."
+        )
+    return policy[model.observed] if model.hides_state else policy
+
+
+def uniform_policy(model: Model) -> Floats:
+    policy: Floats = model.legal / np.maximum(model.legal.sum(axis=1, keepdims=True), 1)
+    return policy
+
+
+@per_model
+def terminal_states(model: Model) -> Flags:
+    return read_only(np.diff(model.first[:: len(model.actions)]) == 0)
+
+
+def edges_of(model: Model, weights: Array | None) -> Edges:
+    """The outcomes of the actions with weight in an [H, A] array. None takes them all, as is."""
+    width = len(model.actions)
+    if weights is None:
+        first = read_only(model.first[::width].copy())
+        return Edges(first, model.successor, model.probability, model.reward)
+    weights = weights.reshape(-1)
+    counts = np.diff(model.first) * (weights > 0)
+    first = offsets(counts)
+    whole = first[-1] == len(model.reward)
+    kept = slice(None) if whole else spans(model.first[:-1], counts)
+    return Edges(
+        read_only(first[::width].copy()),
+        read_only(model.successor[kept]),
+        read_only(model.probability[kept] * np.repeat(weights, counts)),
+        read_only(model.reward[kept]),
+    )
+
+
+def distances(first: Ints, successor: Array, roots: Flags, needed: Ints | None = None) -> Ints:
+    """The fewest edges from a root to each node, or -1.
+
+    With `needed`, a node is reached only once that many of the edges into it have been followed.
+    """
+    depth = np.where(roots, 0, -1)
+    waiting = np.ones(len(depth), dtype=np.int64) if needed is None else needed.copy()
+    _search(read_only(first), read_only(successor), depth, waiting, np.empty_like(depth))
+    return depth
+
+
+def reverse(first: Ints, successor: Array, nodes: int) -> tuple[Ints, Array]:
+    """`first` and `successor` of the graph with every edge turned round, less those to END."""
+    reverse_first = offsets(np.bincount(successor + 1, minlength=nodes + 1)[1:])
+    predecessor = np.empty(reverse_first[-1], dtype=np.int32)
+    _turn(read_only(first), read_only(successor), reverse_first.copy(), predecessor)
+    return reverse_first, predecessor
+
+
+def distances_to(edges: Edges, targets: Flags) -> Ints:
+    """The fewest edges from each node to a target, or -1."""
+    return distances(*reverse(edges.first, edges.successor, edges.nodes), targets)
+
+
+def distances_to_end(edges: Edges) -> Ints:
+    """The fewest edges from each node to one with an edge to END, or -1."""
+    ending = np.zeros(edges.nodes, dtype=bool)
+    ending[np.searchsorted(edges.first, np.flatnonzero(edges.successor == END), "right") - 1] = True
+    return distances_to(edges, ending)
+
+
+@kernel
+def _search(first: Ints, successor: Array, depth: Ints, waiting: Ints, queue: Ints) -> None:
+    head = tail = 0
+    for node in range(len(depth)):
+        if depth[node] == 0:
+            queue[tail] = node
+            tail += 1
+    while head < tail:
+        node = queue[head]
+        head += 1
+        for edge in range(first[node], first[node + 1]):
+            following = successor[edge]
+            if following != END and depth[following] < 0:
+                waiting[following] -= 1
+                if waiting[following] == 0:
+                    depth[following] = depth[node] + 1
+                    queue[tail] = following
+                    tail += 1
+
+
+@kernel
+def _turn(first: Ints, successor: Array, cursor: Ints, predecessor: Array) -> None:
+    for node in range(len(first) - 1):
+        for edge in range(first[node], first[node + 1]):
+            following = successor[edge]
+            if following != END:
+                predecessor[cursor[following]] = node
+                cursor[following] += 1

@@ -1,0 +1,41 @@
+"""How much each inner state counts for among those that share its label."""
+
+import numpy as np
+
+from mcrl.core.arrays import Floats
+from mcrl.models.edges import edges_of, inner_policy, uniform_policy
+from mcrl.models.model import Model
+
+_MOST_WORK = 50_000_000
+_STEP_WORK = 2000
+
+
+def shares(model: Model, policy: Floats | None) -> Floats:
+    """Weights that sum to 1 behind each label, from the policy's visits or else from the start.
+
+    Behind a label with no such weight, uniform play decides, and failing that all are equal.
+    """
+    weight = model.start if policy is None else _visits(model, policy)
+    if not _totals(model, weight).all():
+        weight = np.where(_totals(model, weight) > 0, weight, _visits(model, uniform_policy(model)))
+        weight = np.where(_totals(model, weight) > 0, weight, 1.0)
+    return weight / _totals(model, weight)
+
+
+def _totals(model: Model, weight: Floats) -> Floats:
+    totals: Floats = np.bincount(model.observed, weight)[model.observed].astype(float)
+    return totals
+
+
+def _visits(model: Model, policy: Floats) -> Floats:
+    """The expected visits in an episode, or in its first many steps if it does not end."""
+    edges = edges_of(model, inner_policy(model, policy))
+    sources, bins = edges.sources(), edges.successor + 1
+    present, visits = model.start, model.start.copy()
+    for _ in range(max(200, _MOST_WORK // (len(bins) + _STEP_WORK))):
+        moved = np.bincount(bins, present[sources] * edges.probability, edges.nodes + 1)
+        present = moved[1:].astype(float)
+        visits += present
+        if (present <= 1e-16 * visits).all():
+            break
+    return visits

@@ -1,0 +1,124 @@
+"""Exact values, by dynamic programming.
+
+A policy is an [S, A] matrix of probabilities, in which a row of zeros is a state not covered.
+Values are per inner state, and a terminal state is worth 0.
+"""
+
+import numpy as np
+
+from mcrl.core.arrays import Flags, Floats, Ints
+from mcrl.core.errors import McrlError
+from mcrl.core.labels import show
+from mcrl.models.edges import (
+    distances_to,
+    distances_to_end,
+    edges_of,
+    inner_policy,
+    terminal_states,
+)
+from mcrl.models.graph import reachable
+from mcrl.models.hidden import shares
+from mcrl.models.iteration import best_inner_policy
+from mcrl.models.linear import CHEAP_WORK, elimination_work, solve_chain, sweeping_work
+from mcrl.models.model import Model
+from mcrl.models.ordering import model_ordering
+
+_CHEAP_OUTCOMES = 1_500_000
+_CHEAP_STATES = 200_000
+
+
+def evaluate(model: Model, policy: Floats, gamma: float) -> Floats:
+    """The policy's value in each inner state.
+
+    It is NaN wherever the policy may come to a state that it does not cover, or in which it takes
+    an illegal action. With γ = 1 it is also NaN wherever an episode may go on for ever.
+    """
+    weights, terminal = inner_policy(model, policy), terminal_states(model)
+    taken, order = policy > 0, model_ordering(model)
+    edges = edges_of(model, weights)
+    covered = taken.any(axis=1) & ~(taken & ~model.legal).any(axis=1)
+    unknown = ~covered[model.observed] & ~terminal
+    if gamma == 1:
+        unknown |= (distances_to_end(edges) < 0) & ~terminal
+    if unknown.any():
+        unknown = distances_to(edges, unknown) >= 0
+        edges = edges_of(model, np.where(unknown[:, None], 0.0, weights))
+    values = solve_chain(edges, float(gamma), order)
+    values[unknown] = np.nan
+    return values
+
+
+def optimise(model: Model, gamma: float) -> tuple[Floats, Ints]:
+    """The optimal value of each inner state, and an optimal action for each observed one.
+
+    The action is -1 in a terminal state. With γ = 1 only policies that end are considered, and the
+    value is NaN in a state from which none does.
+    """
+    values, actions = best_inner_policy(model, float(gamma))
+    if not model.hides_state:
+        return values, actions
+
+    # Choose for each label the action that loses least over the inner states that can occur.
+    matters = (reachable(model) >= 0) & ~np.isnan(values)
+    regret = np.nan_to_num(values[:, None] - action_values(model, values, gamma), nan=np.inf)
+    slack = 1e-9 * np.abs(values[matters]).max()
+    regret = np.maximum(regret - slack, 0.0)
+    regret[~matters] = 0.0
+    votes = np.zeros(model.legal.shape)
+    np.add.at(votes, (model.observed, actions), np.where(matters, len(values), 1))
+    worst = np.where(model.legal, np.maximum.reduceat(regret, _group_starts(model)), np.inf)
+    best = model.legal & (worst == worst.min(axis=1, keepdims=True))
+    chosen = np.where(best.any(axis=1), np.where(best, votes, -1).argmax(axis=1), -1)
+
+    reached = evaluate(model, np.equal.outer(chosen, range(len(model.actions))) * 1.0, gamma)
+    short = matters & ~(reached >= values - 1000 * slack)
+    if short.any():
+        raise _depends_on_hidden(model, short & (chosen[model.observed] != actions))
+    return reached, chosen
+
+
+def action_values(model: Model, values: Floats, gamma: float) -> Floats:
+    """[H, A]: the value of taking each action and going on with `values`. NaN where illegal."""
+    returns = model.reward + gamma * np.append(values, 0.0)[model.successor]
+    legal = model.first[1:] > model.first[:-1]
+    worth = np.full(len(legal), np.nan)
+    worth[legal] = np.add.reduceat(model.probability * returns, model.first[:-1][legal])
+    return worth.reshape(len(values), -1)
+
+
+def by_observation(
+    model: Model, policy: Floats, per_inner_state: Floats, by_action: bool = False
+) -> Floats:
+    """Fold [H] values to [S], or with `by_action` [H, A] to [S, A].
+
+    Inner states behind one label count by how often the policy visits them, as they do in a
+    Monte Carlo estimate.
+    """
+    if not model.hides_state:
+        return per_inner_state
+    weight = shares(model, policy)
+    if by_action:
+        weight = weight[:, None]
+    weighted = np.where(weight > 0, per_inner_state, 0.0) * weight
+    return np.add.reduceat(weighted, _group_starts(model))
+
+
+def is_cheap(model: Model, gamma: float) -> bool:
+    """Whether `evaluate` takes at most tens of milliseconds, whatever the policy."""
+    states, outcomes = len(model.observed), len(model.reward)
+    if outcomes > _CHEAP_OUTCOMES or states > _CHEAP_STATES:
+        return False
+    eliminating = elimination_work(states, outcomes, len(model_ordering(model).cut))
+    return min(eliminating, sweeping_work(states, outcomes, gamma)) <= CHEAP_WORK
+
+
+def _group_starts(model: Model) -> Ints:
+    return np.searchsorted(model.observed, np.arange(len(model.states)))
+
+
+def _depends_on_hidden(model: Model, among: Flags) -> McrlError:
+    state = model.states[model.observed[among.argmax()]]
+    return McrlError(
+        f"The best action in state {show(state)} depends on what that label hides, so no policy "
+        "over the labels reaches the optimum. Make the hidden part visible, or give a policy."
+    )
