@@ -173,7 +173,9 @@ def test_values_stay_exact_when_episodes_last_an_age():
 
 def test_a_long_chain_is_solved_or_refused_but_never_wrong():
     model = walk(20_000, 0.5)
-    assert evaluate(model, uniform_policy(model), 1)[0] == pytest.approx(-20_000 * 20_001, rel=1e-7)
+    assert evaluate(model, uniform_policy(model), 1)[0] == pytest.approx(
+        -20_000 * 20_001, rel=1e-12
+    )
     with pytest.raises(McrlError, match="last too long"):
         evaluate(walk(5000, 0.25), np.ones((5001, 1)), 1)
 

@@ -44,6 +44,10 @@ def check_size(states: int, actions: int, outcomes: int = 0) -> None:
             )
 
 
+def any_in_row(flags: Flags) -> Flags:
+    return np.asarray(flags.any(axis=1))
+
+
 def as_numbers(values: Any, what: str) -> Floats:
     try:
         if np.iscomplexobj(values):
@@ -144,7 +148,7 @@ def checked_outcomes(listing: Listing, observed: Array) -> tuple[Ints, Floats, A
     refuse((successor < END) | (successor >= inner), row, problem, successor)
 
     successor = successor.astype(np.int32)
-    successor[~listed.reshape(inner, width).any(axis=1)[successor]] = END
+    successor[~any_in_row(listed.reshape(inner, width))[successor]] = END
     first = np.zeros(inner * width + 1, dtype=np.int64)
     np.cumsum(np.bincount(row, minlength=inner * width), out=first[1:])
     return first, probability[kept] / total[row], successor, reward

@@ -34,6 +34,15 @@ class Edges(NamedTuple):
         """The node that each edge leaves."""
         return np.repeat(np.arange(self.nodes), np.diff(self.first))
 
+    def renumbered(self, order: Ints) -> "Edges":
+        """The same graph, with node `order[n]` now called n."""
+        number = np.full(self.nodes + 1, END, dtype=np.int32)
+        number[order] = np.arange(self.nodes)
+        counts = np.diff(self.first)[order]
+        kept = spans(self.first[order], counts)
+        arrays = number[self.successor[kept]], self.probability[kept], self.reward[kept]
+        return Edges(read_only(offsets(counts)), *(read_only(array) for array in arrays))
+
 
 def per_model(function: Callable[[Model], Result]) -> Callable[[Model], Result]:
     """Remember a function's result for as long as the model lives."""

@@ -79,7 +79,7 @@ def _sparse_entries(matrix: Any, what: str) -> _Entries:
 
 
 def _entries_by_action(matrices: Sequence[Any], what: str) -> _Entries:
-    shapes = [getattr(matrix, "shape", ()) for matrix in matrices]
+    shapes: list[tuple[int, ...]] = [getattr(matrix, "shape", ()) for matrix in matrices]
     if len(set(shapes)) > 1 or len(shapes[0]) != 2 or shapes[0][0] != shapes[0][1]:
         raise McrlError(
             f"The matrices in `{what}` have shapes {', '.join(map(str, dict.fromkeys(shapes)))}. "

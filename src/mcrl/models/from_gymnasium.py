@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from mcrl.core.errors import McrlError
 from mcrl.core.layout import Layout
 
@@ -45,7 +47,7 @@ def _layout(env: Any) -> Layout | None:
     from gymnasium.envs.toy_text import CliffWalkingEnv, FrozenLakeEnv
 
     if isinstance(env, FrozenLakeEnv):
-        cells = tuple(line.tobytes().decode("latin-1") for line in env.desc)
+        cells = tuple(line.tobytes().decode("latin-1") for line in np.asarray(env.desc))
         moves = (_LEFT, _DOWN, _RIGHT, _UP)
     elif isinstance(env, CliffWalkingEnv):
         rows, columns = env.shape

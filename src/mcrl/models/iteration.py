@@ -39,6 +39,7 @@ def best_inner_policy(model: Model, gamma: float) -> tuple[Floats, Ints]:
     actions = _towards_the_end(model, allowed)
     values = solve_chain(_chosen(model, actions), gamma, model_ordering(model))
     large = len(values) > _LARGE
+    sweeps = _sweeps_per_round(model) if large else 15
     orders = itertools.cycle(sweep_orders(model))
     table = (model.first, model.successor, model.probability, model.reward)
 
@@ -47,8 +48,11 @@ def best_inner_policy(model: Model, gamma: float) -> tuple[Floats, Ints]:
         # The methods for large models are exact only relative to the largest value.
         noise = 10 * _TIE * float(np.abs(values).max()) if large else 0.0
         # Sweeps cost far less than solving, and carry a gain across many states.
-        for _ in range(150 if large else 15):
-            if not _improve(*table, allowed, gamma, noise, next(orders), raised, better):
+        quiet = 0
+        for _ in range(sweeps):
+            changed = _improve(*table, allowed, gamma, noise, next(orders), raised, better)
+            quiet = 0 if changed else quiet + 1
+            if quiet == 2:
                 break
         if gamma == 1 and (better != actions).any():
             _undo_loops(model, better, actions, raised - values > 1e-9 * np.abs(values).max())
@@ -63,6 +67,15 @@ def best_inner_policy(model: Model, gamma: float) -> tuple[Floats, Ints]:
     values[hopeless] = np.nan
     actions[hopeless] = model.legal[model.observed[hopeless]].argmax(axis=1)
     return values, actions
+
+
+def _sweeps_per_round(model: Model) -> int:
+    """Many where a gain has far to travel, as on a grid, and few where all states are near."""
+    edges = edges_of(model, None)
+    from_start = distances(
+        edges.first, edges.successor, np.arange(edges.nodes) == model.start.argmax()
+    )
+    return int(np.clip(max(from_start.max(), distances_to_end(edges).max()) // 4, 3, 300))
 
 
 def _chosen(model: Model, actions: Ints) -> Edges:
@@ -158,9 +171,9 @@ def _improve(
     values: Floats,
     actions: Ints,
 ) -> bool:
-    """One sweep of value iteration from below. Says whether any value rose."""
+    """One sweep of value iteration from below. Says whether any action changed."""
     width = allowed.shape[1]
-    rose = False
+    changed = False
     for state in order:
         current = actions[state]
         for turn in range(width):
@@ -175,5 +188,6 @@ def _improve(
                 value += probability[outcome] * (reward[outcome] + later)
                 size += probability[outcome] * (abs(reward[outcome]) + abs(later))
             if value > values[state] + _TIE * size + noise:
-                values[state], actions[state], rose = value, action, True
-    return rose
+                values[state], actions[state] = value, action
+        changed |= actions[state] != current
+    return changed

@@ -24,7 +24,7 @@ _LONGEST_EPISODE = 1e13
 
 
 def solve_large(
-    edges: Edges, gamma: float, expected: Floats, sweep: Sweep, guess: Floats | None
+    edges: Edges, gamma: float, expected: Floats, sweep: Sweep, guess: Floats
 ) -> Floats:
     krylov = _Krylov(expected, sweep, guess)
     if krylov.run(rounds=30, gain=10.0):
@@ -33,7 +33,7 @@ def solve_large(
     width, has_hubs = _width(matrix)
     nodes = edges.nodes
     if nodes * width <= 5e7 or (width <= 1.5 * math.sqrt(nodes) and nodes <= 3e6):
-        return _by_factorising(matrix, expected, has_hubs)
+        return _refined(edges, gamma, expected, _factorise(matrix, has_hubs))
     if krylov.run(rounds=_MOST_ROUNDS, gain=0.0):
         return krylov.values
     raise _too_long()
@@ -42,10 +42,10 @@ def solve_large(
 class _Krylov:
     """LGMRES on the fixed point of a Gauss–Seidel sweep."""
 
-    def __init__(self, expected: Floats, sweep: Sweep, guess: Floats | None) -> None:
+    def __init__(self, expected: Floats, sweep: Sweep, guess: Floats) -> None:
         self._expected, self._sweep = expected, sweep
         self._directions: list[Any] = []
-        self.values = np.zeros_like(expected) if guess is None else guess.copy()
+        self.values = guess.copy()
 
     def run(self, rounds: int, gain: float) -> bool:
         """Whether it converged. It gives up after a round that gains less than a factor `gain`."""
@@ -107,7 +107,7 @@ def _width(matrix: Any) -> tuple[float, bool]:
     return float((position - earliest).mean()) + hubs, hubs > 0
 
 
-def _by_factorising(matrix: Any, expected: Floats, has_hubs: bool) -> Floats:
+def _factorise(matrix: Any, has_hubs: bool) -> Any:
     from scipy.sparse.linalg import splu
 
     try:
@@ -121,10 +121,20 @@ def _by_factorising(matrix: Any, expected: Floats, has_hubs: bool) -> Floats:
     except RuntimeError:
         raise _too_long() from None
     # Rounding errors grow with the expected length of an episode.
-    steps = factors.solve(np.ones_like(expected))
+    steps = factors.solve(np.ones(matrix.shape[0]))
     if not 0.5 <= steps.min() <= steps.max() <= _LONGEST_EPISODE:
         raise _too_long()
+    return factors
+
+
+def _refined(edges: Edges, gamma: float, expected: Floats, factors: Any) -> Floats:
+    """Solve, then mend the rounding with residuals in which large values cancel exactly."""
+    sources = edges.sources()
     values: Floats = factors.solve(expected)
+    for _ in range(2):
+        rise = edges.probability * (np.append(values, 0.0)[edges.successor] - values[sources])
+        onward = gamma * np.bincount(sources, rise, edges.nodes)
+        values += factors.solve(expected + onward - (1 - gamma) * values)
     return values
 
 

@@ -43,17 +43,23 @@ def solve_chain(edges: Edges, gamma: float, known: Ordering, guess: Floats | Non
         ending[edges.first[1:] == edges.first[:-1]] = 1.0
         return _by_elimination(edges, gamma, expected, ending, known)
 
-    order = known.everything()
+    # Sweeps that read the edges from front to back are several times faster.
+    order, in_turn = known.everything(), np.arange(nodes)
+    edges, expected = edges.renumbered(order), expected[order]
 
     def sweep(constant: Floats, values: Floats) -> None:
         column = values.reshape(-1, 1)
-        _sweep(*edges[:3], gamma, order, constant.reshape(-1, 1), column, column)
+        _sweep(*edges[:3], gamma, in_turn, constant.reshape(-1, 1), column, column)
 
-    if sweeping > 3 * CHEAP_WORK:
-        return solve_large(edges, gamma, expected, sweep, guess)
     values = np.zeros(nodes)
-    for _ in range(_sweeps_needed(gamma)):
-        sweep(expected, values)
+    if sweeping <= 3 * CHEAP_WORK:
+        for _ in range(_sweeps_needed(gamma)):
+            sweep(expected, values)
+    else:
+        values = solve_large(
+            edges, gamma, expected, sweep, values if guess is None else guess[order]
+        )
+    values[order] = values.copy()
     return values
 
 

@@ -167,18 +167,19 @@ class Model:
         """A hash of the labels and numbers. The name and the layout do not count."""
         digest = hashlib.sha256()
         for labels in (self.states, self.actions):
-            numbered = labels == range(len(labels))
-            spelled = len(labels) if numbered else [to_label(label) for label in labels]
+            spelled: object = labels if isinstance(labels, range) else list(map(to_label, labels))
             digest.update(repr(spelled).encode())
-        for array in (self.observed, self.start, self.first, self.successor):
-            digest.update(array.data)
-        digest.update(self.probability.data)
-        digest.update(self.reward.data)
+        for name in ("observed", "start", "first", "probability", "successor", "reward"):
+            digest.update(getattr(self, name).data)
         return digest.hexdigest()
 
     def __repr__(self) -> str:
-        sizes = {"state": self.states, "action": self.actions, "outcome": self.reward}
-        counts = (f"{len(of):,} {thing}{'s' * (len(of) != 1)}" for thing, of in sizes.items())
+        sizes = {
+            "state": len(self.states),
+            "action": len(self.actions),
+            "outcome": len(self.reward),
+        }
+        counts = (f"{size:,} {thing}{'s' * (size != 1)}" for thing, size in sizes.items())
         return f"Model({self.name!r}: {', '.join(counts)})"
 
     def __setstate__(self, fields: dict[str, Any]) -> None:
@@ -218,7 +219,7 @@ def _fields(
         "name": str(name),
         "layout": layout,
         "observed": observed.astype(np.uint32),
-        "start": checks.checked_start(start, legal.any(axis=1)[observed], observed, states),
+        "start": checks.checked_start(start, checks.any_in_row(legal)[observed], observed, states),
         "first": first,
         "probability": probability,
         "successor": successor,

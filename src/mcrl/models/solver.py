@@ -9,6 +9,7 @@ import numpy as np
 from mcrl.core.arrays import Flags, Floats, Ints
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import show
+from mcrl.models.checks import any_in_row
 from mcrl.models.edges import (
     distances_to,
     distances_to_end,
@@ -36,7 +37,7 @@ def evaluate(model: Model, policy: Floats, gamma: float) -> Floats:
     weights, terminal = inner_policy(model, policy), terminal_states(model)
     taken, order = policy > 0, model_ordering(model)
     edges = edges_of(model, weights)
-    covered = taken.any(axis=1) & ~(taken & ~model.legal).any(axis=1)
+    covered = any_in_row(taken) & ~any_in_row(taken & ~model.legal)
     unknown = ~covered[model.observed] & ~terminal
     if gamma == 1:
         unknown |= (distances_to_end(edges) < 0) & ~terminal

@@ -12,6 +12,7 @@ BUILT_IN = ("bend", "sweep")
 MAX_BYTES = 1_000_000
 MAX_SIDE = 200
 
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _KEY = "Use # for wall, . for track, S for start and F for finish."
 _STRANGER = re.compile(r"[^#.SFsf]")
 
@@ -41,7 +42,7 @@ def _read_text(path: PathLike) -> str:
     if len(content) > MAX_BYTES:
         raise McrlError(f"{path} is too large for a track: the limit is {MAX_BYTES:,} bytes.")
     # A track is nearly all punctuation, which by default is taken for a wrong decoding.
-    decoded = from_bytes(content, threshold=float("inf")).best()
+    decoded = from_bytes(content, threshold=float("inf"), cp_isolation=_ENCODINGS).best()
     if decoded is None:
         raise McrlError(f"{path} is not text. Save the track as plain text. {_KEY}")
     return str(decoded)
