@@ -1,0 +1,62 @@
+"""Putting a part's rows in order of episode and step, sorting only where they are not."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from mcrl.core.arrays import Array, Ids
+from mcrl.core.jit import kernel
+from mcrl.logs.codes import number_rows
+
+
+def find_runs(keys: Sequence[pl.Series]) -> tuple[Ids, list[pl.Series]]:
+    """The rows at which the episode changes, and the episode at each."""
+    changes = keys[0][1:] != keys[0][:-1]
+    for key in keys[1:]:
+        changes |= key[1:] != key[:-1]
+    heads = np.concatenate([np.zeros(1, np.uint32), changes.arg_true().to_numpy() + 1])
+    return heads.astype(np.uint32, copy=False), [key.gather(heads) for key in keys]
+
+
+def order_rows(keys: Sequence[pl.Series], steps: Array | None) -> tuple[Ids, Ids | None]:
+    """Where each episode starts, and the rows in order, or None if they already are.
+
+    Episodes come in the order of their first rows.
+    """
+    heads, ids = find_runs(keys)
+    starts = np.append(heads, np.uint32(len(keys[0])))
+    run_codes, firsts = number_rows(ids)
+    if len(firsts) == len(heads) and (steps is None or first_unordered(steps, starts) is None):
+        return starts, None
+
+    codes = np.repeat(run_codes, np.diff(starts))
+    starts = np.zeros(len(firsts) + 1, np.uint32)
+    starts[1:] = np.cumsum(np.bincount(codes))
+    order = np.empty(len(codes), np.uint32)
+    _deal(np.arange(len(codes)), codes, starts.copy(), order)
+    if steps is not None and first_unordered(steps[order], starts) is not None:
+        _deal(_argsort(steps), codes, starts.copy(), order)
+    return starts, order
+
+
+def first_unordered(steps: Array, starts: Ids) -> int | None:
+    """The first row whose step is not after that of the row before it in its episode."""
+    unordered = steps[1:] <= steps[:-1]
+    unordered[starts[1:-1] - 1] = False
+    return int(unordered.argmax()) + 1 if unordered.any() else None
+
+
+def _argsort(steps: Array) -> Array:
+    if steps.dtype.kind in "iu" and int(steps.max()) - int(steps.min()) < 1 << 16:
+        # NumPy sorts 16-bit integers by radix, in linear time.
+        return np.argsort(steps.astype(np.uint16) - steps.min().astype(np.uint16), kind="stable")
+    return np.argsort(steps)
+
+
+@kernel
+def _deal(rows: Array, codes: Ids, free: Ids, order: Ids) -> None:
+    """Deal rows out to their episodes, keeping their order: the last pass of a counting sort."""
+    for row in rows:
+        order[free[codes[row]]] = row
+        free[codes[row]] += 1

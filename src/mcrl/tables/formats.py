@@ -1,0 +1,44 @@
+"""Which format a path names."""
+
+import os
+import re
+from pathlib import Path
+from typing import Literal
+
+from mcrl.core.errors import McrlError
+from mcrl.core.files import PathLike
+
+Format = Literal["delimited", "json lines", "parquet", "excel"]
+
+_TEXT: dict[str, Format] = {
+    ".csv": "delimited",
+    ".tsv": "delimited",
+    ".txt": "delimited",
+    ".jsonl": "json lines",
+    ".ndjson": "json lines",
+}
+_FORMATS: dict[str, Format] = {
+    **_TEXT,
+    **{f"{extension}.gz": kind for extension, kind in _TEXT.items()},
+    ".parquet": "parquet",
+    ".pq": "parquet",
+    ".xlsx": "excel",
+    ".xlsm": "excel",
+}
+EXTENSIONS = ".csv, .tsv, .txt, .jsonl, .parquet or .xlsx"
+_URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+://")
+
+
+def format_of(path: PathLike) -> Format | None:
+    name = os.fspath(path).lower()
+    return next((kind for extension, kind in _FORMATS.items() if name.endswith(extension)), None)
+
+
+def local_path(path: PathLike) -> Path:
+    """A path on this machine. Polars would fetch a URL, so none may reach it."""
+    text = os.fspath(path)
+    if _URL.match(text):
+        raise McrlError(f"{text} is a URL, and only local files are read or written. Use a path.")
+    if "\0" in text:
+        raise McrlError(f"{text!r} is not a path.")
+    return Path(os.path.expanduser(text))

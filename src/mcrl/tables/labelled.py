@@ -1,0 +1,41 @@
+"""Labels as the columns of a table."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from mcrl.core.labels import Label, Timed, parts
+
+_RESERVED = {"action", "episode", "high", "low", "probability", "propensity", "reward", "step"}
+_RESERVED |= {"exact", "greedy", "learned", "terminated", "truncated", "value", "visits"}
+_TYPES = {bool: pl.Boolean, int: pl.Int64, float: pl.Float64, str: pl.String}
+
+
+def label_column(name: str, labels: Sequence[Label]) -> pl.Series:
+    """Labels of one plain type keep it. Any others become text."""
+    kinds = set(map(type, labels)) or {int}
+    if len(kinds) == 1 and (dtype := _TYPES.get(kinds.pop())) is not None:
+        column = pl.Series(name, labels, dtype, strict=False)
+        if not column.has_nulls():  # an integer past 64 bits would be one
+            return column
+    return pl.Series(name, [str(label) for label in labels], pl.String)
+
+
+def state_columns(states: Sequence[Label], names: Sequence[str] = ()) -> list[pl.Series]:
+    """`step` under a horizon, and then `state`, or one column for each part of a tuple."""
+    if states and isinstance(states[0], Timed):
+        steps, plain = zip(*states, strict=True)  # type: ignore[call-overload]
+        return [pl.Series("step", steps, pl.Int64), *state_columns(plain, names)]
+    if not any(issubclass(kind, tuple) for kind in set(map(type, states))):
+        return [label_column("state", states)]
+    rows = [parts(state) for state in states]
+    widths = set(map(len, rows))
+    if len(widths) > 1 or widths == {0}:
+        return [label_column("state", states)]
+    width = widths.pop()
+    if len(names) != width:
+        names = [f"state_{part}" for part in range(width)]
+    return [
+        label_column(f"state_{name}" if name.lower() in _RESERVED else name, cells)
+        for name, cells in zip(names, zip(*rows, strict=True), strict=True)
+    ]

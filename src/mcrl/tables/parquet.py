@@ -1,0 +1,60 @@
+"""Parquet files."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from mcrl.core.errors import McrlError
+from mcrl.tables import limits
+from mcrl.tables.cells import Block, Cells, Origin, Sheet, Spelling, reading
+from mcrl.tables.scratch import Scratch
+
+
+class ParquetSheet(Sheet):
+    def __init__(self, path: Path, name: str) -> None:
+        self._path = path
+        with reading(name):
+            self._schema = _scan(path).collect_schema()
+        super().__init__(name, self._schema.names())
+
+    def kind(self, column: str) -> tuple[pl.DataType, Spelling]:
+        return self._schema[column], "typed"
+
+    def blocks(self, columns: Sequence[str], scratch: Scratch) -> list[Block]:
+        with reading(self.name):
+            height = _scan(self._path).select(pl.len()).collect().item()
+        return [
+            _ParquetBlock(
+                self._path, Origin(self.name), start, min(limits.BLOCK_ROWS, height - start)
+            )
+            for start in range(0, height, limits.BLOCK_ROWS)
+        ]
+
+
+@dataclass(frozen=True)
+class _ParquetBlock:
+    path: Path
+    origin: Origin
+    start: int
+    size: int
+
+    def slice(self, start: int, stop: int) -> Block:
+        return replace(self, start=self.start + start, size=min(stop, self.size) - start)
+
+    def read(self, columns: Sequence[str]) -> Cells:
+        with reading(self.origin.name):
+            scan = _scan(self.path)
+            names = scan.collect_schema().names()
+            # By position, since Polars takes a name such as `*` or `^a$` for a pattern.
+            wanted = pl.nth([names.index(column) for column in columns if column in names])
+            frame = scan.select(wanted).slice(self.start, self.size).collect()
+        if frame.shape != (self.size, len(columns)):
+            raise McrlError(f"{self.origin.name} is damaged, or changed while it was being read.")
+        return Cells(frame, np.arange(self.start + 1, self.start + self.size + 1), self.origin)
+
+
+def _scan(path: Path) -> pl.LazyFrame:
+    return pl.scan_parquet(path, glob=False, hive_partitioning=False, credential_provider=None)

@@ -1,0 +1,106 @@
+"""Writing tables, whole or not at all."""
+
+import io
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import BinaryIO
+
+import polars as pl
+
+from mcrl.core.errors import McrlError
+from mcrl.core.files import PathLike, atomic_write, check_writable
+from mcrl.tables import limits
+from mcrl.tables.formats import local_path
+from mcrl.tables.formulas import guard
+
+
+def check_table_path(path: PathLike) -> None:
+    """Refuse, before any work is done, a path that `write_table` would refuse."""
+    target = local_path(path)
+    if target.suffix.lower() not in _WRITERS:
+        raise McrlError(
+            f"Cannot write {path}: the name of a table must end in .csv, .tsv, .parquet or .jsonl."
+        )
+    check_writable(target)
+
+
+def write_table(frame: pl.DataFrame, path: PathLike) -> None:
+    """Write a frame in the format that the path's extension names."""
+    write_tables([frame], path)
+
+
+def write_tables(frames: Iterable[pl.DataFrame], path: PathLike) -> None:
+    """Write frames of one schema as one table, holding only a few of them at a time."""
+    check_table_path(path)
+    target = local_path(path)
+    remaining = iter(frames)
+    first = next(remaining, None)
+    if first is None:
+        raise McrlError(f"Cannot write {path}: there is no table to write.")
+    try:
+        with atomic_write(target) as file:
+            _WRITERS[target.suffix.lower()](chain([first], remaining), file)
+    except pl.exceptions.PolarsError as error:
+        reason = str(error).partition("\n")[0]
+        raise McrlError(f"Cannot write {path}: {reason}") from error
+
+
+def _write_delimited(frames: Iterator[pl.DataFrame], file: BinaryIO, separator: str) -> None:
+    for number, frame in enumerate(frames):
+        names = guard(pl.Series(frame.columns, dtype=pl.String))
+        safe = pl.DataFrame(dict(zip(names, map(_safe_column, frame), strict=True)))
+        buffer = io.BytesIO()
+        safe.write_csv(buffer, include_header=number == 0, separator=separator)
+        file.write(buffer.getbuffer())
+
+
+def _safe_column(values: pl.Series) -> pl.Series:
+    if values.dtype in (pl.String, pl.Categorical, pl.Enum):
+        return guard(values.cast(pl.String))
+    # Cells are read back as 64-bit floats, and the short spelling of a narrower one differs.
+    return values.cast(pl.Float64) if values.dtype.is_float() else values
+
+
+def _write_json_lines(frames: Iterator[pl.DataFrame], file: BinaryIO) -> None:
+    for frame in frames:
+        file.write(frame.write_ndjson().encode())
+
+
+def _write_parquet(frames: Iterator[pl.DataFrame], file: BinaryIO) -> None:
+    """Polars cannot append to Parquet, so a long table goes through files that it then joins."""
+    batches = _batches(frames)
+    first, second = next(batches), next(batches, None)
+    if second is None:
+        first.write_parquet(file)
+        return
+    with tempfile.TemporaryDirectory(prefix=".mcrl-", dir=Path(file.name).parent) as folder:
+        paths = []
+        for number, batch in enumerate(chain([first, second], batches)):
+            paths.append(Path(folder, f"{number}.parquet"))
+            batch.write_parquet(paths[-1], compression="lz4", statistics=False)
+        pl.scan_parquet(paths, glob=False, hive_partitioning=False).sink_parquet(file)
+
+
+def _batches(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    waiting, rows = [], 0
+    for frame in frames:
+        waiting.append(frame)
+        rows += frame.height
+        if rows >= limits.BLOCK_ROWS:
+            yield pl.concat(waiting)
+            waiting, rows = [], 0
+    if waiting:
+        yield pl.concat(waiting)
+
+
+_WRITERS: dict[str, Callable[[Iterator[pl.DataFrame], BinaryIO], None]] = {
+    ".csv": partial(_write_delimited, separator=","),
+    ".tsv": partial(_write_delimited, separator="\t"),
+    ".jsonl": _write_json_lines,
+    ".ndjson": _write_json_lines,
+    ".parquet": _write_parquet,
+    ".pq": _write_parquet,
+}
