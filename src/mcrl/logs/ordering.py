@@ -5,29 +5,39 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from mcrl.core.arrays import Array, Ids
+from mcrl.core.arrays import Array, Flags, Ids
 from mcrl.core.jit import kernel
-from mcrl.logs.codes import number_rows
+from mcrl.logs.codes import as_integers, has_own_integers, number_rows
 
 
-def find_runs(keys: Sequence[pl.Series]) -> tuple[Ids, list[pl.Series]]:
-    """The rows at which the episode changes, and the episode at each."""
-    changes = keys[0][1:] != keys[0][:-1]
-    for key in keys[1:]:
-        changes |= key[1:] != key[:-1]
-    heads = np.concatenate([np.zeros(1, np.uint32), changes.arg_true().to_numpy() + 1])
-    return heads.astype(np.uint32, copy=False), [key.gather(heads) for key in keys]
+def find_changes(keys: Sequence[pl.Series]) -> Flags:
+    """Whether each row's episode differs from that of the row before. The first row's does."""
+    changes = np.zeros(len(keys[0]), np.bool_)
+    changes[0] = True
+    for key in keys:
+        if has_own_integers(key):
+            values = as_integers(key)
+            changes[1:] |= values[1:] != values[:-1]
+        else:
+            key = key.rechunk()
+            changes[1:] |= (key[1:] != key[:-1]).to_numpy()
+    return changes
 
 
-def order_rows(keys: Sequence[pl.Series], steps: Array | None) -> tuple[Ids, Ids | None]:
+def order_rows(
+    changes: Flags, keys: Sequence[pl.Series], steps: Array | None
+) -> tuple[Ids, Ids | None]:
     """Where each episode starts, and the rows in order, or None if they already are.
 
-    Episodes come in the order of their first rows.
+    Without `keys`, each change begins a new episode. Episodes come in the order of their first
+    rows.
     """
-    heads, ids = find_runs(keys)
-    starts = np.append(heads, np.uint32(len(keys[0])))
-    run_codes, firsts = number_rows(ids)
-    if len(firsts) == len(heads) and (steps is None or first_unordered(steps, starts) is None):
+    starts = np.flatnonzero(np.append(changes, True)).astype(np.uint32)
+    if keys:
+        run_codes, firsts = number_rows([key.gather(starts[:-1]) for key in keys])
+    else:
+        run_codes = firsts = np.arange(len(starts) - 1, dtype=np.uint32)
+    if len(firsts) == len(run_codes) and (steps is None or first_unordered(steps, starts) is None):
         return starts, None
 
     codes = np.repeat(run_codes, np.diff(starts))

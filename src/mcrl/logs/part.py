@@ -1,5 +1,6 @@
 """A share of a log that holds whole episodes, and loading it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -7,10 +8,11 @@ import numpy as np
 import polars as pl
 
 from mcrl.core.arrays import Array, Flags, Ids
+from mcrl.core.errors import McrlError
 from mcrl.core.labels import Index, Label
 from mcrl.logs.codes import number_rows
 from mcrl.logs.episodes import LoggedEpisodes
-from mcrl.logs.ordering import first_unordered, order_rows
+from mcrl.logs.ordering import find_changes, first_unordered, order_rows
 from mcrl.logs.rows import Places
 from mcrl.tables.cells import Spelling, reading
 from mcrl.tables.label_cells import to_labels
@@ -20,12 +22,38 @@ class Piece(Protocol):
     def rows(self) -> pl.DataFrame: ...
 
 
+@dataclass(frozen=True)
+class Marks:
+    """A flag for each row, packed into bits."""
+
+    bits: bytes
+    rows: int
+
+    @staticmethod
+    def pack(flags: Flags) -> "Marks":
+        return Marks(np.packbits(flags).tobytes(), len(flags))
+
+    def unpack(self) -> Flags:
+        return np.unpackbits(np.frombuffer(self.bits, np.uint8), count=self.rows).view(np.bool_)
+
+
+@dataclass(frozen=True)
+class Share:
+    """Some rows of a log. If it is known which begin an episode, their ids are not read again."""
+
+    pieces: Sequence[Piece]
+    beginnings: Marks | None = None
+
+    def rows(self) -> pl.DataFrame:
+        return pl.concat([piece.rows() for piece in self.pieces], how="vertical_relaxed")
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class LogPart:
     """Says where some whole episodes are. It can be pickled, and loaded in any thread."""
 
     name: str
-    pieces: tuple[Piece, ...]
+    share: Share
     spellings: dict[str, Spelling]
     places: Places
 
@@ -35,8 +63,10 @@ class LogPart:
     def load(self) -> LoggedEpisodes:
         """Read, check and order the rows."""
         with reading(self.name):
-            frame = pl.concat([piece.rows() for piece in self.pieces], how="vertical_relaxed")
-            rows = _OrderedRows(frame, self.places)
+            frame, beginnings = self.share.rows(), self.share.beginnings
+            if beginnings is not None and beginnings.rows != frame.height:
+                raise McrlError(f"{self.name} changed while it was being read.")
+            rows = _OrderedRows(frame, beginnings, self.places)
             states, state_labels = self._labels(rows, "state")
             actions, action_labels = self._labels(rows, "action")
             return LoggedEpisodes(
@@ -83,13 +113,15 @@ class _Locator:
 class _OrderedRows:
     """A frame of checked rows, seen in order of episode and step."""
 
-    def __init__(self, frame: pl.DataFrame, places: Places) -> None:
+    def __init__(self, frame: pl.DataFrame, beginnings: Marks | None, places: Places) -> None:
         self._frame = frame
         self._places = places
         self._order: Ids | None = None
         steps = frame["step"].to_numpy() if "step" in frame else None
-        if keys := self.columns("episode"):
-            self.starts, self._order = order_rows(keys, steps)
+        if beginnings is not None:
+            self.starts, self._order = order_rows(beginnings.unpack(), [], steps)
+        elif keys := self.columns("episode"):
+            self.starts, self._order = order_rows(find_changes(keys), keys, steps)
         else:
             self.starts = np.arange(frame.height + 1, dtype=np.uint32)
         self.locator = _Locator(frame["place"], self._order, places)

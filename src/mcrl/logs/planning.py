@@ -37,7 +37,7 @@ def plan_parts(
             stretches += [Stretch(block, reader) for block in blocks]
         shares = split(stretches, scratch, one_step="episode" not in files[0][1])
     places = Places(tuple((blocks[0].origin, columns) for _, columns, blocks in files))
-    return [LogPart(name, tuple(pieces), spellings, places) for pieces in shares]
+    return [LogPart(name, share, spellings, places) for share in shares]
 
 
 def _kinds(files: Sequence[File], role: str, position: int) -> set[tuple[pl.DataType, Spelling]]:

@@ -5,7 +5,7 @@ and `place`, which packs the numbers of the row and of its file.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import cast
 
 import polars as pl
@@ -61,6 +61,16 @@ class Stretch:
 
     def slice(self, start: int, stop: int) -> "Stretch":
         return Stretch(self.block.slice(start, stop), self.reader)
+
+    def join(self, following: "Stretch") -> "list[Stretch]":
+        """This stretch and the next of the log, as one if that is quicker to read."""
+        same_file = self.reader.number == following.reader.number
+        block = self.block.join(following.block) if same_file else None
+        return [self, following] if block is None else [Stretch(block, self.reader)]
+
+    def without_episodes(self) -> "Stretch":
+        columns = {role: names for role, names in self.reader.columns.items() if role != "episode"}
+        return Stretch(self.block, replace(self.reader, columns=columns))
 
     def episodes(self) -> list[pl.Series]:
         cells = self.block.read(self.reader.names("episode"))

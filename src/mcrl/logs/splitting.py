@@ -8,7 +8,7 @@ harm: they share a part, where the ids themselves tell them apart.
 import io
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
@@ -18,10 +18,10 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
-from mcrl.core.arrays import Ints
+from mcrl.core.arrays import Flags, Ints
 from mcrl.logs.hashing import Hashes, hash_ids
-from mcrl.logs.ordering import find_runs
-from mcrl.logs.part import Piece
+from mcrl.logs.ordering import find_changes
+from mcrl.logs.part import Marks, Share
 from mcrl.logs.rows import Stretch
 from mcrl.tables.scratch import Scratch, Span, fetch
 
@@ -34,53 +34,73 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def split(stretches: Sequence[Stretch], scratch: Scratch, one_step: bool) -> list[list[Piece]]:
+def split(stretches: Sequence[Stretch], scratch: Scratch, one_step: bool) -> list[Share]:
     size = sum(stretch.block.size for stretch in stretches)
     if size <= 2 * PART_ROWS:
-        return [list(stretches)]
+        return [Share(stretches)]
     if one_step:
-        return _cut(stretches, [0] * len(stretches))
-    openings = _find_openings(stretches, scratch)
-    if openings is None:
+        return _batches(stretches)
+    beginnings = _find_beginnings(stretches, scratch)
+    if beginnings is None:
         return _deal(stretches, scratch, size // PART_ROWS)
-    return _cut(stretches, openings)
+    return list(_cut(stretches, beginnings))
 
 
-def _cut(stretches: Sequence[Stretch], openings: Sequence[int | None]) -> list[list[Piece]]:
-    """`openings` holds, for each stretch, the first row that begins an episode, if any does."""
-    parts: list[list[Piece]] = [[]]
-    rows = 0
-    for stretch, opening in zip(stretches, openings, strict=True):
-        if rows >= PART_ROWS and opening is not None:
-            if opening:
-                parts[-1].append(stretch.slice(0, opening))
-                stretch = stretch.slice(opening, stretch.block.size)
-            parts.append([])
+def _batches(stretches: Sequence[Stretch]) -> list[Share]:
+    """Shares of about a part's size, with no regard to episodes."""
+    batches: list[list[Stretch]] = []
+    rows = PART_ROWS
+    for stretch in stretches:
+        if rows >= PART_ROWS:
+            batches.append([])
             rows = 0
-        parts[-1].append(stretch)
+        batches[-1].append(stretch)
         rows += stretch.block.size
-    return parts
+    return [Share(batch) for batch in batches]
 
 
-def _find_openings(stretches: Sequence[Stretch], scratch: Scratch) -> list[int | None] | None:
-    """The openings that `_cut` needs, or None if some episode's rows do not stand together."""
+def _cut(stretches: Sequence[Stretch], beginnings: Sequence[Marks]) -> Iterator[Share]:
+    """Once a share is full, it ends at the first episode to begin in a later stretch."""
+    pieces: list[Stretch] = []
+    flags: list[Flags] = []
+    rows = 0
+    for whole, marks in zip(stretches, beginnings, strict=True):
+        stretch, begins = whole.without_episodes(), marks.unpack()
+        if rows >= PART_ROWS and begins.any():
+            if cut := int(begins.argmax()):
+                pieces += pieces.pop().join(stretch.slice(0, cut))
+            yield Share(pieces, Marks.pack(np.concatenate([*flags, begins[:cut]])))
+            stretch, begins = stretch.slice(cut, marks.rows), begins[cut:]
+            pieces, flags, rows = [], [], 0
+        pieces += pieces.pop().join(stretch) if pieces else [stretch]
+        flags.append(begins)
+        rows += marks.rows
+    yield Share(pieces, Marks.pack(np.concatenate(flags)))
+
+
+def _find_beginnings(stretches: Sequence[Stretch], scratch: Scratch) -> list[Marks] | None:
+    """The rows that begin an episode, or None if some episode's rows may not stand together."""
     seen = _SeenIds(scratch)
-    openings: list[int | None] = []
-    last = None
-    with closing(_in_threads(_hash_runs, stretches)) as surveys:
-        for second_run, hashes in surveys:
-            continues = hashes[0] == last
-            openings.append(second_run if continues else 0)
-            last = hashes[-1]
-            if not seen.add(hashes[1:] if continues else hashes):
+    beginnings = []
+    last: list[pl.Series] = []
+    with closing(_in_threads(_find_runs, stretches)) as surveys:
+        for changes, ids, hashes in surveys:
+            if last and all(a.equals(b[:1]) for a, b in zip(last, ids, strict=True)):
+                changes[0], hashes = False, hashes[1:]
+            if not seen.add(hashes):
                 return None
-    return openings if seen.all_distinct() else None
+            beginnings.append(Marks.pack(changes))
+            last = [column[-1:] for column in ids]
+    return beginnings if seen.all_distinct() else None
 
 
-def _hash_runs(stretch: Stretch) -> tuple[int | None, Hashes]:
-    """The row at which the stretch's first id gives way, and the hash of each run of one id."""
-    heads, ids = find_runs(stretch.episodes())
-    return int(heads[1]) if len(heads) > 1 else None, hash_ids(ids)
+def _find_runs(stretch: Stretch) -> tuple[Flags, list[pl.Series], Hashes]:
+    """The rows at which the id changes, with the id and its hash at each."""
+    keys = stretch.episodes()
+    changes = find_changes(keys)
+    mask = pl.Series(changes)
+    ids = [key.filter(mask) for key in keys]
+    return changes, ids, hash_ids(ids)
 
 
 class _SeenIds:
@@ -124,20 +144,20 @@ class _DealtRows:
         return pl.read_ipc_stream(fetch(self.span))
 
 
-def _deal(stretches: Sequence[Stretch], scratch: Scratch, count: int) -> list[list[Piece]]:
-    def deal_batch(batch: Sequence[Piece]) -> dict[int, bytes]:
-        frame = pl.concat([piece.rows() for piece in batch], how="vertical_relaxed")
+def _deal(stretches: Sequence[Stretch], scratch: Scratch, count: int) -> list[Share]:
+    def deal_batch(batch: Share) -> dict[int, bytes]:
+        frame = batch.rows()
         keys = [column for column in frame if column.name.startswith("episode ")]
         frame = frame.with_columns(part=(hash_ids(keys) % np.uint64(count)).astype(np.uint32))
         shares = frame.partition_by("part", as_dict=True, include_key=False)
         return {part: _to_bytes(share) for (part,), share in shares.items()}
 
-    parts: list[list[Piece]] = [[] for _ in range(count)]
-    with closing(_in_threads(deal_batch, _cut(stretches, [0] * len(stretches)))) as batches:
+    parts: list[list[_DealtRows]] = [[] for _ in range(count)]
+    with closing(_in_threads(deal_batch, _batches(stretches))) as batches:
         for shares in batches:
             for part, data in shares.items():
                 parts[part].append(_DealtRows(scratch.keep(data)))
-    return [pieces for pieces in parts if pieces]
+    return [Share(pieces) for pieces in parts if pieces]
 
 
 def _to_bytes(frame: pl.DataFrame) -> bytes:

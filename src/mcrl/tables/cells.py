@@ -44,6 +44,11 @@ class Cells:
     rows: Ints
     origin: Origin
 
+    def values(self, column: str) -> pl.Series:
+        """A column under a plain name, since Polars takes one such as `^a$` for a pattern."""
+        values = self.frame[column].alias("cell")
+        return values.cast(pl.String) if values.dtype in (pl.Categorical, pl.Enum) else values
+
     def refuse(self, column: str, bad: pl.Series, problem: str) -> NoReturn:
         """Raise for the first row that `bad` marks. A `{}` in `problem` stands for its cell."""
         marked = bad.arg_true()
@@ -53,9 +58,7 @@ class Cells:
 
     def filled(self, column: str, *, strip: bool = True) -> pl.Series:
         """A column that has no blank cell, without the spaces around its text."""
-        values = self.frame[column]
-        if isinstance(values.dtype, pl.Categorical | pl.Enum):
-            values = values.cast(pl.String)
+        values = self.values(column)
         blank = values.is_null()
         if values.dtype == pl.String:
             values = values.str.strip_chars(SPACES) if strip else values
@@ -81,6 +84,9 @@ class Block(Protocol):
 
     def slice(self, start: int, stop: int) -> "Block":
         """Part of a whole block, counted in the rows that `read` gives."""
+
+    def join(self, following: "Block") -> "Block | None":
+        """One block for this and the next of its table, if that is quicker to read than two."""
 
 
 class Sheet(ABC):

@@ -63,6 +63,9 @@ class _DelimitedBlock:
     def slice(self, start: int, stop: int) -> Block:
         return replace(self, start=start, stop=stop)
 
+    def join(self, following: Block) -> None:
+        return None
+
     def read(self, columns: Sequence[str]) -> Cells:
         width = len(self.header)
         with reading(self.origin.name):
@@ -93,7 +96,7 @@ def _row_at(lines: Sequence[str], start: int, separator: str) -> tuple[list[str]
 
 
 def _find_layout(lines: list[str], expected: Collection[str], file: TextFile) -> tuple[str, int]:
-    """The separator and the header's line: those that give the most expected names, or cells."""
+    """The separator and the header's line: those that give most expected names, or even rows."""
     separators = "\t,;|" if ".tsv" in file.path.name.lower() else _SEPARATORS
     top = range(min(len(lines), limits.HEAD_ROWS))
     layouts = []
@@ -101,19 +104,22 @@ def _find_layout(lines: list[str], expected: Collection[str], file: TextFile) ->
         # Each line is tried afresh, so that a lone quote in a title does not hide the header.
         rows = [_row_at(lines, start, separator)[0] for start in top]
         if header := find_header(rows, expected):
-            layouts.append((separator, header))
+            alike = sum(len(row) == len(rows[header.row]) for row in rows)
+            merit = (header.matches, header.filled > 1, alike, header.filled)
+            layouts.append((merit, separator, header.row))
     if not layouts:
         raise McrlError(f"{file.name} has no header in its first {limits.HEAD_ROWS} rows.")
-    separator, header = max(layouts, key=lambda layout: (layout[1].matches, layout[1].filled))
-    return separator, header.row
+    return max(layouts, key=lambda layout: layout[0])[1:]
 
 
 def _decimal_mark(lines: Sequence[str], separator: str) -> str | None:
     """The mark that most columns show. Semicolons are used with either, so they may give None."""
     if separator == ",":
         return "."
+    # Between tabs, quotes mark a cell such as "13,2" as text.
+    padding = ' "\r\n' if separator == ";" else " \r\n"
     cells = [
-        (position, cell.strip(' "\r\n'))
+        (position, cell.strip(padding))
         for line in lines
         for position, cell in enumerate(line.split(separator))
     ]

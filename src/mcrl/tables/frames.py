@@ -47,6 +47,9 @@ class _FrameBlock:
         frame, rows = self.cells.frame[start:stop], self.cells.rows[start:stop]
         return _FrameBlock(Cells(frame, rows, self.cells.origin))
 
+    def join(self, following: Block) -> None:
+        return None
+
     def read(self, columns: Sequence[str]) -> Cells:
         frame = pl.DataFrame([self.cells.frame[column] for column in columns])
         return Cells(frame, self.cells.rows, self.cells.origin)

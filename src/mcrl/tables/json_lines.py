@@ -12,6 +12,7 @@ import polars as pl
 from mcrl.core.errors import McrlError
 from mcrl.tables import limits
 from mcrl.tables.cells import Block, Cells, Origin, Sheet, Spelling, reading
+from mcrl.tables.frames import json_text
 from mcrl.tables.scratch import Scratch, fetch
 from mcrl.tables.text import TOO_LONG, Chunk, TextFile
 
@@ -57,8 +58,11 @@ class _JsonBlock:
     def slice(self, start: int, stop: int) -> Block:
         return replace(self, start=start, stop=stop)
 
+    def join(self, following: Block) -> None:
+        return None
+
     def read(self, columns: Sequence[str]) -> Cells:
-        with reading(self.origin.name):
+        with reading(self.origin.name, ValueError):
             every = [line.strip(b" \t") for line in fetch(self.chunk.span).splitlines()]
             kept = np.flatnonzero(list(map(len, every)))[self.start : self.stop]
             lines = [every[index] for index in kept.tolist()]
@@ -76,7 +80,18 @@ class _JsonBlock:
                 for row, line in zip(rows, lines, strict=True):  # Polars names no row.
                     _parse(line, self.origin.place(row))
                 raise
+            escaped = [index for index, line in enumerate(lines) if b"\\" in line]
+            frame = pl.DataFrame([_restore_escapes(cells, lines, escaped) for cells in frame])
         return Cells(frame, rows, self.origin)
+
+
+def _restore_escapes(cells: pl.Series, lines: list[bytes], escaped: list[int]) -> pl.Series:
+    """Polars spells a list without the backslashes in its strings, which is no longer JSON."""
+    suspects = zip(escaped, cells.gather(escaped), strict=True) if escaped else ()
+    nested = [index for index, cell in suspects if cell and cell[0] in "[{"]
+    if not nested:
+        return cells
+    return cells.scatter(nested, [json_text(json.loads(lines[i])[cells.name]) for i in nested])
 
 
 def _check_shape(line: bytes, place: str) -> None:

@@ -28,12 +28,12 @@ def shown_marks(text: pl.Series) -> tuple[pl.Series, pl.Series]:
 
 def read_numbers(cells: Cells, column: str) -> pl.Series:
     """A column as finite floats."""
-    values = cells.frame[column]
+    values = cells.values(column)
     kind = values.dtype
     if kind.is_numeric() or kind in (pl.Boolean, pl.Null):
         numbers = cells.filled(column).cast(pl.Float64)
-    elif kind in (pl.String, pl.Categorical, pl.Enum):
-        numbers = values.cast(pl.String).cast(pl.Float64, strict=False)
+    elif kind == pl.String:
+        numbers = values.cast(pl.Float64, strict=False)
         if numbers.has_nulls() or cells.origin.decimal_mark != ".":
             numbers = _parse(cells, column)
     else:

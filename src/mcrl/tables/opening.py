@@ -23,7 +23,7 @@ def open_sheet(source: object, expected: Collection[str] = ()) -> Sheet:
         return PandasSheet(source)
     if not isinstance(source, str | os.PathLike):
         raise McrlError(
-            f"A table is a path, or a Polars or pandas frame, and not a {type(source).__name__}."
+            f"A table is a path, or a Polars or pandas frame; got {type(source).__name__}."
         )
     name = os.fspath(source)
     path = local_path(source).absolute()  # Workers may run in another folder.

@@ -44,6 +44,9 @@ class _ParquetBlock:
     def slice(self, start: int, stop: int) -> Block:
         return replace(self, start=self.start + start, size=min(stop, self.size) - start)
 
+    def join(self, following: Block) -> Block:
+        return replace(self, size=self.size + following.size)
+
     def read(self, columns: Sequence[str]) -> Cells:
         with reading(self.origin.name):
             scan = _scan(self.path)

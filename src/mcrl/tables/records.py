@@ -60,13 +60,15 @@ def _copy_rows(
     `data` ends with LF. Returns the problem, its line, that row's cells, and the rows and
     bytes copied.
     """
-    rows = size = line = row_line = row_start = cell_start = 0
+    rows = size = line = row_line = row_start = 0
     cells = 1
     inside = closed = filled = False
     for at in range(len(data)):
         byte = data[at]
-        if byte > _QUOTE and byte != separator and not closed:
-            filled = True
+        if ((byte > _QUOTE) | (byte == separator)) & (not (inside | closed)):
+            # Nearly every byte comes here. A branch at each separator would be mispredicted.
+            cells += byte == separator
+            filled |= byte != separator
         elif byte == _NUL:
             return _BINARY, row_line, cells, rows, size
         elif inside:
@@ -75,7 +77,7 @@ def _copy_rows(
             filled = filled or inside or width == 1
             line += byte == _LF or (byte == _CR and data[at + 1] != _LF)
         elif byte == separator:
-            cells, cell_start, closed = cells + 1, size + 1, False
+            cells, closed = cells + 1, False
         elif byte == _CR and data[at + 1] == _LF:
             continue
         elif byte == _LF or byte == _CR:  # noqa: SIM109 (a tuple is slower when compiled)
@@ -89,7 +91,7 @@ def _copy_rows(
                 rows, row_start = rows + 1, size + 1
                 if rows == len(lines):
                     return _FINE, line, cells, rows, row_start
-            size = cell_start = row_start
+            size = row_start
             line = row_line = line + 1
             cells, closed, filled = 1, False, False
             continue
@@ -97,9 +99,9 @@ def _copy_rows(
             if closed and data[at - 1] == _QUOTE:
                 filled = True
             else:
-                while size > cell_start and tidy[size - 1] == _SPACE:
+                while size > row_start and tidy[size - 1] == _SPACE:
                     size -= 1
-                if size > cell_start:
+                if closed or (size > row_start and tidy[size - 1] != separator):
                     return _STRAY_QUOTE, row_line, cells, rows, size
             inside, closed = True, False
         elif closed:
@@ -108,6 +110,6 @@ def _copy_rows(
             return _STRAY_QUOTE, row_line, cells, rows, size
         elif byte != _SPACE and byte != _TAB:
             filled = True
-        tidy[size] = byte
+        tidy[np.uint64(size)] = byte
         size += 1
     return (_OPEN_QUOTE if inside else _FINE), row_line, cells, rows, size

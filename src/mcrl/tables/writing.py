@@ -53,13 +53,24 @@ def _write_delimited(frames: Iterator[pl.DataFrame], file: BinaryIO, separator: 
         names = guard(pl.Series(frame.columns, dtype=pl.String))
         safe = pl.DataFrame(dict(zip(names, map(_safe_column, frame), strict=True)))
         buffer = io.BytesIO()
-        safe.write_csv(buffer, include_header=number == 0, separator=separator)
+        # Without its quotes, a label such as 13,2 would pass for a number with a decimal comma.
+        quote = separator != "," and any(map(_has_comma, safe))
+        safe.write_csv(
+            buffer,
+            include_header=number == 0,
+            separator=separator,
+            quote_style="non_numeric" if quote else "necessary",
+        )
         file.write(buffer.getbuffer())
+
+
+def _has_comma(values: pl.Series) -> bool:
+    return values.dtype == pl.String and values.alias("cell").str.contains(",").any()
 
 
 def _safe_column(values: pl.Series) -> pl.Series:
     if values.dtype in (pl.String, pl.Categorical, pl.Enum):
-        return guard(values.cast(pl.String))
+        return guard(values.alias("cell").cast(pl.String))
     # Cells are read back as 64-bit floats, and the short spelling of a narrower one differs.
     return values.cast(pl.Float64) if values.dtype.is_float() else values
 
