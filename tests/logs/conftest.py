@@ -2,7 +2,7 @@ from itertools import pairwise
 
 import pytest
 
-from mcrl.logs import read_log, splitting
+from mcrl.logs import distinct, read_log, splitting
 from mcrl.tables import limits
 
 
@@ -43,7 +43,7 @@ def episodes_of():
 def tiny_parts(monkeypatch):
     """Makes a log of a few dozen rows take the paths of one that memory cannot hold."""
     monkeypatch.setattr(splitting, "PART_ROWS", 6)
-    monkeypatch.setattr(splitting, "_IDS_AT_ONCE", 3)
+    monkeypatch.setattr(distinct, "_IDS_AT_ONCE", 3)
     monkeypatch.setattr(limits, "BLOCK_ROWS", 5)
     monkeypatch.setattr(limits, "BLOCK_BYTES", 100)
     monkeypatch.setattr(limits, "HEAD_BYTES", 100)

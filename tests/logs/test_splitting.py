@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mcrl.core.errors import McrlError
-from mcrl.logs import read_log, splitting
+from mcrl.logs import distinct, read_log, splitting
 from mcrl.logs.hashing import hash_ids
 from mcrl.tables import limits, write_table
 
@@ -65,8 +65,9 @@ def test_an_id_may_come_back_in_a_much_later_file(tmp_path, tiny_parts, episodes
     assert sorted(episodes_of(tmp_path, ROLES)) == episodes
 
 
-def test_a_grouped_log_is_read_in_place_and_in_order(tmp_path, tiny_parts):
-    frame, _ = make_log([3, 40, 1, 1, 7, 2], ["z", "b", "y", "a", "x", "c"])
+@pytest.mark.parametrize("ids", [range(6), "zbyaxc"])
+def test_a_grouped_log_is_read_in_place_and_in_order(tmp_path, tiny_parts, ids):
+    frame, _ = make_log([3, 40, 1, 1, 7, 2], ids)
     write_table(frame, tmp_path / "log.parquet")
     with read_log(tmp_path / "log.parquet").parts() as parts:
         loaded = [part.load() for part in parts]
@@ -75,8 +76,9 @@ def test_a_grouped_log_is_read_in_place_and_in_order(tmp_path, tiny_parts):
 
 
 def test_ids_that_share_a_hash_stay_apart(tiny_parts, episodes_of, monkeypatch):
-    monkeypatch.setattr(splitting, "hash_ids", lambda keys: np.zeros(len(keys[0]), np.uint64))
-    frame, episodes = make_log([5] * 6)
+    for module in (distinct, splitting):
+        monkeypatch.setattr(module, "hash_ids", lambda keys: np.zeros(len(keys[0]), np.uint64))
+    frame, episodes = make_log([5] * 6, "uvwxyz")
     assert sorted(episodes_of(frame, ROLES)) == episodes
 
 

@@ -12,22 +12,20 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
-from mcrl.core.arrays import Flags, Ints
-from mcrl.logs.hashing import Hashes, hash_ids
+from mcrl.core.arrays import Flags
+from mcrl.logs.distinct import HashedIds, RisingIds
+from mcrl.logs.hashing import hash_ids
 from mcrl.logs.ordering import find_changes
 from mcrl.logs.part import Marks, Share
 from mcrl.logs.rows import Stretch
 from mcrl.tables.scratch import Scratch, Span, fetch
 
 PART_ROWS = 500_000
-_IDS_AT_ONCE = 8_000_000
-_RANGES = 1024
 _THREADS = 4
 
 Item = TypeVar("Item")
@@ -40,10 +38,10 @@ def split(stretches: Sequence[Stretch], scratch: Scratch, one_step: bool) -> lis
         return [Share(stretches)]
     if one_step:
         return _batches(stretches)
-    beginnings = _find_beginnings(stretches, scratch)
-    if beginnings is None:
-        return _deal(stretches, scratch, size // PART_ROWS)
-    return list(_cut(stretches, beginnings))
+    for seen in (RisingIds(), HashedIds(scratch)):
+        if beginnings := _find_beginnings(stretches, seen):
+            return list(_cut(stretches, beginnings))
+    return _deal(stretches, scratch, size // PART_ROWS)
 
 
 def _batches(stretches: Sequence[Stretch]) -> list[Share]:
@@ -78,62 +76,30 @@ def _cut(stretches: Sequence[Stretch], beginnings: Sequence[Marks]) -> Iterator[
     yield Share(pieces, Marks.pack(np.concatenate(flags)))
 
 
-def _find_beginnings(stretches: Sequence[Stretch], scratch: Scratch) -> list[Marks] | None:
+def _find_beginnings(
+    stretches: Sequence[Stretch], seen: RisingIds | HashedIds
+) -> list[Marks] | None:
     """The rows that begin an episode, or None if some episode's rows may not stand together."""
-    seen = _SeenIds(scratch)
     beginnings = []
     last: list[pl.Series] = []
     with closing(_in_threads(_find_runs, stretches)) as surveys:
-        for changes, ids, hashes in surveys:
+        for changes, ids in surveys:
             if last and all(a.equals(b[:1]) for a, b in zip(last, ids, strict=True)):
-                changes[0], hashes = False, hashes[1:]
-            if not seen.add(hashes):
-                return None
+                changes[0], ids = False, [column[1:] for column in ids]
             beginnings.append(Marks.pack(changes))
-            last = [column[-1:] for column in ids]
+            if len(ids[0]):
+                if not seen.add(ids):
+                    return None
+                last = [column[-1:] for column in ids]
     return beginnings if seen.all_distinct() else None
 
 
-def _find_runs(stretch: Stretch) -> tuple[Flags, list[pl.Series], Hashes]:
-    """The rows at which the id changes, with the id and its hash at each."""
+def _find_runs(stretch: Stretch) -> tuple[Flags, list[pl.Series]]:
+    """The rows at which the id changes, with the id at each."""
     keys = stretch.episodes()
     changes = find_changes(keys)
     mask = pl.Series(changes)
-    ids = [key.filter(mask) for key in keys]
-    return changes, ids, hash_ids(ids)
-
-
-class _SeenIds:
-    """Finds a repeated hash among more of them than memory holds."""
-
-    def __init__(self, scratch: Scratch) -> None:
-        self._scratch = scratch
-        self._batches: list[tuple[Span, Ints]] = []
-        self._edges = np.arange(_RANGES, dtype=np.uint64) * np.uint64(2**64 // _RANGES)
-        self._count = 0
-
-    def add(self, hashes: Hashes) -> bool:
-        """Keep a batch, unless it has a repeat within it."""
-        hashes = np.sort(hashes)
-        if _repeats(hashes):
-            return False
-        offsets = np.append(np.searchsorted(hashes, self._edges), len(hashes)) * hashes.itemsize
-        self._batches.append((self._scratch.keep(hashes.tobytes()), offsets))
-        self._count += len(hashes)
-        return True
-
-    def all_distinct(self) -> bool:
-        """Compare the batches, one range of hashes at a time."""
-        rounds = min(self._count // _IDS_AT_ONCE + 1, _RANGES)
-        for low, high in pairwise(_RANGES * turn // rounds for turn in range(rounds + 1)):
-            data = b"".join(fetch(span, at[low], at[high]) for span, at in self._batches)
-            if _repeats(np.sort(np.frombuffer(data, np.uint64))):
-                return False
-        return True
-
-
-def _repeats(ordered: Hashes) -> bool:
-    return bool((ordered[1:] == ordered[:-1]).any())
+    return changes, [key.filter(mask) for key in keys]
 
 
 @dataclass(frozen=True)

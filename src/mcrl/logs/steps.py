@@ -49,4 +49,4 @@ def find_step_format(files: Sequence[tuple[Sequence[Block], str]]) -> StepFormat
 
 
 def _as_text(cells: Cells, column: str) -> Cells:
-    return Cells(cells.frame[column].cast(pl.String).to_frame(), cells.rows, cells.origin)
+    return Cells(cells.values(column).cast(pl.String).to_frame(column), cells.rows, cells.origin)

@@ -28,6 +28,7 @@ class Origin:
     name: str
     decimal_mark: str | None = "."  # None where the top of the file does not show it.
     guards_formulas: bool = False
+    blank: str = "blank"  # What a cell that is read as null may be.
 
     def place(self, row: int, column: str | None = None) -> str:
         return self.where(row) + ("" if column is None else f", column {show(column)}")
@@ -52,7 +53,7 @@ class Cells:
     def refuse(self, column: str, bad: pl.Series, problem: str) -> NoReturn:
         """Raise for the first row that `bad` marks. A `{}` in `problem` stands for its cell."""
         marked = bad.arg_true()
-        cell = self.frame[column][marked[0]]
+        cell = self.values(column).gather(marked[0]).to_list()[0]
         place = self.origin.place(int(self.rows[marked[0]]), column)
         raise McrlError(f"{place}: {problem.replace('{}', show(cell))}")
 
@@ -64,9 +65,8 @@ class Cells:
             values = values.str.strip_chars(SPACES) if strip else values
             blank |= values == ""
         if blank.any():
-            self.refuse(
-                column, blank, "the cell is blank. Fill it in: no row is dropped or guessed."
-            )
+            problem = f"the cell is {self.origin.blank}. Fill it in: no row is dropped or guessed."
+            self.refuse(column, blank, problem)
         return values
 
 

@@ -56,7 +56,7 @@ class ExcelSheet(MemorySheet):
         return [(self._body.to_series(position), "text") for position in positions]
 
     def numbering(self, height: int) -> tuple[Ints, Origin]:
-        return self._rows, Origin(self.name)
+        return self._rows, Origin(self.name, blank="blank, or shows an error")
 
 
 def _check_size(path: Path, name: str) -> None:

@@ -45,9 +45,11 @@ def read_numbers(cells: Cells, column: str) -> pl.Series:
 
 
 def _parse(cells: Cells, column: str) -> pl.Series:
-    """Numbers as spreadsheets show them: 0,5 or 1,234.50 or 1 234 or 25%."""
+    """Numbers as spreadsheets show them: 0,5 or 1,234.50 or 1 234 or 25%, and (2) for −2."""
     text = cells.filled(column).str.replace("−", "-", literal=True)
     text = text.str.replace(f"{_GAP}%$", "%")
+    if (text.str.ends_with(")") | text.str.ends_with("-")).any():
+        text = text.str.replace(r"^(?:\(([0-9].*)\)|([0-9].*)-)$", "-${1}${2}")
     points, commas = shown_marks(text)
     mark = cells.origin.decimal_mark
     if points.any() != commas.any():
