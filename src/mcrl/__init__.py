@@ -1,1 +1,67 @@
 """Monte Carlo reinforcement learning, with an honest interval on every answer."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from mcrl.core.errors import Interrupted, McrlError
+from mcrl.tasks.registry import register
+
+if TYPE_CHECKING:
+    from mcrl.api.compare import compare
+    from mcrl.api.control import control
+    from mcrl.api.predict import predict
+    from mcrl.api.record import record
+    from mcrl.api.solve import solve
+    from mcrl.logs import read_log
+    from mcrl.models.model import Model
+    from mcrl.policies.policy import Policy
+    from mcrl.results.storage import load
+    from mcrl.results.types import Comparison, Control, Prediction, Recording, Solution
+    from mcrl.sources.simulator import Simulator
+
+__version__ = "0.1.0"
+__all__ = [
+    "Comparison",
+    "Control",
+    "Interrupted",
+    "McrlError",
+    "Model",
+    "Policy",
+    "Prediction",
+    "Recording",
+    "Simulator",
+    "Solution",
+    "compare",
+    "control",
+    "load",
+    "predict",
+    "read_log",
+    "record",
+    "solve",
+]
+
+# Imported on first use, so that `mcrl --help` waits for neither Numba nor Polars.
+_HOMES = {
+    **{name: f"api.{name}" for name in ("compare", "control", "predict", "record", "solve")},
+    **dict.fromkeys(
+        ("Comparison", "Control", "Prediction", "Recording", "Solution"), "results.types"
+    ),
+    "Model": "models.model",
+    "Policy": "policies.policy",
+    "Simulator": "sources.simulator",
+    "load": "results.storage",
+    "read_log": "logs",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'mcrl' has no attribute {name!r}")
+    return getattr(import_module(f"mcrl.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+register()

@@ -11,3 +11,12 @@ Flags = NDArray[np.bool_]
 # Unsigned, which spares every look-up in a kernel the test for a negative index.
 Ids = NDArray[np.uint32]
 Array = NDArray[Any]
+
+
+def with_rows(array: Array, rows: int, fill: float = 0) -> Array:
+    """The array with at least `rows` rows. It doubles, so that growing by degrees stays linear."""
+    if rows <= len(array):
+        return array
+    grown = np.full((max(rows, 2 * len(array)), *array.shape[1:]), fill, array.dtype)
+    grown[: len(array)] = array
+    return grown

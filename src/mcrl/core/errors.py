@@ -11,3 +11,15 @@ class NeverEndsError(McrlError):
 
 class SimulatorError(McrlError):
     """The user's own code raised. The message holds its traceback and the seed that repeats it."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C stopped a run. `result` holds what it had reached."""
+
+    def __init__(self, result: object) -> None:
+        super().__init__("The run was stopped. This exception's `result` holds what it reached.")
+        self.result = result
+
+
+class WorkerError(McrlError):
+    """A worker process died, or could not load the job."""

@@ -4,9 +4,11 @@ Kernels allocate nothing and check no bounds: their callers, in Python, do both.
 """
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import overload_method
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -25,3 +27,21 @@ def kernel(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """Compile a helper into the kernels that call it."""
     return cast(Function, numba.njit(function, forceinline=True, **_LEAN))
+
+
+@cache
+def uncached(compiled: Function) -> Function:
+    """A kernel's twin for arguments that hold users' code, which the disk cache cannot keep."""
+    return cast(Function, numba.njit(cast(Any, compiled).py_func, nogil=True, error_model="numpy"))
+
+
+def compile_method(name: str) -> None:
+    """Let kernels call this method, of three arguments, on any named tuple whose class has it."""
+
+    def implementation(self: Any, first: Any, second: Any, third: Any) -> Any:
+        return getattr(self.instance_class, name, None)
+
+    options = {"forceinline": True, "error_model": "numpy"}
+    overload_method(numba.types.BaseNamedTuple, name, strict=False, jit_options=options)(
+        implementation
+    )

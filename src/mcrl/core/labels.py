@@ -65,9 +65,14 @@ def _spelling(label: Label) -> tuple[str, ...]:
 
 
 def _loose_spelling(label: Label) -> tuple[str, ...]:
+    cells = _spelling(label)
+    if isinstance(label, str) and label.startswith("(") and label.endswith(")"):
+        cells = tuple(
+            cell.strip(" '()") for cell in label.rstrip(",)").split(",")
+        )  # a tuple in one cell
     return tuple(
         whole[1] if (whole := _WHOLE_DECIMAL.fullmatch(text)) else _TRUTH.get(text.lower(), text)
-        for text in _spelling(label)
+        for text in cells
     )
 
 

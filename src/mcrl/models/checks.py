@@ -8,11 +8,9 @@ import numpy as np
 from mcrl.core.arrays import Array, Flags, Floats, Ints
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import Index, Label, show, show_some, to_label
+from mcrl.core.limits import MAX_ENTRIES, MAX_REWARD, MAX_STATES
 
 END = -1
-MAX_STATES = 10_000_000
-MAX_ENTRIES = 50_000_000
-MAX_REWARD = 1e100
 # Wide enough for single precision and for thirds written to six places.
 SUM_TOLERANCE = 1e-5
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from mcrl.core import limits
 from mcrl.core.arrays import Array, Ints
 from mcrl.core.errors import McrlError
 from mcrl.core.jit import kernel
 from mcrl.core.labels import Label, Timed, show
-from mcrl.models import checks
 from mcrl.models.edges import edges_of, offsets, spans
 from mcrl.models.hidden import shares
 from mcrl.models.model import END, Model, derived
@@ -63,6 +63,7 @@ def with_horizon(model: Model, horizon: int) -> Model:
         successor=successor,
         reward=model.reward[outcome],
         legal=model.legal[positions],
+        stopped=(successor == END) & (following != END),
     )
 
 
@@ -85,17 +86,17 @@ def starting_at(model: Model, state_index: int) -> Model:
 def _reachable_pairs(model: Model, horizon: int) -> Ints:
     """step * H + inner state, in ascending order."""
     inner = len(model.observed)
-    most = min(checks.MAX_STATES, checks.MAX_ENTRIES // len(model.actions), int(horizon) * inner)
+    most = min(limits.MAX_STATES, limits.MAX_ENTRIES // len(model.actions), int(horizon) * inner)
     starts = np.flatnonzero(model.start)
     pairs = np.empty(most, dtype=np.int64)
     pairs[: len(starts)] = starts
     first, successor, _, _ = edges_of(model, None)
     last_step, last_seen = min(int(horizon) - 1, most), np.zeros(inner, dtype=np.int64)
-    count = _unroll(first, successor, last_step, checks.MAX_ENTRIES, len(starts), last_seen, pairs)
+    count = _unroll(first, successor, last_step, limits.MAX_ENTRIES, len(starts), last_seen, pairs)
     if count < 0:
         raise McrlError(
             f"With --horizon {horizon} every state is counted once per step, which passes the "
-            f"limit of {checks.MAX_STATES:,} states, or of {checks.MAX_ENTRIES:,} state-action "
+            f"limit of {limits.MAX_STATES:,} states, or of {limits.MAX_ENTRIES:,} state-action "
             "pairs or outcomes. Pass a shorter --horizon, or a --gamma below 1 in its place."
         )
     return np.sort(pairs[:count])

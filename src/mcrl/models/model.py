@@ -56,6 +56,7 @@ class Model:
     successor: NDArray[np.int32]  # An inner state, or END.
     reward: Floats
     legal: Flags  # [states, actions]
+    stopped: Flags | None  # Under a horizon, the outcomes that end only because time is up.
 
     def __init__(
         self,
@@ -225,6 +226,7 @@ def _fields(
         "successor": successor,
         "reward": reward,
         "legal": legal,
+        "stopped": None,
     }
 
 

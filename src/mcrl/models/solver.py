@@ -8,6 +8,7 @@ import numpy as np
 
 from mcrl.core.arrays import Flags, Floats, Ints
 from mcrl.core.errors import McrlError
+from mcrl.core.figures import finite
 from mcrl.core.labels import show
 from mcrl.models.checks import any_in_row
 from mcrl.models.edges import (
@@ -76,6 +77,12 @@ def optimise(model: Model, gamma: float) -> tuple[Floats, Ints]:
     if short.any():
         raise _depends_on_hidden(model, short & (chosen[model.observed] != actions))
     return reached, chosen
+
+
+def start_value(model: Model, values: Floats) -> float | None:
+    """The mean of the inner states' values over the start, if they all have one."""
+    starts = model.start > 0
+    return finite(values[starts] @ model.start[starts])
 
 
 def action_values(model: Model, values: Floats, gamma: float) -> Floats:

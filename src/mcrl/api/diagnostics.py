@@ -1,0 +1,122 @@
+"""What an off-policy answer warns of."""
+
+from collections import defaultdict
+from itertools import islice
+from typing import Any
+
+import polars as pl
+
+from mcrl.api.session import Session
+from mcrl.core.errors import McrlError
+from mcrl.core.figures import counted, finite
+from mcrl.core.labels import Index, Label, show, show_some
+from mcrl.engine.summary import Summary
+from mcrl.policies.binding import Binding, plain
+from mcrl.policies.rules import Rule
+from mcrl.stats import overlap
+from mcrl.stats.intervals import FEWEST_FOR_ASSUMED_RANGE, Range
+from mcrl.tables.labelled import state_columns
+
+POOR_OVERLAP = "Poor overlap"
+
+
+def weight_fields(summary: Summary, estimator: str, value: float | None) -> dict[str, Any]:
+    start = summary.start.first
+    assert summary.frontier is not None
+    estimates = {"ordinary": start.ordinary_mean(), "weighted": start.weighted_mean()}
+    return {
+        "estimator": estimator,
+        "ess": finite(start.effective_size()[0]),
+        "mean_weight": finite(start.mean_weight()[0]),
+        "largest_weight": finite(summary.frontier.points()[0].max()),
+        "estimates": {name: finite(each[0]) for name, each in estimates.items()}
+        | {estimator: value},
+    }
+
+
+def weight_warnings(
+    session: Session, summary: Summary, bounds: Range, title: str = "the policy"
+) -> list[str]:
+    """Raises where the weights prove the input wrong."""
+    start, frontier, warnings = summary.start.first, summary.frontier, []
+    assert frontier is not None
+    largest, mean = frontier.points()[0].max(), start.mean_weight()[0]
+    bound = session.options.max_weight
+    if bound is not None and largest > bound * (1 + 1e-9):
+        raise McrlError(
+            f"An episode has a weight of {largest:,.6g}, above --max-weight {bound:g}. The bound "
+            "must hold for the product of an episode's ratios, in every possible episode."
+        )
+    if session.on_log and overlap.weights_are_impossible(start, frontier):
+        problem = (
+            f"Some propensities in {session.source.name} are wrong: the episodes' weights average "
+            f"{mean:,.4g}, and true ones average at most 1. Check that each is the probability that "
+            "the logging policy gave to the logged action, unrounded, and that no episodes were "
+            "filtered out by their actions."
+        )
+        if summary.episodes >= FEWEST_FOR_ASSUMED_RANGE:
+            raise McrlError(problem)
+        warnings.append(problem)
+
+    size = overlap.informative_size(start, bounds)
+    reasons = []
+    if size < overlap.ENOUGH_EFFECTIVE_EPISODES:
+        reasons.append(
+            f"the answer rests on about {size:.2g} effective episodes of {summary.episodes:,}"
+        )
+    if overlap.mean_weight_is_off(start):
+        reasons.append(f"the weights average {mean:,.3g}, not 1")
+    if reasons:
+        warnings.append(
+            f"{POOR_OVERLAP} with {title}: {', and '.join(reasons)} (the largest weight is "
+            f"{largest:,.5g}). Go by the interval, not the estimate."
+        )
+    return warnings
+
+
+def propensity_warnings(summary: Summary) -> list[str]:
+    certain = defaultdict(list)
+    for (state, action), propensity in summary.shown.items():
+        if propensity == 1:
+            certain[state].append(action)
+    clashes = [state for state, actions in certain.items() if len(actions) > 1]
+    if not clashes:
+        return []
+    return [
+        f"In state {show(clashes[0])}, actions {show_some(certain[clashes[0]])} were each logged "
+        f"with propensity 1 ({counted(len(clashes), 'state')} like this). No fixed policy of the "
+        "state does that: the propensities may be made up, or depend on something left out."
+    ]
+
+
+def unseen_actions(
+    session: Session, summary: Summary, rule: Rule | None, title: str = "The policy"
+) -> tuple[pl.DataFrame | None, list[str]]:
+    """The states in which the policy takes actions that the log never shows there."""
+    if rule is None:
+        return None, []
+    actions, seen = Index(), defaultdict(set)
+    for (state, action), _ in summary.shown.items():
+        seen[state].add(actions.add(action))
+    binding = Binding(rule, actions.labels, title, open_actions=True)
+    rows: list[tuple[Label, float, str]] = []
+    for state, shown in seen.items():
+        choice = binding.choice(state, plain(state), None) or {}
+        missing = list(islice((action for action in choice if action not in shown), 6))
+        if missing:
+            names = ", ".join(str(binding.actions[action]) for action in missing[:5])
+            mass = 1 - sum(choice.get(action, 0.0) for action in shown)
+            rows.append((state, mass, names + ", ..." * (len(missing) > 5)))
+    rows.sort(key=lambda row: (-row[1], repr(row[0])))
+    frame = pl.DataFrame(state_columns([row[0] for row in rows], session.source.state_names))
+    frame = frame.with_columns(
+        pl.Series("probability", [row[1] for row in rows], pl.Float64),
+        pl.Series("actions", [row[2] for row in rows], pl.String),
+    )
+    if not rows:
+        return frame, []
+    return frame, [
+        f"{title} takes actions that the log never shows in {counted(len(rows), 'state')}: "
+        f"{show_some([row[0] for row in rows], 5)}. In {show(rows[0][0])} it takes {rows[0][2]} with "
+        f"probability {rows[0][1]:.3g}. The interval allows for this; the estimate cannot."
+    ]

@@ -1,0 +1,40 @@
+"""Work is cut into fixed, numbered chunks, so that who runs them cannot affect the result."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+_GROWTH = 1.05
+
+
+@dataclass(frozen=True)
+class Chunk:
+    number: int
+    first: int  # the number of its first episode, from 0
+    size: int
+    whole: bool = True  # false for a last chunk that the episode budget shortened
+    look: bool = True  # whether a stopping rule is checked after it
+    part: Any = None  # of a log, whose chunks have the number of parts as their size
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Chunks grow with the run, so that a stopping rule is checked at each 5% of growth."""
+
+    smallest: int
+    largest: int
+
+    def chunks(self, episodes: int | None = None, begin: int = 0) -> Iterator[Chunk]:
+        """The chunks from number `begin` that bring the run to `episodes`, or go on for ever."""
+        done = looked = 0
+        for number in count():
+            if episodes is not None and done >= episodes:
+                return
+            size = min(self.largest, max(self.smallest, int(done * (_GROWTH - 1)) + 1))
+            taken = size if episodes is None else min(size, episodes - done)
+            look = done + size >= looked * _GROWTH
+            if number >= begin:
+                yield Chunk(number, done, taken, taken == size, look)
+            done += size
+            looked = done if look else looked

@@ -1,0 +1,31 @@
+"""Numbers for people to read."""
+
+import math
+from typing import Any
+
+
+def finite(value: Any) -> float | None:
+    """A plain float, or None in place of what is unknown or infinite."""
+    return float(value) + 0.0 if value is not None and math.isfinite(value) else None
+
+
+def figure(value: float | None, low: float | None = None, high: float | None = None) -> str:
+    """The value, to as many places as its interval makes meaningful."""
+    if value is None:
+        return "unknown"
+    if low is None or high is None or high - low <= 1e-8 * abs(value):
+        return f"{value:.6g}" if abs(value) < 1e6 or abs(value) > 1e15 else f"{value:,.0f}"
+    places = 2 - math.floor(math.log10(high - low))
+    if places > 12 or abs(value) > 1e15:
+        return f"{value:.4g}"
+    return f"{value:z,.{max(places, 0)}f}"
+
+
+def interval(low: float | None, high: float | None, confidence: float) -> str:
+    if low is None or high is None:
+        return "no interval"
+    return f"{100 * confidence:g}% interval {figure(low, low, high)} to {figure(high, low, high)}"
+
+
+def counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'s' * (count != 1)}"

@@ -1,0 +1,119 @@
+"""The loop of every job: take each chunk's result in order, merge it, maybe stop, maybe save."""
+
+import copy
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, Protocol, TypeVar
+
+from mcrl.core.chunks import Chunk
+from mcrl.core.errors import Interrupted, SimulatorError, WorkerError
+from mcrl.core.stored import Tree
+from mcrl.engine.progress import Progress
+
+Result = TypeVar("Result")
+Status = Literal["finished", "running", "interrupted"]
+
+
+class Total(Protocol):
+    @property
+    def episodes(self) -> int: ...
+    def merge(self, other: Any) -> None: ...
+    def store(self) -> Tree: ...
+    def restore(self, tree: Tree) -> None: ...
+
+
+@dataclass(frozen=True)
+class Saver:
+    write: Callable[[Any, Tree], None]  # a result, and the point to resume from
+    seconds: float
+
+
+class Run(Generic[Result]):
+    """Args:
+    report: Makes the result from `total` as it stands.
+    """
+
+    def __init__(
+        self,
+        total: Total,
+        seed: int | None,
+        report: Callable[[Status], Result],
+        saver: Saver | None,
+    ) -> None:
+        self.total, self.next_chunk = total, 0
+        self._seed, self._report, self._saver = seed, report, saver
+        self._before_short_chunk: Tree | None = None
+        self._save_due = 0.0  # at once, so that a path that cannot be written shows early
+
+    def resume(self, point: Tree) -> None:
+        self.total.restore(point["total"])
+        self.next_chunk = int(point["next_chunk"])
+
+    def complete(
+        self,
+        results: Iterable[tuple[Chunk, Any]],
+        progress: Progress,
+        is_enough: Callable[[Chunk], bool] = lambda chunk: False,
+    ) -> Result:
+        try:
+            with progress:
+                for chunk, result in results:
+                    self._take(chunk, result)
+                    done = self.total.episodes if chunk.part is None else chunk.number + 1
+                    progress.update(done, self.total.episodes)
+                    if is_enough(chunk):
+                        break
+                    if self._saver is not None and time.monotonic() >= self._save_due:
+                        self._save("running")
+            return self._save("finished")
+        except KeyboardInterrupt:
+            if not self.total.episodes:
+                raise
+            raise Interrupted(self._save("interrupted")) from None
+        except (SimulatorError, WorkerError) as error:
+            advice = [] if self._seed is None else [f"--seed {self._seed} repeats this run."]
+            if self._saver is not None and self.total.episodes:
+                self._save("interrupted")
+                advice.append(f"The {self.total.episodes:,} episodes before it are saved.")
+            raise type(error)(f"{error}\n{' '.join(advice)}") from error.__cause__
+
+    def _take(self, chunk: Chunk, result: Any) -> None:
+        # A longer run would have drawn this chunk whole, so a resumed one draws it again.
+        if not chunk.whole and self._saver is not None:
+            self._before_short_chunk = copy.deepcopy(self._point())
+        with _uninterrupted():
+            self.total.merge(result)
+            self.next_chunk = chunk.number + 1
+
+    def _point(self) -> Tree:
+        return {"next_chunk": self.next_chunk, "total": self.total.store()}
+
+    def _save(self, status: Status) -> Result:
+        began = time.monotonic()
+        result = self._report(status)
+        if self._saver is not None:
+            self._saver.write(result, self._before_short_chunk or self._point())
+            now = time.monotonic()
+            self._save_due = now + max(self._saver.seconds, 4 * (now - began))
+        return result
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Hold Ctrl-C back, so that it never leaves a chunk half merged."""
+    previous = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(previous):
+        yield
+        return
+    heard: list[Any] = []
+    signal.signal(signal.SIGINT, lambda *arguments: heard.append(arguments))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    if heard:
+        previous(*heard[0])

@@ -1,0 +1,117 @@
+"""Tables for the rules whose state is more than a row of moments. They merge in the same way."""
+
+import numpy as np
+
+from mcrl.core.arrays import Floats, Ids, Ints
+from mcrl.core.episodes import Episodes
+from mcrl.core.errors import McrlError
+from mcrl.core.scratch import scratch
+from mcrl.core.stored import Tree, checked
+from mcrl.methods import weighted_per_decision as rule
+from mcrl.methods.prediction import constant_alpha
+
+_CELL = 2 * rule.SUMS_PER_CELL
+_MOST_CELLS = 20_000_000
+_MOST_TERMS = 10_000_000_000
+_TERMS_PER_CALL = 20_000_000
+
+
+class Tracker:
+    """Values under a constant step size. A stretch of episodes maps V to V × left + added,
+    so stretches run apart and are then applied in order."""
+
+    def __init__(self, keys: int) -> None:
+        self.rows: Floats = np.tile([0.0, 1.0], (keys, 1))
+
+    def add(
+        self, episodes: Episodes, keys: Ids, returns: Floats, visits: Ids, alpha: float
+    ) -> None:
+        constant_alpha(keys, returns, visits, episodes.last, alpha, self.rows)
+
+    def merge(self, keys: Ints, later: "Tracker") -> None:
+        self.rows[keys] *= later.rows[:, 1:]
+        self.rows[keys, 0] += later.rows[:, 0]
+
+    def take(self, keys: Ints) -> "Tracker":
+        taken = Tracker(0)
+        taken.rows = self.rows[keys]
+        return taken
+
+    def grow(self, keys: int) -> None:
+        self.rows = np.concatenate([self.rows, Tracker(keys - len(self.rows)).rows])
+
+    def values(self, initial: float) -> Floats:
+        return self.rows[:, 0] + self.rows[:, 1] * initial
+
+    def store(self) -> Tree:
+        return {"rows": self.rows}
+
+    def restore(self, tree: Tree) -> None:
+        self.rows = checked(tree["rows"], np.float64, *self.rows.shape)
+
+
+class LagSums:
+    """The sums of weighted per-decision sampling: for each key, as many lags as it has needed."""
+
+    def __init__(self, depth: Ints) -> None:
+        self.offsets: Ints = np.concatenate([[0], np.cumsum(depth)])
+        _check_size(int(self.offsets[-1]), _MOST_CELLS)
+        self.cells: Floats = np.zeros(self.offsets[-1] * _CELL)
+
+    @property
+    def depth(self) -> Ints:
+        return np.diff(self.offsets)
+
+    def add(self, episodes: Episodes, keys: Ids, visits: Ids, own_action: bool) -> None:
+        assert episodes.ratios is not None
+        steps = (episodes.ratios, episodes.last, own_action)
+        lags, depth = scratch("lags", episodes.steps, np.int64), self.depth
+        terms = rule.count_lags(keys, visits, *steps, lags, depth)
+        _check_size(terms, _MOST_TERMS)
+        self._deepen(depth)
+        for some in np.array_split(visits, terms // _TERMS_PER_CALL + 1):  # so that Ctrl-C is heard
+            rule.add_visits(keys, some, episodes.rewards, *steps, lags, self.offsets, self.cells)
+
+    def merge(self, keys: Ints, other: "LagSums") -> None:
+        depth = self.depth
+        depth[keys] = np.maximum(depth[keys], other.depth)
+        self._deepen(depth)
+        rule.add_cells(keys, self.offsets, self.cells, other.offsets, other.cells)
+
+    def take(self, keys: Ints) -> "LagSums":
+        taken = LagSums(self.depth[keys])
+        moved_by = np.repeat(self.offsets[keys] - taken.offsets[:-1], taken.depth)
+        taken.cells = self.cells.reshape(-1, _CELL)[np.arange(len(moved_by)) + moved_by].ravel()
+        return taken
+
+    def grow(self, keys: int) -> None:
+        self.offsets = np.pad(self.offsets, (0, keys + 1 - len(self.offsets)), mode="edge")
+
+    def values(self, gamma: float) -> Floats:
+        values = np.empty(len(self.offsets) - 1)
+        rule.estimate(self.offsets, self.cells, gamma, values)
+        return values
+
+    def store(self) -> Tree:
+        return {"depth": self.depth, "cells": self.cells}
+
+    def restore(self, tree: Tree) -> None:
+        depth = checked(tree["depth"], np.int64, len(self.offsets) - 1).clip(0, _MOST_CELLS)
+        self.cells = checked(tree["cells"], np.float64, int(depth.sum()) * _CELL)
+        self.offsets = np.concatenate([[0], np.cumsum(depth)])
+
+    def _deepen(self, depth: Ints) -> None:
+        if depth.sum() > self.offsets[-1]:
+            deeper = LagSums(depth)
+            everything = np.arange(len(depth))
+            rule.add_cells(everything, deeper.offsets, deeper.cells, self.offsets, self.cells)
+            self.offsets, self.cells = deeper.offsets, deeper.cells
+
+
+def _check_size(size: int, limit: int) -> None:
+    if size > limit:
+        raise McrlError(
+            "The weighted-per-decision estimator keeps sums for every state and every later step, "
+            f"and these episodes need {size:,}, over its limit of {limit:,}. "
+            "Shorten them with --horizon, or choose another --estimator."
+        )

@@ -1,0 +1,159 @@
+"""A policy set against one source's actions, with its answers checked and numbered."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from mcrl.core.arrays import Flags, Floats
+from mcrl.core.errors import McrlError
+from mcrl.core.labels import Label, Matcher, Timed, show, show_some, to_label
+from mcrl.core.user_code import blame
+from mcrl.policies.files import SUM_TOLERANCE
+from mcrl.policies.rules import UNIFORM, ArrayRule, FeatureRule, FunctionRule, Rule, TableRule
+
+Choice = dict[int, float]  # the actions that a policy may take, by number, with their probabilities
+
+
+class Binding:
+    """With `open_actions`, as on a log, an action that the source has not shown is added."""
+
+    def __init__(
+        self,
+        rule: Rule,
+        actions: Sequence[Label],
+        title: str = "The policy",
+        *,
+        open_actions: bool = False,
+    ) -> None:
+        self.rule, self.title, self.actions = rule, title, list(actions)
+        self._known, self._open = len(self.actions), open_actions
+        self._matcher = Matcher(self.actions[:])
+        self._certain: dict[Label, Choice] = {}
+        self._uniform = dict.fromkeys(range(self._known), 1 / max(self._known, 1))
+        if isinstance(rule, TableRule) and not open_actions:
+            for state, answer in zip(rule.states, rule.answers, strict=True):
+                self._interpret(answer, state, None)
+
+    @property
+    def sees_observations(self) -> bool:
+        """Whether two observations with one label can get different answers."""
+        return isinstance(self.rule, FunctionRule | FeatureRule)
+
+    def choice(self, state: Label, observation: Any, legal: Sequence[int] | None) -> Choice | None:
+        """None where the policy does not cover the state."""
+        try:
+            answer = self._answer(state, observation)
+        except Exception as error:
+            raise blame(error, f"{self.title} failed in state {show(observation)}.") from error
+        choice = self._interpret(answer, state, legal)
+        if choice is not None and legal is not None:
+            for action in choice.keys() - legal:
+                raise McrlError(
+                    f"{self.title} takes action {show(self.actions[action])} in state "
+                    f"{show(state)}, where the legal actions are "
+                    f"{show_some([self.actions[number] for number in legal])}."
+                )
+        return choice
+
+    def require(self, state: Label, observation: Any, legal: Sequence[int] | None) -> Choice:
+        choice = self.choice(state, observation, legal)
+        if choice is None:
+            raise self.uncovered(state)
+        return choice
+
+    def uncovered(self, state: Label, where: str = "") -> McrlError:
+        return McrlError(
+            f"{self.title} does not cover state {show(state)}, which it can reach{where}. "
+            "Give it an action there."
+        )
+
+    def matrix(self, states: Sequence[Label], legal: Flags) -> Floats:
+        """Probabilities by state and action. A state without a valid answer has a row of zeros,
+        which matters only if it can be reached: `require` then gives the reason."""
+        if type(self.rule) is Rule:
+            matrix: Floats = legal / np.maximum(legal.sum(axis=1, keepdims=True), 1)
+            return matrix
+        matrix = self._whole_array(states, legal)
+        if not matrix.any():
+            for row, state in enumerate(states):
+                try:
+                    answer = self._answer(state, plain(state))
+                    allowed = np.flatnonzero(legal[row]).tolist() if answer is UNIFORM else None
+                    choice = self._interpret(answer, state, allowed)
+                except Exception:
+                    continue
+                for action, probability in (choice or {}).items():
+                    matrix[row, action] = probability
+        matrix[((matrix > 0) & ~legal).any(axis=1)] = 0.0
+        return matrix
+
+    def _whole_array(self, states: Sequence[Label], legal: Flags) -> Floats:
+        """A sound array over a million states is too slow to take row by row."""
+        rule, (height, width) = self.rule, legal.shape
+        if isinstance(rule, ArrayRule) and rule.states is states and rule.array.dtype.kind in "iuf":
+            array = rule.array.astype(float)
+            if array.shape == (height,) and self.actions == list(range(width)):
+                return np.equal.outer(array, np.arange(width)).astype(float)
+            if array.shape == legal.shape:
+                totals = array.sum(axis=1, keepdims=True)
+                sound = (np.abs(totals - 1) <= SUM_TOLERANCE) & (array >= 0).all(1, keepdims=True)
+                return np.divide(array, totals, out=np.zeros_like(array), where=sound)
+        return np.zeros(legal.shape)
+
+    def _answer(self, state: Label, observation: Any) -> Any:
+        return self.rule.answer(state if self.rule.timed else plain(state), observation)
+
+    def _interpret(self, answer: Any, state: Label, legal: Sequence[int] | None) -> Choice | None:
+        if answer is None:
+            return None
+        if answer is UNIFORM:
+            return self._uniform if legal is None else dict.fromkeys(legal, 1 / max(len(legal), 1))
+        if isinstance(answer, Mapping):
+            numbers = [self._number(to_label(action), state) for action in answer]
+            return self._distribution(numbers, list(answer.values()), state)
+        label = to_label(answer.tolist() if hasattr(answer, "tolist") else answer)
+        if label in self._certain:
+            return self._certain[label]
+        if isinstance(label, tuple) and self._matcher.find(label) is None:
+            if self._open:
+                numbers = [self._number(action, state) for action in range(len(label))]
+                return self._distribution(numbers, label, state)
+            if len(label) == self._known:
+                return self._distribution(range(self._known), label, state)
+        return self._certain.setdefault(label, {self._number(label, state): 1.0})
+
+    def _number(self, action: Label, state: Label) -> int:
+        number = self._matcher.find(action)
+        if number is not None:
+            return number
+        if not self._open:
+            raise McrlError(
+                f"{self.title} gives {show(action)} for state {show(state)}, which is neither an "
+                f"action nor one probability for each. The actions are {show_some(self.actions)}."
+            )
+        if action not in self._certain:
+            self._certain[action] = {len(self.actions): 1.0}
+            self.actions.append(action)
+        return next(iter(self._certain[action]))
+
+    def _distribution(self, numbers: Sequence[int], chances: Sequence[Any], state: Label) -> Choice:
+        try:
+            values = [float(chance) for chance in chances]
+        except (TypeError, ValueError):
+            values = [np.nan]
+        total = sum(values)
+        if not abs(total - 1) <= SUM_TOLERANCE or min(values) < 0:
+            raise McrlError(
+                f"{self.title} gives state {show(state)} the probabilities {show_some(chances)}. "
+                f"They must not be negative and must sum to 1, not {total:.6g}."
+            )
+        choice: Choice = {}
+        for number, value in zip(numbers, values, strict=True):
+            if value > 0:
+                choice[number] = choice.get(number, 0.0) + value / total
+        return choice
+
+
+def plain(state: Label) -> Label:
+    return state.state if isinstance(state, Timed) else state

@@ -1,0 +1,165 @@
+"""The public face of a policy, whatever form it was given in."""
+
+import hashlib
+import os
+import random
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from mcrl.core.errors import McrlError
+from mcrl.core.files import PathLike
+from mcrl.core.labels import Label, Timed, show, to_label
+from mcrl.core.user_code import is_reference, load_reference, name_of
+from mcrl.policies.binding import Binding
+from mcrl.policies.files import policy_frame, read_policy
+from mcrl.policies.rules import ArrayRule, FeatureRule, FunctionRule, Rule, TableRule
+from mcrl.tables import write_table
+
+
+class Policy:
+    """A way of choosing actions. Every function that takes a policy also takes these forms.
+
+    Args:
+        form: `"uniform"`; a dict from each state to an action, or to a dict or list of
+            probabilities; an array of `[S]` actions or `[S, A]` probabilities; a function of the
+            observation that returns an action or probabilities; `"file.py:name"`; a table file or
+            frame; or the result of `control` or `solve`.
+        actions: The actions' labels, which calling a uniform policy needs.
+        state_names: Column names for the parts of a state.
+        name: What to call the policy in results.
+    """
+
+    def __init__(
+        self,
+        form: Any = "uniform",
+        *,
+        actions: Sequence[Label] = (),
+        state_names: Sequence[str] = (),
+        name: str = "",
+    ) -> None:
+        if is_reference(form):
+            form, name = load_reference(form), name or form
+        if isinstance(getattr(form, "policy", None), Policy):
+            form = form.policy
+        self.actions, self.state_names = list(actions), tuple(state_names)
+        self._table_source: Any = None  # read once the source's own column names are known
+        self._rule: Rule | None = None
+        if isinstance(form, Policy):
+            vars(self).update(vars(form))
+            default_name = form.name
+        elif isinstance(form, str) and form.strip().lower() == "uniform":
+            self._rule, default_name = Rule(), "uniform"
+        elif isinstance(form, str | os.PathLike):
+            if not os.path.exists(form):
+                raise McrlError(
+                    f"There is no policy file {os.fspath(form)}. A policy is 'uniform', "
+                    "a table file, or file.py:name."
+                )
+            self._table_source, default_name = form, os.fspath(form)
+        elif type(form).__name__ in ("DataFrame", "LazyFrame"):
+            self._table_source, default_name = form, "a table"
+        else:
+            self._rule, default_name = _rule_of(form)
+        self.name: str = name or default_name
+
+    @property
+    def rule(self) -> Rule:
+        if self._rule is None:
+            self._rule = read_policy(self._table_source, self.state_names)
+        return self._rule
+
+    def rule_for(
+        self, states: Sequence[Label] | None, state_names: Sequence[str], action_name: str = ""
+    ) -> Rule:
+        """The policy as it applies to a source with these states and column names."""
+        if self._table_source is not None:
+            return read_policy(self._table_source, state_names or self.state_names, action_name)
+        rule = self.rule
+        if isinstance(rule, ArrayRule) and states is not None:
+            if len(rule.array) == len(states) and rule.array.ndim <= 2:
+                return ArrayRule(rule.array, states)
+            if not isinstance(states[0], tuple) or rule.array.ndim < len(states[0]):
+                raise McrlError(
+                    f"The policy is an array of shape {rule.array.shape}, but there are "
+                    f"{len(states):,} states. Give one action, or one row of probabilities, each."
+                )
+        return rule
+
+    def probabilities(self, state: Any, step: int | None = None) -> dict[Label, float]:
+        """The actions that may be taken, each with its probability. Under a horizon a policy can
+        depend on `step`, the number of steps taken so far."""
+        if self.rule.timed and step is None:
+            raise McrlError("This policy was made for a horizon: pass the step as well.")
+        binding = self._binding()
+        label = to_label(state) if step is None else Timed(step, to_label(state))
+        choice = binding.choice(label, state, None)
+        if choice is None:
+            raise McrlError(f"The policy does not cover state {show(label)}.")
+        if not choice:
+            raise McrlError("A uniform policy must know its actions: Policy('uniform', actions=…).")
+        return {binding.actions[action]: chance for action, chance in choice.items()}
+
+    def __call__(self, state: Any, step: int | None = None) -> Any:
+        """An action for the state, drawn at random if the policy has several."""
+        chances = self.probabilities(state, step)
+        return random.choices(list(chances), list(chances.values()))[0]
+
+    @property
+    def table(self) -> pl.DataFrame:
+        """The state's columns, `action` and, unless every choice is certain, `probability`."""
+        rule = self.rule.table if isinstance(self.rule, FeatureRule) else self.rule
+        if isinstance(rule, ArrayRule) and rule.array.ndim <= 2:
+            rule = TableRule(dict(enumerate(rule.array)))
+        if not isinstance(rule, TableRule) or not rule.states:
+            raise McrlError(f"The policy {self.name} lists no states, so it has no table.")
+        listed = Policy(rule, actions=self.actions)
+        answers = {
+            state: listed.probabilities(*reversed(state) if isinstance(state, Timed) else (state,))
+            for state in rule.states
+        }
+        otherwise = None if rule.otherwise is None else listed.probabilities(object(), 0)
+        return policy_frame(answers, otherwise, self.state_names)
+
+    def save(self, path: PathLike) -> None:
+        """Write the table as CSV or Parquet, in the form that `policy=` reads."""
+        write_table(self.table, path)
+
+    def __repr__(self) -> str:
+        return f"Policy({self.name!r})"
+
+    def _binding(self) -> Binding:
+        if "_bound" not in vars(self):
+            self._bound = Binding(self.rule, self.actions, open_actions=True)
+        return self._bound
+
+
+def fingerprint(rule: Rule) -> str:
+    """What identifies a policy in a saved run. A function is known only by how it acts."""
+    if isinstance(rule, FeatureRule):
+        return fingerprint(rule.table)
+    content: Any = type(rule).__name__
+    if isinstance(rule, TableRule):
+        content = sorted(map(repr, zip(rule.states, rule.answers, strict=True))), rule.otherwise
+    elif isinstance(rule, ArrayRule):
+        content = rule.array.tolist()
+    return hashlib.sha256(repr(content).encode()).hexdigest()
+
+
+def _rule_of(form: Any) -> tuple[Rule, str]:
+    if isinstance(form, Rule):
+        return form, "a table"
+    if isinstance(form, Mapping):
+        return TableRule(form), "a dict"
+    if callable(form):
+        return FunctionRule(form), name_of(form)
+    if isinstance(form, list | tuple) and len({np.shape(answer) for answer in form}) > 1:
+        return TableRule(dict(enumerate(form))), "a list"
+    if np.ndim(form) > 0:
+        return ArrayRule(np.array(form)), "an array"
+    raise McrlError(
+        f"{show(form)} is not a policy. Give 'uniform', a dict, an array, a function of the state, "
+        "file.py:name or a table file."
+    )

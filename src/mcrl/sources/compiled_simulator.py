@@ -1,0 +1,241 @@
+"""A user's simulator, compiled with Numba into the engine's own loops."""
+
+import ctypes
+import itertools
+import math
+from collections import namedtuple
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numba
+import numpy as np
+from numba import literal_unroll
+
+from mcrl.core.arrays import Array, Flags
+from mcrl.core.errors import McrlError
+from mcrl.core.jit import inline, uncached
+from mcrl.core.labels import Label, Timed
+from mcrl.core.limits import MAX_ENTRIES, MAX_REWARD, MAX_STATES
+from mcrl.core.seeds import Bits, draw
+from mcrl.core.user_code import blame, name_of
+from mcrl.policies.policy import Policy
+from mcrl.sources.base import NeedsStepping, Sampler, Source, Task, Wants
+from mcrl.sources.compiled import PlayedSampler
+from mcrl.sources.faults import bad_reward
+from mcrl.sources.model_source import SHORTEST_WINDOW
+from mcrl.sources.simulator import Simulator, SimulatorWorld
+from mcrl.sources.tabulated import tabulate
+
+_TRAIL_STEPS = 1 << 14
+# The trail: enough to replay a failed episode.
+_EPISODE, _SEED, _ANYWHERE, _STEPS, _ACTIONS = range(5)
+_names = itertools.count()
+
+
+class CompiledSimulatorSource(Source):
+    path = "compiled"
+
+    def __init__(self, simulator: Simulator, in_python: Callable[[], Source]) -> None:
+        self.simulator, self._in_python = simulator, in_python
+        self.name, self.return_range = simulator.name, simulator.return_range
+        self._world = SimulatorWorld(simulator)
+        self.states, self.actions = self._world.states, self._world.actions
+        self.state_names, self.starts_anywhere = simulator.state_names, self._world.draws_starts
+
+    def identity(self) -> Any:
+        return [list(self.simulator.shape or ()), list(self.actions)]
+
+    def stepped(self) -> Source:
+        return self._in_python()
+
+    def table_for(self, task: Task) -> tuple[Sequence[Label], Flags]:
+        """Every declared state, at every step of a horizon, and its legal actions."""
+        size = math.prod(self.simulator.shape or ()) * (task.horizon or 1)
+        if size > MAX_STATES or size * len(self.actions) > MAX_ENTRIES:
+            raise NeedsStepping(
+                f"A compiled table of {size:,} states would pass the limit of {MAX_STATES:,} "
+                f"states or {MAX_ENTRIES:,} pairs, so {self.name} was stepped in Python."
+            )
+        states = self._world.all_states()
+        legal = np.full((len(states), len(self.actions)), self._world.legal is None)
+        if self._world.legal is not None:
+            try:
+                for row, state in enumerate(states):
+                    legal[row, self._world.legal(state)] = True
+            except McrlError:
+                raise
+            except Exception as error:
+                raise blame(error, f"legal_actions failed in state {state}.") from error
+        if task.horizon is None:
+            return states, legal
+        timed = itertools.starmap(Timed, itertools.product(range(task.horizon), states))
+        return list(timed), np.tile(legal, (task.horizon, 1))
+
+    def stage(self, task: Task) -> "SimulatorStage":
+        if task.start is not None:
+            self._world.put(task.start)
+        return SimulatorStage(self.simulator, task)
+
+    def sampler(
+        self,
+        task: Task,
+        behavior: Policy,
+        target: Policy | None,
+        wants: Wants,
+        title: str = "The policy",
+    ) -> Sampler:
+        states, legal = self.table_for(task)
+        acting, evaluated = self.bind_both(task, behavior, target, title)
+        policy = tabulate(acting, states, legal)
+        aim = evaluated and tabulate(evaluated, states, legal)
+        sampler = PlayedSampler(task, policy, aim, policy.covered, wants)
+        sampler.cast(self.stage(task))
+        length = sampler.pilot()
+        if sampler.tail is not None and task.max_steps is None and length > sampler.window:
+            sampler.window = max(sampler.tail, SHORTEST_WINDOW)
+            length = sampler.limit
+        sampler.plan(length)
+        return sampler
+
+
+class SimulatorStage:
+    def __init__(self, simulator: Simulator, task: Task) -> None:
+        self.simulator, self.start, self.timed = simulator, task.start, task.horizon is not None
+
+    def run(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        rng, trail = _generator(), np.zeros(_ACTIONS + _TRAIL_STEPS, np.uint64)
+        stride = math.prod(self.simulator.shape or ()) * self.timed
+        world = compile_world(self.simulator, self.start)(rng, _state_of(rng), trail, stride)
+        try:
+            return uncached(function)(world, *arguments)
+        except numba.core.errors.NumbaError as error:
+            raise McrlError(
+                f"Numba cannot join up {self.simulator.name}: reset, step and start_anywhere must "
+                f"all give states of one type.\n{_essence(error)}"
+            ) from error
+        except Exception as error:
+            raise self._replay(trail) or blame(error, _where(trail)) from error
+
+    def _replay(self, trail: Array) -> McrlError | None:
+        """Compiled code leaves no traceback, so run the failed episode again in Python."""
+        world = SimulatorWorld(self.simulator)
+        _reseed(_state_of(world.rng), trail[_SEED])
+        try:
+            if trail[_ANYWHERE]:
+                state = world.draw_start()
+            else:
+                state = world.reset(None) if self.start is None else world.put(self.start)
+            for number in trail[_ACTIONS:][: trail[_STEPS]].tolist():
+                before, action = state, world.actions[number]
+                state, reward, *_ = world.stepper()(action)
+                if not abs(reward) <= MAX_REWARD:
+                    return bad_reward(reward, before, action)
+        except McrlError as error:
+            return error
+        except Exception as error:
+            return blame(error, _where(trail))
+        return None
+
+
+def compile_world(simulator: Simulator, start: Label | None) -> Any:
+    """A named tuple's class whose methods `begin` and `advance` call the compiled functions."""
+    if start not in simulator._compiled:
+        simulator._compiled[start] = _world_class(simulator, start)
+    return simulator._compiled[start]
+
+
+def _world_class(simulator: Simulator, start: Label | None) -> Any:
+    shape, actions = simulator.shape or (), np.array(simulator.action_labels, np.int64)
+    rng = numba.typeof(_generator())
+    reset = _compile(simulator.reset if start is None else lambda rng: start, rng)
+    step = _compile(simulator.step, reset.nopython_signatures[0].return_type, numba.int64, rng)
+    is_tuple, anywhere = isinstance(simulator.states, tuple), reset
+    if callable(simulator.start_anywhere):
+        anywhere = _compile(simulator.start_anywhere, rng)
+    elif simulator.start_anywhere:
+        anywhere = (
+            _any_tuple(shape) if is_tuple else numba.njit(lambda rng: rng.integers(0, shape[0]))
+        )
+    as_tuple = inline((lambda state: state) if is_tuple else (lambda state: (state,)))
+
+    @inline
+    def number(state: Any) -> int:
+        position = axis = 0
+        cells = as_tuple(state)
+        for cell in literal_unroll(cells):
+            if not 0 <= cell < shape[axis] or cell != int(cell):
+                raise ValueError("a state is out of range")
+            position = position * shape[axis] + int(cell)
+            axis += 1
+        return position
+
+    def begin(world: Any, episode: int, explore: bool, bits: Bits) -> Any:
+        _reseed(world.noise, bits)
+        world.trail[_SEED], world.trail[_ANYWHERE], world.trail[_STEPS] = bits, explore, 0
+        world.trail[_EPISODE] = episode
+        state = anywhere(world.rng) if explore else reset(world.rng)
+        return (0, state), number(state)
+
+    def advance(world: Any, inner: Any, action: int, bits: Bits) -> Any:
+        t, state = inner
+        if t < _TRAIL_STEPS:
+            world.trail[_ACTIONS + t], world.trail[_STEPS] = action, t + 1
+        state, reward, ended = step(state, actions[action], world.rng)
+        if not abs(reward) <= MAX_REWARD:
+            raise ValueError("a reward is not a finite number")
+        seen = 0 if ended else (t + 1) * world.stride + number(state)
+        return (t + 1, state), seen, float(reward), bool(ended)
+
+    world: Any = namedtuple(f"World{next(_names)}", "rng noise trail stride")  # type: ignore[misc]
+    world.begin, world.advance = begin, advance
+    return world
+
+
+def _compile(function: Any, *types: Any) -> Any:
+    try:
+        # Users' arrays are bounds-checked: a wrong index must not give a wrong number.
+        compiled = numba.njit(getattr(function, "py_func", function), boundscheck=True)
+        compiled.compile(types)
+    except Exception as error:
+        raise McrlError(
+            f"Numba cannot compile {name_of(function)}. Use only numbers, tuples, NumPy and rng in "
+            "it, mark the functions that it calls with @numba.njit, or drop compile=True.\n"
+            + _essence(error)
+        ) from error
+    return compiled
+
+
+def _where(trail: Array) -> str:
+    return f"The simulator failed in episode {int(trail[_EPISODE]) + 1:,}."
+
+
+def _essence(error: Exception) -> str:
+    lines = [line for line in str(error).splitlines() if line.strip()]
+    return "\n".join([line for line in lines if not line.startswith(("Failed in", "During"))][:14])
+
+
+def _any_tuple(shape: tuple[int, ...]) -> Any:
+    if not shape:
+        return numba.njit(lambda rng: ())
+    count, rest = shape[0], _any_tuple(shape[1:])
+    return numba.njit(lambda rng: (rng.integers(0, count),) + rest(rng))  # noqa: RUF005
+
+
+def _generator() -> np.random.Generator:
+    return np.random.Generator(np.random.SFC64(0))
+
+
+def _state_of(rng: np.random.Generator) -> Array:
+    """SFC64's state in place: three words, a counter, and a spare half-word with its flag.
+
+    Numba cannot seed a Generator, and every episode needs a seed of its own.
+    """
+    address: Any = rng.bit_generator.ctypes.state_address
+    return np.ctypeslib.as_array((ctypes.c_uint64 * 5).from_address(address))
+
+
+@inline
+def _reseed(state: Array, bits: Bits) -> None:
+    for word in range(3):
+        bits, state[word] = draw(bits)
+    state[3], state[4] = 1, 0

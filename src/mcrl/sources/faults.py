@@ -1,0 +1,30 @@
+"""Errors that read the same whether a source is compiled or stepped."""
+
+from mcrl.core.errors import McrlError
+from mcrl.core.labels import Label, show
+from mcrl.core.limits import MAX_REWARD
+
+
+def never_taken(action: Label, state: Label) -> McrlError:
+    return McrlError(
+        f"The policy takes action {show(action)} in state {show(state)}, which the behaviour never "
+        "does, so its episodes cannot show what follows. Give the behaviour some chance of it."
+    )
+
+
+def no_legal_action(state: Label) -> McrlError:
+    return McrlError(f"State {show(state)} has no legal action, yet the episode goes on.")
+
+
+def bad_reward(reward: object, state: object, action: object) -> McrlError:
+    return McrlError(
+        f"The reward for action {show(action)} in state {show(state)} was {reward}. "
+        f"Each must be a number of size at most {MAX_REWARD:g}."
+    )
+
+
+def draws_its_own(title: str, state: object) -> McrlError:
+    return McrlError(
+        f"{title} gave two different answers for state {show(state)}, so its probabilities are "
+        "unknown. Have it return them instead of drawing an action."
+    )

@@ -1,0 +1,164 @@
+"""A log as a source: each of its parts is a chunk."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from mcrl.core.arrays import Ids
+from mcrl.core.chunks import Chunk
+from mcrl.core.episodes import Episodes, last_steps, pair_keys
+from mcrl.core.errors import McrlError
+from mcrl.core.labels import Index, Timed
+from mcrl.logs import Log, LoggedEpisodes, LogPart
+from mcrl.policies.policy import Policy
+from mcrl.policies.rules import Rule
+from mcrl.sources.base import Sampler, Source, Task, Wants
+from mcrl.sources.log_weights import Weigher
+
+_EARLY_LOOKS = [0, *(round(16 * 1.5**power) for power in range(17))]  # for the convergence plot
+
+LOGGED = "the target_propensity column"
+
+
+class LogSource(Source):
+    path = "log"
+
+    def __init__(self, log: Log) -> None:
+        self.log, self.name = log, log.name
+        self.state_names = log.columns.get("state", ())
+        self._open = ExitStack()
+        self._parts: dict[frozenset[str], Sequence[LogPart]] = {}
+
+    def identity(self) -> Any:
+        return self.log.fingerprint()
+
+    def close(self) -> None:
+        self._open.close()
+
+    def parts(self, roles: set[str]) -> Sequence[LogPart]:
+        key = frozenset(roles)
+        if key not in self._parts:
+            self._parts[key] = self._open.enter_context(self.log.parts(key))
+        return self._parts[key]
+
+    def rule(self, policy: Policy) -> Rule:
+        return policy.rule_for(None, self.state_names, self.log.columns.get("action", [""])[0])
+
+    def reader(
+        self, task: Task, behavior: Policy | None, targets: Sequence[Policy | str], wants: Wants
+    ) -> "LogSampler":
+        """Episodes weighted towards each target: a policy, or LOGGED. With none, as they are."""
+        if task.start is not None or task.max_steps is not None:
+            raise McrlError(
+                "--start and --max-steps do not apply to a log: its episodes are given."
+            )
+        policies = [policy for policy in (behavior, *targets) if isinstance(policy, Policy)]
+        roles = {"state"} if policies or (wants.states and self.log.has("state")) else set()
+        roles |= {"action"} if policies or wants.actions else set()
+        roles |= {"propensity"} if (targets or wants.propensities) and behavior is None else set()
+        roles |= {"target_propensity"} if LOGGED in targets else set()
+        roles |= {"state"} if wants.actions else set()
+        sampler = LogSampler(
+            self.parts(roles),
+            task,
+            behavior and self.rule(behavior),
+            [self.rule(target) if isinstance(target, Policy) else None for target in targets],
+            wants,
+        )
+        sampler.has_states = "state" in roles
+        if wants.target_rows or any(type(rule) is Rule for rule in sampler.rules):
+            labels = (label for part in sampler.parts for label in part.load().action_labels)
+            sampler.actions = Index(dict.fromkeys(labels)).labels
+        return sampler
+
+
+class LogSampler(Sampler):
+    """`actions` lists all of the log's where a policy needs that, and is otherwise empty."""
+
+    def __init__(
+        self,
+        parts: Sequence[LogPart],
+        task: Task,
+        behavior: Rule | None,
+        targets: list[Rule | None],
+        wants: Wants,
+    ) -> None:
+        self.parts, self.task, self.wants = parts, task, wants
+        self.behavior, self.targets = behavior, targets
+
+    @property
+    def rules(self) -> list[Rule]:
+        return [rule for rule in (self.behavior, *self.targets) if rule is not None]
+
+    def chunks(self, episodes: int | None, begin: int = 0) -> Iterator[Chunk]:
+        for number in range(begin, len(self.parts)):
+            yield Chunk(number, 0, len(self.parts), part=self.parts[number])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"parts": ()}  # a chunk carries its own part to the worker
+
+    def digest(self) -> str:
+        return "log"
+
+    def notes(self) -> list[str]:
+        if not any(type(rule) is Rule for rule in self.rules):
+            return []
+        return [f"Uniform means each of the {len(self.actions):,} actions that the log shows."]
+
+    def batches(self, seed: int, chunk: Chunk) -> Iterator[Episodes]:
+        return (versions[0] for versions in self.versions(chunk))
+
+    def versions(self, chunk: Chunk) -> Iterator[list[Episodes]]:
+        """The chunk's episodes, once for each target."""
+        logged: LoggedEpisodes = chunk.part.load()
+        episodes, rows = self._episodes(logged)
+        episodes.among = len(episodes) * chunk.size
+        weigher = Weigher(logged, episodes, rows, self.behavior, self.wants)
+        versions = [weigher.towards(target) for target in self.targets] or [episodes]
+        ends = [end for end in _EARLY_LOOKS if end < len(episodes)] if not chunk.number else [0]
+        for begin, end in zip(ends, [*ends[1:], len(episodes)], strict=True):
+            yield [version.between(begin, end) for version in versions]
+            versions = [replace(version, shown={}) for version in versions]
+
+    def _episodes(self, logged: LoggedEpisodes) -> tuple[Episodes, Any]:
+        """The part up to the horizon, and which of its rows those are."""
+        episodes = Episodes(
+            logged.starts,
+            last_steps(logged.starts),
+            logged.rewards,
+            logged.states,
+            logged.actions,
+            logged.state_labels,
+            logged.action_labels,
+            cut=logged.cut,
+            propensities=logged.propensities,
+        )
+        horizon, rows = self.task.horizon, slice(None)
+        if horizon is not None and not self.task.inferred:
+            lengths, rows = (
+                np.diff(logged.starts),
+                np.flatnonzero(episodes.step_numbers() < horizon),
+            )  # type: ignore[assignment]
+            starts = np.concatenate([[0], np.minimum(lengths, horizon).cumsum()]).astype(np.uint32)
+            episodes = episodes.select(rows, starts)
+            episodes.last, episodes.cut = last_steps(starts), logged.cut & (lengths < horizon)
+        if episodes.states is not None and (horizon or any(rule.timed for rule in self.rules)):
+            steps, labels = episodes.step_numbers(), logged.state_labels
+            episodes.states, codes = _used(
+                *pair_keys(steps, episodes.states, int(steps.max()) + 1, len(labels))
+            )
+            pairs = (divmod(code, len(labels)) for code in codes.tolist())
+            episodes.state_labels = [Timed(step, labels[state]) for step, state in pairs]
+        if self.actions and episodes.actions is not None:
+            numbers = Index(self.actions).ids
+            renumbered = np.array([numbers[label] for label in logged.action_labels], np.uint32)
+            episodes.actions, episodes.action_labels = renumbered[episodes.actions], self.actions
+        return episodes, rows
+
+
+def _used(keys: Ids, codes: Any) -> tuple[Ids, Any]:
+    present = np.bincount(keys, minlength=len(codes)) > 0
+    return (present.cumsum() - 1).astype(np.uint32)[keys], codes[present]

@@ -1,0 +1,142 @@
+"""The importance ratios of a log's rows."""
+
+from dataclasses import replace
+from itertools import cycle, islice
+from typing import Any
+
+import numpy as np
+
+from mcrl.core.arrays import Floats, Ids
+from mcrl.core.episodes import Episodes, pair_keys
+from mcrl.core.errors import McrlError
+from mcrl.core.jit import kernel
+from mcrl.core.labels import show
+from mcrl.core.limits import check_pairs
+from mcrl.logs import LoggedEpisodes
+from mcrl.policies.binding import Binding, Choice, plain
+from mcrl.policies.rules import Rule
+from mcrl.sources.base import Wants, mark_uncovered
+from mcrl.sources.chain import gather
+from mcrl.sources.faults import draws_its_own, never_taken
+
+_LARGEST_RATIO = 1e200
+_REPEATED_CALLS = 1000  # to notice a function that draws at random
+
+
+class Weigher:
+    """Looks up each state-action pair of one part once, and spreads the answers over its rows."""
+
+    def __init__(
+        self,
+        logged: LoggedEpisodes,
+        episodes: Episodes,
+        rows: Any,
+        behavior: Rule | None,
+        wants: Wants,
+    ) -> None:
+        self.logged, self.episodes, self.rows = logged, episodes, rows
+        self.behavior, self.wants = behavior, wants
+        states, actions = episodes.state_labels, episodes.action_labels
+        if (
+            episodes.states is None
+            or episodes.actions is None
+            or (episodes.propensities is None and behavior is None)
+        ):
+            return
+        self.keys, codes = pair_keys(episodes.states, episodes.actions, len(states), len(actions))
+        self.size = len(codes)
+        largest = np.zeros(self.size)
+        given = episodes.propensities
+        _largest_by_key(
+            self.keys, np.full(episodes.steps, 0.5) if given is None else given, largest
+        )
+        self.used = np.flatnonzero(largest)
+        self.pairs = [divmod(code, len(actions)) for code in codes[self.used].tolist()]
+        labels = ((states[state], actions[action]) for state, action in self.pairs)
+        episodes.shown = dict(zip(labels, largest[self.used].tolist(), strict=True))
+        if behavior is not None:
+            episodes.propensities = self._chances(
+                self._choices(self._bind(behavior, "The behaviour"))
+            )
+            if not (episodes.propensities > 0).all():
+                t = int(np.argmin(episodes.propensities > 0))
+                raise McrlError(
+                    f"{self._place(t, 'action')}: the behaviour never takes action "
+                    f"{show(actions[episodes.actions[t]])} in state "
+                    f"{show(states[episodes.states[t]])}, so it is not what made this log."
+                )
+
+    def towards(self, target: Rule | None) -> Episodes:
+        episodes = replace(self.episodes)
+        assert episodes.propensities is not None
+        if target is None:
+            assert self.logged.target_propensities is not None
+            episodes.ratios = self.logged.target_propensities[self.rows] / episodes.propensities
+        else:
+            binding = self._bind(target, "The policy")
+            choices = self._choices(binding)
+            self._check_support(binding, choices)
+            episodes.ratios = self._chances(choices)
+            episodes.ratios /= episodes.propensities
+            if None in choices and (t := mark_uncovered(episodes)) is not None:
+                assert episodes.states is not None
+                state = episodes.state_labels[episodes.states[t]]
+                raise binding.uncovered(state, f" ({self._place(t, 'state')})")
+            if self.wants.target_rows:
+                episodes.target, episodes.target_rows = self._matrix(choices), episodes.states
+        if episodes.ratios.max() > _LARGEST_RATIO:
+            raise McrlError(
+                f"{self._place(int(episodes.ratios.argmax()), 'propensity')}: an action this "
+                "unlikely cannot have been logged. Check that it is a probability."
+            )
+        return episodes
+
+    def _bind(self, rule: Rule, title: str) -> Binding:
+        return Binding(rule, self.episodes.action_labels, title, open_actions=True)
+
+    def _choices(self, binding: Binding) -> list[Choice | None]:
+        states = self.episodes.state_labels
+        choices = [binding.choice(state, plain(state), None) for state in states]
+        if binding.sees_observations:
+            for state, before in islice(cycle(zip(states, choices, strict=True)), _REPEATED_CALLS):
+                if binding.choice(state, plain(state), None) != before:
+                    raise draws_its_own(binding.title, state)
+        return choices
+
+    def _chances(self, choices: list[Choice | None]) -> Floats:
+        """Each row's probability of its logged action: NaN where its state is not covered."""
+        by_key = np.zeros(self.size)
+        by_key[self.used] = [
+            np.nan if (choice := choices[state]) is None else choice.get(action, 0.0)
+            for state, action in self.pairs
+        ]
+        return gather("chances", by_key, self.keys).copy()
+
+    def _check_support(self, binding: Binding, choices: list[Choice | None]) -> None:
+        if self.behavior is None:
+            return
+        behavior = Binding(self.behavior, binding.actions, open_actions=True)
+        for state, choice in zip(self.episodes.state_labels, choices, strict=True):
+            supported = behavior.choice(state, plain(state), None) or {}
+            for action in (choice or {}).keys() - supported.keys():
+                raise never_taken(binding.actions[action], state)
+
+    def _matrix(self, choices: list[Choice | None]) -> Floats:
+        width = len(self.episodes.action_labels)
+        check_pairs(len(choices), width)
+        matrix = np.zeros((len(choices), width))
+        for state, choice in enumerate(choices):
+            for action, chance in (choice or {}).items():
+                if action < width:
+                    matrix[state, action] = chance
+        return matrix
+
+    def _place(self, t: int, role: str) -> str:
+        return self.logged.place(t if isinstance(self.rows, slice) else int(self.rows[t]), role)
+
+
+@kernel
+def _largest_by_key(keys: Ids, values: Floats, largest: Floats) -> None:
+    for t in range(len(keys)):
+        if values[t] > largest[keys[t]]:
+            largest[keys[t]] = values[t]

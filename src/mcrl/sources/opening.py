@@ -1,0 +1,170 @@
+"""From whatever the user passed as a source to a `Source`."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import gymnasium
+
+from mcrl.core.errors import McrlError
+from mcrl.core.labels import Label, parts, show, to_label
+from mcrl.core.user_code import blame, is_reference, load_reference, name_of
+from mcrl.logs import is_log, read_log
+from mcrl.models.model import Model
+from mcrl.sources import gym_world
+from mcrl.sources.base import Source
+from mcrl.sources.compiled_simulator import CompiledSimulatorSource
+from mcrl.sources.features import Features, make_grid
+from mcrl.sources.log_source import LogSource
+from mcrl.sources.model_source import ModelSource
+from mcrl.sources.simulator import Simulator, SimulatorWorld
+from mcrl.sources.stepped import SteppedSource
+from mcrl.sources.worlds import World
+from mcrl.tasks.envs import ModelEnv
+from mcrl.tasks.known import known_model
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The options that say how to take a source."""
+
+    env_args: Mapping[str, Any] | None = None
+    columns: Mapping[str, Any] | None = None
+    one_step: bool = False
+    bins: Any = None
+    features: Any = None
+    set_state: Any = None
+
+    def refuse(self, source: str, *names: str) -> None:
+        for name in names:
+            value = getattr(self, name)
+            if (
+                value is not None
+                and value is not False
+                and not (isinstance(value, dict) and not value)
+            ):
+                option = {"env_args": "env-arg", "columns": "column"}.get(name, name)
+                raise McrlError(f"--{option.replace('_', '-')} does not apply to {source}.")
+
+    @property
+    def relabels(self) -> bool:
+        return self.bins is not None or self.features is not None
+
+
+def open_source(given: Any, reading: Reading) -> Source:
+    name = ""
+    if is_reference(given):
+        given, name = load_reference(given), given
+    if is_log(given):
+        reading.refuse("a log", "env_args", "bins", "features", "set_state")
+        return LogSource(read_log(given, columns=reading.columns, one_step=reading.one_step))
+
+    factory: Callable[[], Any] | None = None
+    env_args = dict(reading.env_args or {})
+    if isinstance(given, str | os.PathLike):
+        name = os.fspath(given)
+        if os.path.isfile(name):
+            raise McrlError(
+                f"Cannot tell what kind of file {name} is. A log ends in .csv, .tsv, .parquet, .jsonl or .xlsx."
+            )
+        given, factory = gym_world.make(name, env_args)
+    elif callable(given) and not isinstance(given, gymnasium.Env):
+        name, factory = name or name_of(given), partial(given, **env_args)
+        try:
+            given = factory()
+        except McrlError:
+            raise
+        except Exception as error:
+            raise blame(error, f"Calling {name} to make the source failed.") from error
+    else:
+        reading.refuse("a source that is already made", "env_args")
+    reading.refuse("a simulator", "columns", "one_step")
+
+    if isinstance(given, Model):
+        return _open_env(ModelEnv(given), None, name or given.name, env_args, reading)
+    if isinstance(given, Simulator):
+        return _open_simulator(given, name, reading)
+    if isinstance(given, gymnasium.vector.VectorEnv):
+        raise McrlError(
+            "Pass one environment, not a vector of them. --workers runs it in parallel."
+        )
+    if isinstance(given, gymnasium.Env):
+        name = name or (given.spec.id if given.spec else type(given.unwrapped).__name__)
+        return _open_env(given, factory, name, env_args, reading)
+    raise McrlError(
+        f"{show(given)} is not a source. Give a Gymnasium id, an environment or a function that "
+        "makes one, a Model, a Simulator, file.py:name, or a log."
+    )
+
+
+def _open_env(
+    env: Any, factory: Callable[[], Any] | None, name: str, env_args: Any, reading: Reading
+) -> Source:
+    limit = min(
+        (wrapper._max_episode_steps for wrapper in gym_world.time_limits(env)), default=None
+    )
+
+    def in_python() -> Source:
+        world = gym_world.GymWorld(env, factory, _function(reading.set_state, "--set-state"))
+        source = _stepped(world, name, [type(env.unwrapped).__name__, repr(env_args)], reading)
+        source.time_limit, source.shared = limit, factory is None
+        source.starts_anywhere = world.can_be_put
+        return source
+
+    model = None if reading.relabels else known_model(env)
+    if model is None:
+        return in_python()
+    source = ModelSource(model, name, in_python)
+    source.time_limit = limit
+    return source
+
+
+def _open_simulator(simulator: Simulator, name: str, reading: Reading) -> Source:
+    reading.refuse("a Simulator, which can start in any state as it is", "set_state")
+    simulator.check()
+
+    def in_python() -> Source:
+        world = SimulatorWorld(simulator)
+        if simulator.states is None:
+            world.not_discrete = _why_not_discrete(world.reset(0))
+        source = _stepped(world, name or simulator.name, repr(simulator.states), reading)
+        source.return_range, source.starts_anywhere = simulator.return_range, world.draws_starts
+        return source
+
+    if not simulator.compile or reading.relabels:
+        return in_python()
+    source = CompiledSimulatorSource(simulator, in_python)
+    source.name = name or source.name
+    return source
+
+
+def _stepped(world: World, name: str, identity: Any, reading: Reading) -> Source:
+    if reading.bins is not None and reading.features is not None:
+        raise McrlError("Pass --bins or --features, not both.")
+    features: Callable[[Any], Label] | None = None
+    if reading.bins is not None:
+        features = make_grid(reading.bins, world)
+        identity = [identity, features.edges]
+    elif reading.features is not None:
+        features = Features(_function(reading.features, "--features"))
+    return SteppedSource(world, name, features, identity)
+
+
+def _function(given: Any, option: str) -> Any:
+    function = load_reference(given) if is_reference(given) else given
+    if function is not None and not callable(function):
+        raise McrlError(f"{option} must be a function, or file.py:name for one, not {show(given)}.")
+    return function
+
+
+def _why_not_discrete(state: Any) -> str:
+    for part in parts(to_label(state)):
+        if isinstance(part, float):
+            return "continuous (they hold floats, and `states` does not list them)"
+        kind = type(part)
+        by_identity = kind.__hash__ is object.__hash__ and part is not None
+        if kind.__hash__ is None or by_identity:
+            return f"not labels (a {kind.__name__} does not hash by its value)"
+    return ""

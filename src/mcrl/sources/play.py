@@ -1,0 +1,164 @@
+"""Playing episodes one at a time, in compiled code, between any world and any actor.
+
+A world has `begin(episode, anywhere, bits)` and `advance(inner, action, bits)`. Both give the inner state
+and the number of what is observed; `advance` adds the reward and whether the episode ended. An
+actor has `choose(state, step, unit)`, which gives an action, or -1, and its probability.
+
+Every episode has a random stream of its own, so two policies can meet the same chance events.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from mcrl.core.arrays import Array, Flags, Floats, Ids
+from mcrl.core.episodes import Trace
+from mcrl.core.jit import compile_method, inline, kernel
+from mcrl.core.scratch import scratch
+from mcrl.core.seeds import STRIDE, Bits, draw, split, to_unit
+from mcrl.models.model import END, Model
+from mcrl.sources import alias
+
+for _method in ("begin", "advance", "choose"):
+    compile_method(_method)
+
+ENDED, CUT, STUCK = range(3)
+_BATCH_STEPS = 1 << 16
+
+
+class Stage(Protocol):
+    """Whatever can hand a world to a kernel."""
+
+    def run(self, function: Callable[..., Any], *arguments: Any) -> Any: ...
+
+
+class ModelWorld(NamedTuple):
+    thresholds: Array
+    choices: Ids
+    rows: Array  # one for each inner state and action, then one for the start
+    successor: Array  # the start's outcomes lead to the inner states
+    reward: Floats
+    observed: Ids
+    reachable: Ids
+    width: int
+
+    def begin(self, episode: int, anywhere: bool, bits: Bits) -> tuple[int, int]:
+        if anywhere:
+            inner = np.int64(self.reachable[split(bits, Bits(len(self.reachable)))[0]])
+        else:
+            table = alias.AliasTable(self.thresholds, self.choices)
+            inner = np.int64(self.successor[alias.pick(table, self.rows[-1], bits)])
+        return int(inner), int(self.observed[Bits(inner)])
+
+    def advance(self, inner: int, action: int, bits: Bits) -> tuple[int, int, float, bool]:
+        table = alias.AliasTable(self.thresholds, self.choices)
+        outcome = alias.pick(table, self.rows[Bits(inner * self.width + action)], bits)
+        inner = int(np.int64(self.successor[outcome]))
+        return inner, int(self.observed[inner]), self.reward[outcome], inner == END
+
+
+class ModelStage:
+    def __init__(self, model: Model, reached: Flags) -> None:
+        starts = np.flatnonzero(model.start)
+        table, rows = alias.build(
+            np.append(model.first, model.first[-1] + len(starts)),
+            np.concatenate([model.probability, model.start[starts]]),
+        )
+        self._world = ModelWorld(
+            *table,
+            rows,
+            np.concatenate([model.successor, starts.astype(np.int32)]),
+            model.reward.copy(),
+            model.observed.copy(),
+            np.flatnonzero(reached).astype(np.uint32),
+            len(model.actions),
+        )
+
+    def run(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        return function(self._world, *arguments)
+
+
+class FixedActor(NamedTuple):
+    probabilities: Floats
+    ladder: Floats  # running totals, exactly 1 from the last possible action on
+
+    @staticmethod
+    def of(probabilities: Floats) -> "FixedActor":
+        ladder = probabilities.cumsum(axis=1)
+        return FixedActor(probabilities, ladder / np.maximum(ladder[:, -1:], 1e-300))
+
+    def choose(self, state: int, step: int, unit: float) -> tuple[int, float]:
+        row, action, width = Bits(state), 0, self.ladder.shape[1]
+        for rung in range(width):
+            action += unit >= self.ladder[row, rung]
+        return (-1, 0.0) if action == width else (action, self.probabilities[row, Bits(action)])
+
+
+@inline
+def play_episode(
+    world: Any,
+    actor: Any,
+    seed: Bits,
+    episode: int,
+    anywhere: bool,
+    limit: int,
+    trace: Trace,
+    t: int,
+) -> tuple[int, int]:
+    """Write one episode into the trace from `t` on. Returns where it stops, and why."""
+    _, stream = draw(seed + Bits(episode) * STRIDE)
+    stream, bits = draw(stream)
+    inner, state = world.begin(episode, anywhere, bits)
+    for step in range(limit):
+        at = Bits(t + step)
+        trace.states[at] = state
+        stream, bits = draw(stream)
+        action, trace.propensities[at] = actor.choose(state, step, to_unit(bits))
+        if action < 0:
+            return t + step, STUCK
+        trace.actions[at] = action
+        stream, bits = draw(stream)
+        inner, state, trace.rewards[at], ended = world.advance(inner, action, bits)
+        if ended:
+            return t + step + 1, ENDED
+    return t + limit, CUT
+
+
+@kernel
+def _play(
+    world: Any,
+    actor: Any,
+    seed: Bits,
+    first: int,
+    anywhere: bool,
+    limit: int,
+    trace: Trace,
+    starts: Ids,
+    endings: Array,
+) -> int:
+    t = starts[0] = 0
+    for count in range(len(endings)):
+        t, endings[count] = play_episode(
+            world, actor, seed, first + count, anywhere, limit, trace, t
+        )
+        starts[count + 1] = t
+        if t >= _BATCH_STEPS or endings[count] == STUCK:
+            return count + 1
+    return len(endings)
+
+
+def play(
+    stage: Stage, actor: Any, seed: int, episodes: range, limit: int, *, anywhere: bool = False
+) -> tuple[Trace, Ids, Array]:
+    """Some of these episodes, from the first: their steps, their starts and their endings.
+
+    After a STUCK ending, which is the last, the trace holds the state at fault.
+    """
+    most = min(len(episodes), _BATCH_STEPS)
+    trace = Trace.of(_BATCH_STEPS + limit)
+    starts, endings = scratch("starts", most + 1, np.uint32), scratch("endings", most, np.int8)
+    count = stage.run(
+        _play, actor, Bits(seed), episodes[0], anywhere, limit, trace, starts, endings
+    )
+    return trace, starts[: count + 1], endings[:count]

@@ -1,0 +1,241 @@
+"""A user's own simulator: two plain functions."""
+
+import itertools
+import math
+import numbers
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from mcrl.core.errors import McrlError
+from mcrl.core.labels import Index, Label, parts, show, show_some, to_label
+from mcrl.core.limits import MAX_REWARD, MAX_STATES
+from mcrl.core.user_code import blame, name_of
+from mcrl.sources.faults import bad_reward
+from mcrl.sources.worlds import World
+
+_CHECKED_STEPS = 40
+
+
+@dataclass(frozen=True, eq=False)
+class Simulator:
+    """A task that is too large or awkward to write as a table.
+
+    Args:
+        reset: `reset(rng)` gives the first state.
+        step: `step(state, action, rng)` gives `(next_state, reward, ended)`. Both functions must
+            take all their randomness from `rng`, a NumPy `Generator`, and keep nothing between
+            calls.
+        actions: How many there are, or their labels.
+        states: Optional unless compiled. A count, for states 0, 1, 2…; a tuple of counts, for
+            states that are tuples of such numbers; or a list of labels.
+        legal_actions: `legal_actions(state)` gives the actions that may be taken there.
+        return_range: `(low, high)`, bounds on the return that the interval can rely on.
+        start_anywhere: For exploring starts: a function of `rng` that gives a random state, or
+            True to draw from `states`.
+        compile: Compile `reset` and `step` with Numba. States and actions must then be whole
+            numbers, or for states tuples of them.
+        state_names: Column names for the parts of a state.
+        name: What to call the task in results.
+    """
+
+    reset: Callable[[np.random.Generator], Any]
+    step: Callable[[Any, Any, np.random.Generator], tuple[Any, float, bool]]
+    actions: int | Sequence[Label]
+    _: KW_ONLY
+    states: int | tuple[int, ...] | Sequence[Label] | None = None
+    legal_actions: Callable[[Any], Iterable[Label]] | None = None
+    return_range: tuple[float, float] | None = None
+    start_anywhere: Callable[[np.random.Generator], Any] | bool = False
+    compile: bool = False
+    state_names: Sequence[str] = ()
+    name: str = "simulator"
+    _compiled: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        for role in ("reset", "step"):
+            if not callable(getattr(self, role)):
+                raise McrlError(f"A Simulator's {role} must be a function.")
+        actions = self.action_labels
+        if not actions or len(Index(actions)) < len(actions):
+            raise McrlError(
+                "A Simulator's actions must be a count of 1 or more, or distinct labels."
+            )
+        if self.shape is not None and min(self.shape, default=0) < 1:
+            raise McrlError(f"A Simulator cannot have states={self.states}: counts start at 1.")
+        if self.start_anywhere is True and self.states is None:
+            raise McrlError(
+                "start_anywhere=True draws from `states`. Declare them, or give a function."
+            )
+        whole_actions = all(type(action) is int for action in actions)
+        if self.compile and (self.shape is None or not whole_actions):
+            raise McrlError(
+                "A compiled Simulator needs `states` as a count or a tuple of counts, and actions "
+                "that are whole numbers."
+            )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_compiled": {}}
+
+    @property
+    def action_labels(self) -> Sequence[Label]:
+        if isinstance(self.actions, numbers.Integral):
+            return range(int(self.actions))
+        return [to_label(action) for action in self.actions]  # type: ignore[union-attr]
+
+    @property
+    def shape(self) -> tuple[int, ...] | None:
+        """The count of each part of a state, where states were declared by counts."""
+        counts: Any = self.states if isinstance(self.states, tuple) else (self.states,)
+        whole = all(isinstance(count, numbers.Integral) for count in counts)
+        return tuple(map(int, counts)) if whole else None
+
+    def check(self) -> None:
+        """Raise an `McrlError` that explains what is wrong with the simulator, if anything is.
+
+        Every run does this first. It plays a few steps twice from one seed, and compiles.
+        """
+        world = SimulatorWorld(self)
+        for first, again in zip(_trial(world), _trial(world), strict=False):
+            if repr(first) != repr(again):
+                raise McrlError(
+                    f"{self.name} gave {first[1]} and then {again[1]} for {first[0]} with the same "
+                    "generator. It uses randomness that ignores the generator (random, np.random) "
+                    "or keeps something between calls. Draw only from the rng that is passed in."
+                )
+        if self.compile:
+            from mcrl.sources.compiled_simulator import compile_world
+
+            compile_world(self, None)
+
+
+class SimulatorWorld(World):
+    """Steps a simulator in Python, checking all that it gives."""
+
+    can_be_put = True
+
+    def __init__(self, simulator: Simulator) -> None:
+        self.simulator, self.shape = simulator, simulator.shape
+        self.actions = self.native_actions = simulator.action_labels
+        self.state_names = simulator.state_names
+        self.draws_starts = bool(simulator.start_anywhere)
+        self.rng = np.random.Generator(np.random.SFC64(0))
+        self._numbers = Index(self.actions).ids
+        self._listed: Index | None = None
+        if self.shape is None and simulator.states is not None:
+            self.states = [to_label(state) for state in simulator.states]  # type: ignore[union-attr]
+            self._listed = Index(self.states)
+        elif self.shape is not None and not isinstance(simulator.states, tuple):
+            self.states = range(self.shape[0])
+        if simulator.legal_actions is not None:
+            self.legal = self._legal
+
+    def all_states(self) -> Sequence[Label]:
+        assert self.shape is not None and math.prod(self.shape) <= MAX_STATES
+        return self.states or list(itertools.product(*map(range, self.shape)))
+
+    def reset(self, seed: int | None) -> Any:
+        if seed is not None:
+            self.rng = np.random.Generator(np.random.SFC64(seed))
+        return self.put(self.simulator.reset(self.rng), "reset")
+
+    def put(self, state: Any, origin: str = "--start") -> Any:
+        if self.simulator.states is not None and not self._declared(to_label(state)):
+            declared = show_some(self.states or ()) if self.shape is None else self.simulator.states
+            raise McrlError(
+                f"State {show(to_label(state))}, from {origin}, is out of range: "
+                f"{self.simulator.name} declares states={declared}."
+            )
+        self._state = state
+        return state
+
+    def draw_start(self) -> Any:
+        anywhere = self.simulator.start_anywhere
+        if callable(anywhere):
+            return self.put(anywhere(self.rng), "start_anywhere")
+        if self.states is not None:
+            return self.put(self.states[self.rng.integers(0, len(self.states))])
+        return self.put(tuple(int(self.rng.integers(0, count)) for count in self.shape or ()))
+
+    def stepper(self) -> Callable[[Any], tuple[Any, Any, Any, Any, Any]]:
+        return self._step
+
+    def _step(self, action: Any) -> tuple[Any, Any, Any, Any, Any]:
+        before = self._state
+        outcome: Any = self.simulator.step(before, action, self.rng)
+        if not isinstance(outcome, tuple | list) or len(outcome) != 3:
+            raise McrlError(
+                f"{name_of(self.simulator.step)} gave {show(outcome)} for state {show(before)}. "
+                "It must give (next_state, reward, ended)."
+            )
+        self._state, reward, ended = outcome
+        if ended:
+            return before, reward, True, False, None
+        if self.simulator.states is not None and not self._declared(to_label(self._state)):
+            self.put(self._state, f"action {show(action)} in state {show(to_label(before))}")
+        return self._state, reward, False, False, None
+
+    def _declared(self, state: Label) -> bool:
+        if self._listed is not None:
+            return state in self._listed.ids
+        cells, shape = parts(state), self.shape or ()
+        return (
+            len(cells) == len(shape)
+            and isinstance(state, tuple) == isinstance(self.simulator.states, tuple)
+            and all(isinstance(c, int) and 0 <= c < n for c, n in zip(cells, shape, strict=True))
+        )
+
+    def _legal(self, state: Any) -> list[int]:
+        assert self.simulator.legal_actions is not None
+        given = [to_label(action) for action in self.simulator.legal_actions(state)]
+        for action in given:
+            if action not in self._numbers:
+                raise McrlError(
+                    f"legal_actions gave {show(action)} for state {show(state)}. "
+                    f"The actions are {show_some(self.actions)}."
+                )
+        return sorted({self._numbers[action] for action in given})
+
+
+def _trial(world: SimulatorWorld) -> list[tuple[str, str]]:
+    """What was asked and what came back, over a few steps of random play from a fixed seed."""
+    choices, calls = np.random.default_rng(0), []
+    state, ended, step = None, True, world.stepper()
+    try:
+        for count in range(_CHECKED_STEPS):
+            if ended:
+                state = world.reset(None if count else 0)
+                calls.append(("reset", _describe(state)))
+                if world.draws_starts and choices.random() < 0.5:
+                    state = world.draw_start()
+                    calls.append(("start_anywhere", _describe(state)))
+            legal = world.legal(state) if world.legal else range(len(world.actions))
+            if ended := not legal:
+                continue
+            action, before = world.actions[choices.choice(legal)], _describe(state)
+            state, reward, ended, _, _ = step(action)
+            if not (
+                isinstance(reward, numbers.Real | np.bool_) and abs(float(reward)) <= MAX_REWARD
+            ):
+                raise bad_reward(reward, to_label(state), action)
+            calls.append(
+                (
+                    f"action {show(action)} in state {before}",
+                    f"({_describe(state)}, {reward}, {ended})",
+                )
+            )
+    except McrlError:
+        raise
+    except Exception as error:
+        raise blame(
+            error,
+            f"{world.simulator.name} failed its check, under random play. Any seed repeats it.",
+        ) from error
+    return calls
+
+
+def _describe(state: Any) -> str:
+    plain = type(state).__repr__ is object.__repr__  # which would differ by the address alone
+    return type(state).__name__ if plain else repr(to_label(state))

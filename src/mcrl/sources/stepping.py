@@ -1,0 +1,161 @@
+"""Stepping an environment in Python, into the arrays that the compiled rules take."""
+
+import math
+import random
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mcrl.core.episodes import Episodes, last_steps
+from mcrl.core.errors import McrlError
+from mcrl.core.labels import Index, Label, Timed, to_label
+from mcrl.core.limits import MAX_REWARD, check_pairs
+from mcrl.core.seeds import derive
+from mcrl.core.user_code import blame
+from mcrl.sources.faults import bad_reward
+from mcrl.sources.worlds import World
+
+# (state's number, its label, the observation, the step, a draw from [0, 1)) → the action's number
+Act = Callable[[int, Label, Any, int, float], int]
+
+
+@dataclass(frozen=True)
+class Cutoff:
+    """Visits count for `window` steps, or until `patience` steps have shown no new state. The
+    episode then runs `tail` steps more. Only the past decides, so no return is favoured."""
+
+    window: int
+    tail: int = 0
+    patience: float = math.inf
+
+
+class Stepper:
+    """Collects episodes, numbering their states as they turn up."""
+
+    def __init__(
+        self, world: World, label: Callable[[Any], Label], timed: bool, index: Index | None = None
+    ) -> None:
+        self.world, self.label, self.timed = world, label, timed
+        self.index = Index() if index is None else index
+        self.labels = self.index.labels
+        self._random = random.Random()
+        self._world_seed: int | None = None
+        self._seen_in: dict[int, int] = {}
+        self._episodes = 0
+        self.clear()
+
+    def clear(self) -> None:
+        self.starts = [0]
+        self.states: list[int] = []
+        self.actions: list[int] = []
+        self.rewards: list[Any] = []
+        self.counted: list[int] = []  # how many of each episode's visits count
+        self.truncated: list[bool] = []  # by the environment
+        self.stopped: list[bool] = []  # by the cutoff
+
+    def seed(self, *key: Any) -> None:
+        # Apart, since a policy that shared the environment's stream would be correlated with it.
+        self._world_seed = derive(*key, "environment") >> 1
+        self._random.seed(derive(*key, "policy"))
+
+    def play(
+        self, act: Act, cutoff: Cutoff, number: int, move: Callable[[float], Any] | None = None
+    ) -> None:
+        """Add episode `number`. `move` may shift its start, and gives the new observation."""
+        try:
+            self._play(act, cutoff, move)
+        except McrlError:
+            raise
+        except Exception as error:
+            steps = len(self.rewards) - self.starts[-1]
+            where = f"The simulator failed in episode {number + 1:,}, after {steps:,} steps."
+            raise blame(error, where) from error
+
+    def _play(self, act: Act, cutoff: Cutoff, move: Callable[[float], Any] | None) -> None:
+        # Locals, as this loop competes with one that does nothing but step the environment.
+        world, ids, labels, timed = self.world, self.index.ids, self.labels, self.timed
+        step, natives, label_of, unit = (
+            world.stepper(),
+            world.native_actions,
+            self.label,
+            self._random.random,
+        )
+        add_state, add_action, add_reward = (
+            self.states.append,
+            self.actions.append,
+            self.rewards.append,
+        )
+        seen_in, patient = self._seen_in, cutoff.patience < cutoff.window
+        episode = self._episodes = self._episodes + 1
+        counted = int(min(cutoff.window, cutoff.patience))
+        limit = counted + cutoff.tail
+
+        observation = world.reset(self._world_seed)
+        self._world_seed = None
+        if move is not None:
+            observation = move(unit())
+        t, terminated, truncated = 0, False, False
+        while t < limit:
+            label = Timed(t, label_of(observation)) if timed else label_of(observation)
+            state = ids.get(label)
+            if state is None:
+                state = self._meet(label)
+            if patient and seen_in.get(state) != episode and t < counted:
+                seen_in[state] = episode
+                counted = int(min(cutoff.window, t + cutoff.patience))
+                limit = counted + cutoff.tail
+            action = act(state, labels[state], observation, t, unit())
+            observation, reward, terminated, truncated, _ = step(natives[action])
+            add_state(state)
+            add_action(action)
+            add_reward(reward)
+            t += 1
+            if terminated or truncated:
+                break
+        self.starts.append(len(self.rewards))
+        self.counted.append(counted)
+        self.truncated.append(bool(truncated and not terminated))
+        self.stopped.append(not (terminated or truncated))
+
+    def _meet(self, label: Label) -> int:
+        self.labels.append(to_label(label))
+        check_pairs(len(self.labels), len(self.world.actions))
+        return self.index.add(self.labels[-1])
+
+    def episodes(self) -> Episodes:
+        """What has been played since `clear`."""
+        starts = np.array(self.starts, np.uint32)
+        episodes = Episodes(
+            starts,
+            last_steps(starts),
+            self.checked_rewards(),
+            np.array(self.states, np.uint32),
+            np.array(self.actions, np.uint32),
+            self.labels,
+            self.world.actions,
+            cut=np.array(self.truncated),
+        )
+        lengths = np.diff(starts)
+        if (lengths > self.counted).any():
+            episodes.counted = episodes.step_numbers() < np.repeat(self.counted, lengths)
+        return episodes
+
+    def checked_rewards(self) -> Any:
+        try:
+            rewards = np.array(self.rewards, float).reshape(len(self.rewards))
+            if np.abs(rewards).max() <= MAX_REWARD:
+                return rewards
+        except (TypeError, ValueError):
+            pass
+        t = next(t for t, reward in enumerate(self.rewards) if not _is_reward(reward))
+        action = self.world.actions[self.actions[t]]
+        raise bad_reward(self.rewards[t], self.labels[self.states[t]], action)
+
+
+def _is_reward(reward: Any) -> bool:
+    try:
+        return abs(float(reward)) <= MAX_REWARD
+    except (TypeError, ValueError):
+        return False

@@ -1,0 +1,122 @@
+"""Intervals for a value, from the sums of its returns.
+
+Returns are scaled to u = (G − lo) / (hi − lo). The value is bounded from below through wu and from
+above through w(1 − u), which assumes only that the weights' expectation is at most 1.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mcrl.core.arrays import Flags, Floats
+from mcrl.stats.frontier import Frontier
+from mcrl.stats.gaffke import lower_bound
+from mcrl.stats.moments import LEAST, MOST, SHIFT, Moments
+
+FEWEST_FOR_ASSUMED_RANGE = 10
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class Range:
+    """What returns are taken to lie within, for each key. NaN where nothing can be said."""
+
+    low: Floats
+    high: Floats
+    assumed: Flags
+
+    @property
+    def span(self) -> Floats:
+        return self.high - self.low
+
+    def joined(self, other: "Range") -> "Range":
+        low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
+        return Range(low, high, self.assumed | other.assumed)
+
+    def scale(self, returns: Floats) -> Floats:
+        return np.clip((returns - self.low) / self.span, 0.0, 1.0)
+
+
+@np.errstate(all="ignore")
+def return_range(moments: Moments, low: ArrayLike = -np.inf, high: ArrayLike = np.inf) -> Range:
+    """The known bounds. In place of an infinite one, the observed range with a margin."""
+    least, most, size = moments.rows[:, LEAST], moments.rows[:, MOST], moments.effective_size()
+    usable = (moments.count >= FEWEST_FOR_ASSUMED_RANGE) & (size > 0)
+    # Returns that differ only by the order in which they were added up are equal.
+    usable &= most - least > 1e-14 * np.maximum(np.abs(least), np.abs(most))
+    margin = np.where(usable, 2 * (most - least) / np.sqrt(size), np.nan)
+    return Range(
+        np.where(np.isfinite(low), low, least - margin),
+        np.where(np.isfinite(high), high, most + margin),
+        np.broadcast_to(~(np.isfinite(low) & np.isfinite(high)), least.shape),
+    )
+
+
+def holds(moments: Moments, low: float, high: float) -> Flags:
+    """Whether each key's returns lie within a range, but for rounding."""
+    slack = _ROUNDING * max((abs(bound) for bound in (low, high) if np.isfinite(bound)), default=0)
+    return (moments.rows[:, LEAST] >= low - slack) & (moments.rows[:, MOST] <= high + slack)
+
+
+def scaled_sums(moments: Moments, bounds: Range, power: int, *, flipped: bool = False) -> Floats:
+    """Σw^power, Σw^power y and Σw^power y², where y is u or, flipped, 1 − u."""
+    weight, total, squares = moments.sums(power)
+    shift = moments.rows[:, SHIFT]
+    base = (bounds.high - shift if flipped else shift - bounds.low) / bounds.span
+    linear = (-total if flipped else total) / bounds.span
+    quadratic = squares / bounds.span / bounds.span
+    return np.array(
+        [weight, linear + base * weight, quadratic + base * (2 * linear + base * weight)]
+    )
+
+
+@np.errstate(all="ignore")
+def value_interval(
+    moments: Moments,
+    bounds: Range,
+    confidence: float,
+    frontier: Frontier | None = None,
+    max_weight: float | None = None,
+) -> tuple[Floats, Floats]:
+    """The low and high ends for each key. A `frontier` belongs to a table of one key."""
+    miss = (1 - confidence) / 2
+    below, above = (
+        bounds.span * _bound_share(moments, bounds, flipped, miss, frontier, max_weight)
+        for flipped in (False, True)
+    )
+    low, high = bounds.low + below, bounds.high - above
+    unseen = np.where((moments.count > 0) & ~moments.void, 0.0, np.nan)
+    return np.minimum(low, high) + unseen, np.maximum(low, high) + unseen
+
+
+def _bound_share(
+    moments: Moments,
+    bounds: Range,
+    flipped: bool,
+    miss: float,
+    frontier: Frontier | None,
+    max_weight: float | None,
+) -> Floats:
+    """A lower bound on the target's mean of y."""
+    n, unit = moments.count, np.exp2(moments.exponent)
+    sum_w, sum_wy, _ = scaled_sums(moments, bounds, 1, flipped=flipped)
+    sum_w2, sum_w2y, sum_w2y2 = scaled_sums(moments, bounds, 2, flipped=flipped)
+    largest = None
+    if not moments.weighted:
+        extreme = bounds.scale(moments.rows[:, LEAST if flipped else MOST])
+        largest = 1 - extreme if flipped else extreme
+    elif frontier is not None and unit[0] == 1:
+        w, G = frontier.points()
+        largest = np.max(w * (1 - bounds.scale(G) if flipped else bounds.scale(G)), initial=0.0)
+    # Weights that came out heavier than they can be on average are scaled back.
+    share = lower_bound(n, sum_wy, sum_w2y2, largest, miss) / np.maximum(1 / unit, sum_w / n)
+
+    if max_weight is not None and largest is not None:
+        # E[w] = 1 lets a constant c be taken out, and w ≤ W keeps x = w(y − c) + cW from below 0.
+        c = sum_wy / sum_w
+        lift = c * max_weight
+        squares = sum_w2y2 - 2 * c * sum_w2y + c * c * sum_w2 + n * lift * lift
+        centred = lower_bound(n, n * lift, squares, lift + (1 - c) * largest, miss)
+        share = np.fmax(share, np.clip(centred - c * (max_weight - 1), 0.0, c))
+    return np.nan_to_num(np.clip(share, 0.0, 1.0))
