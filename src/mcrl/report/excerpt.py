@@ -1,0 +1,73 @@
+"""The first rows of a result's table, as text."""
+
+import math
+from dataclasses import dataclass
+
+import polars as pl
+
+from mcrl.core.figures import counted
+from mcrl.report.states import key_columns
+from mcrl.report.text import printable
+from mcrl.results.types import Comparison, Result
+
+NO_VALUE = "-"
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    caption: str
+    header: list[str]
+    rows: list[list[str]]
+    labels: int  # how many of the first columns hold labels. The rest hold numbers
+
+
+def table_excerpt(result: Result, most_rows: int, longest_label: int) -> Excerpt | None:
+    table = result.table
+    if table is None or table.is_empty():
+        return None
+    if isinstance(result, Comparison):
+        return excerpt("Values", table, most_rows, longest_label)
+    title = "Values by state and action" if "action" in table.columns else "Values by state"
+    return excerpt(title, table, most_rows, longest_label)
+
+
+def excerpt(title: str, table: pl.DataFrame, most_rows: int, longest_label: int) -> Excerpt:
+    shown, keys = table.head(most_rows), key_columns(table)
+    numbers = [name for name in table.columns if name not in keys]
+    places = _places(shown)
+    columns = [[_label(cell, longest_label) for cell in shown[name]] for name in keys]
+    columns += [[_number(cell, places) for cell in shown[name]] for name in numbers]
+    if len(table) > most_rows:
+        title += f" (the first {most_rows:,} of {counted(len(table), 'row')})"
+    header = [printable(name, longest_label) for name in keys + numbers]
+    return Excerpt(title, header, [list(row) for row in zip(*columns, strict=True)], len(keys))
+
+
+def _places(table: pl.DataFrame) -> int:
+    """One number of decimal places for the whole table, so that its columns line up."""
+    if "low" in table.columns:
+        widths = (table["high"] - table["low"]).filter(
+            table["high"] - table["low"] > 1e-8 * table["high"].abs()
+        )
+        if isinstance(width := widths.quantile(0.25), float) and math.isfinite(width):
+            return max(0, 2 - math.floor(math.log10(width)))
+    largest = table["value"].abs().max() if "value" in table.columns else None
+    if isinstance(largest, float) and largest > 0:
+        return max(0, 4 - math.floor(math.log10(largest)))
+    return 3
+
+
+def _label(cell: object, longest: int) -> str:
+    if cell is None:
+        return NO_VALUE
+    return f"{cell:.6g}" if isinstance(cell, float) else printable(cell, longest)
+
+
+def _number(cell: float | None, places: int) -> str:
+    if cell is None:
+        return NO_VALUE
+    if isinstance(cell, bool):
+        return "yes" if cell else ""
+    if isinstance(cell, int):
+        return f"{cell:,}"
+    return f"{cell:.4g}" if places > 9 or abs(cell) >= 1e12 else f"{cell:z,.{places}f}"

@@ -1,0 +1,71 @@
+"""Reading a result's frames by state, for charts and pictures."""
+
+from collections import defaultdict
+from typing import Any
+
+import polars as pl
+
+from mcrl.results.types import Comparison, Control, Result
+
+State = tuple[Any, ...]  # a row's state columns, less `step`
+
+_NUMBERS = {"value", "low", "high", "visits", "exact", "greedy", "learned", "probability"}
+_STATE_WIDTHS = {"grid": 1, "blackjack": 3, "racetrack": 4}
+
+
+def key_columns(frame: pl.DataFrame) -> list[str]:
+    """The columns that say what a row is about: [step], the state and [action]."""
+    return [name for name in frame.columns if name not in _NUMBERS]
+
+
+def state_columns(frame: pl.DataFrame) -> list[str]:
+    return [name for name in key_columns(frame) if name not in ("step", "action")]
+
+
+def state_table(result: Result) -> pl.DataFrame | None:
+    """The result's table, if its rows are states and there are any."""
+    table = result.table
+    return None if table is None or table.is_empty() or isinstance(result, Comparison) else table
+
+
+def task_kind(result: Result) -> str | None:
+    """The kind of the result's layout, if its states have the form that the layout describes."""
+    table = state_table(result)
+    if result.layout is None or table is None:
+        return None
+    types = [table.schema[name] for name in state_columns(table)]
+    whole = all(each.is_integer() or each == pl.Boolean for each in types)
+    return result.layout.kind if whole and len(types) == _STATE_WIDTHS[result.layout.kind] else None
+
+
+def at_step(frame: pl.DataFrame, step: int | None = None) -> pl.DataFrame:
+    """Under a horizon, the rows of one step, or by default of each state's earliest."""
+    if "step" not in frame.columns:
+        return frame
+    wanted = pl.col("step").min().over(state_columns(frame)) if step is None else step
+    return frame.filter(pl.col("step") == wanted).drop("step")
+
+
+def policy_frame(result: Result) -> pl.DataFrame | None:
+    """The state, action and probability of the result's policy, less states that learned nothing."""
+    frame = result.chart
+    if not isinstance(result, Control):
+        return frame
+    if frame is None and result.table is not None:
+        greedy = result.table.filter("greedy")
+        frame = greedy.select(*key_columns(greedy), probability=pl.lit(1.0))
+    if frame is None or result.unlearned is None or result.unlearned.is_empty():
+        return frame
+    keys = [name for name in key_columns(frame) if name != "action"]
+    return frame.join(result.unlearned, on=keys, how="anti", maintain_order="left")
+
+
+def choices(result: Result, step: int | None = None) -> dict[State, dict[Any, float]]:
+    """Each state's actions, with their probabilities."""
+    found: dict[State, dict[Any, float]] = defaultdict(dict)
+    if (frame := policy_frame(result)) is not None:
+        frame = at_step(frame, step)
+        rows = frame.select(*state_columns(frame), "action", "probability").iter_rows()
+        for *state, action, probability in rows:
+            found[tuple(state)][action] = probability
+    return dict(found)

@@ -1,0 +1,205 @@
+"""The words that the terminal, the notebook and the page share."""
+
+import statistics
+from dataclasses import dataclass
+
+from mcrl.core.figures import counted, figure, interval
+from mcrl.report.text import printable
+from mcrl.results.types import Comparison, Control, Estimate, Recording, Result, Solution
+
+Fact = tuple[str, str]  # a heading, and what is said under it
+
+_LONGEST_NAME = 200
+_LONGEST_MESSAGE = 2000
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A result in words. Each string is one printable line."""
+
+    answer: str
+    findings: list[Fact]
+    run: list[Fact]
+    warnings: list[str]
+    advice: list[str]
+    notes: list[str]
+
+
+def summarise(result: Result) -> Summary:
+    comparison = comparison_of(result)
+    return Summary(
+        answer=printable(_answer(result), _LONGEST_MESSAGE),
+        findings=_facts(_findings(result) if isinstance(result, Estimate) else []),
+        run=_facts(_run(result)),
+        warnings=_lines(result.warnings),
+        advice=_lines(comparison.advice if comparison else []),
+        notes=_lines(result.notes),
+    )
+
+
+def comparison_of(result: Result) -> Comparison | None:
+    """The result itself, or what control on a log found on the episodes held out."""
+    if isinstance(result, Control):
+        return result.comparison
+    return result if isinstance(result, Comparison) else None
+
+
+def command_of(result: Result) -> str:
+    commands = {Comparison: "compare", Control: "control", Solution: "solve", Recording: "record"}
+    return commands.get(type(result), "predict")
+
+
+def level(result: Estimate) -> str:
+    return f"{100 * result.confidence:g}% interval"
+
+
+def _lines(messages: list[str]) -> list[str]:
+    return [printable(message, _LONGEST_MESSAGE) for message in messages]
+
+
+def _facts(facts: list[Fact]) -> list[Fact]:
+    return [(heading, printable(text, _LONGEST_MESSAGE)) for heading, text in facts]
+
+
+def _answer(result: Result) -> str:
+    if isinstance(result, Comparison):
+        return result.sentence
+    if isinstance(result, Recording):
+        size = f"{counted(result.episodes, 'episode')} ({counted(result.steps, 'row')})"
+        return f"Wrote {size} to {result.out}."
+    value, subject = getattr(result, "value", None), _subject(result)
+    if isinstance(result, Control) and value is None and not result.ends:
+        return f"{subject} has no value, because its episodes can go on for ever."
+    if value is None:
+        return f"{subject} has no estimate from these episodes."
+    if isinstance(result, Estimate):
+        low, high = result.low, result.high
+        ends = interval(low, high, result.confidence)
+        return f"{subject} is worth {figure(value, low, high)} per episode ({ends})."
+    return f"{subject} is worth exactly {figure(value)} per episode."
+
+
+def _subject(result: Result) -> str:
+    if isinstance(result, Control):
+        return "The learned policy"
+    if isinstance(result, Solution) and result.optimal:
+        return "The optimal policy"
+    is_logging = result.path == "log" and getattr(result, "estimator", None) is None
+    return "The logging policy" if is_logging else "The policy"
+
+
+def _findings(result: Estimate) -> list[Fact]:
+    facts = []
+    if result.exact is not None:
+        facts.append(("Exact", _exact(result, result.exact)))
+    if isinstance(result, Control):
+        facts += _learning(result)
+    if result.low is not None and None not in result.return_range:
+        facts.append(("Interval", _assumption(result)))
+    if result.estimator is not None:
+        facts += [("Estimator", result.estimator), ("Weights", _weights(result))]
+    return facts
+
+
+def _exact(result: Estimate, exact: float) -> str:
+    if result.low is None or result.high is None:
+        return figure(exact)
+    rounding = 1e-8 * abs(exact)
+    inside = result.low - rounding <= exact <= result.high + rounding
+    return f"{figure(exact)}, {'inside' if inside else 'outside'} the interval"
+
+
+def _assumption(result: Estimate) -> str:
+    low, high = result.return_range
+    span = f"{figure(low)} to {figure(high)}"
+    if result.range_origin == "assumed":
+        text = (
+            f"assumes returns from {span}, the range seen with a margin. A rare return beyond "
+            "it would mislead: declare any known bounds with --return-range"
+        )
+    else:
+        origin = "from the model" if result.range_origin == "model" else "as declared"
+        text = f"takes returns to lie from {span} ({origin})"
+    if result.path == "log" and result.estimator is not None:
+        text += ". The propensities must be right"
+    return text
+
+
+def _weights(result: Estimate) -> str:
+    def rounded(number: float | None) -> str:
+        if number is None:
+            return "unknown"
+        return f"{number:,.0f}" if 100 <= number < 1e12 else f"{number:.3g}"
+
+    return (
+        f"effective sample size (ESS) {rounded(result.ess)}, mean {rounded(result.mean_weight)}, "
+        f"largest {rounded(result.largest_weight)}"
+    )
+
+
+def _learning(result: Control) -> list[Fact]:
+    facts = []
+    if result.optimum is not None:
+        text = figure(result.optimum)
+        if result.gap is not None:
+            reached = abs(result.gap) <= 1e-9 * abs(result.optimum)
+            text += ", which the policy reaches" if reached else f", a gap of {result.gap:.3g}"
+        facts.append(("Optimum", text))
+    if result.comparison is not None:
+        facts.append(("Held out", result.comparison.sentence))
+    if len(result.run_values) > 1:
+        facts.append(("Runs", _spread(result.run_values)))
+    if result.unlearned_states:
+        facts.append(("Unlearned", f"{counted(result.unlearned_states, 'state')} learned nothing"))
+    return facts
+
+
+def _spread(run_values: list[float | None]) -> str:
+    values = [value for value in run_values if value is not None]
+    if not values:
+        return f"{len(run_values):,}, none with a value"
+    lacking = len(run_values) - len(values)
+    return (
+        f"{len(run_values):,}, worth {figure(min(values))} to {figure(max(values))}, "
+        f"median {figure(statistics.median(values))}"
+    ) + f"; {lacking:,} without a value" * (lacking > 0)
+
+
+def _run(result: Result) -> list[Fact]:
+    task = [printable(result.source, _LONGEST_NAME), f"gamma {result.gamma:.10g}"]
+    if result.horizon is not None:
+        task.append(f"horizon {result.horizon:,}")
+    if (start := result.settings.get("start")) is not None:
+        task.append(f"from state {tuple(start) if isinstance(start, list) else start}")
+    facts = [("Source", ", ".join(task))]
+    for role in ("policy", "baseline", "behavior"):
+        if isinstance(name := result.settings.get(role), str):
+            facts.append((role.capitalize(), printable(name, _LONGEST_NAME)))
+    if isinstance(result, Control):
+        facts.append(("Method", result.method))
+    if result.path != "exact":
+        facts.append(("Episodes", _episodes(result)))
+    seed = "" if result.seed is None else f", seed {result.seed}"
+    return [*facts, ("Ran", f"{_way(result)}, in {_duration(result.seconds)}{seed}")]
+
+
+def _episodes(result: Result) -> str:
+    text = f"{result.episodes:,} ({counted(result.steps, 'step')})"
+    if isinstance(result, Control) and result.evaluation_episodes:
+        text += f" to learn, {result.evaluation_episodes:,} others to evaluate"
+    return text + ", stopped before the end" * result.interrupted
+
+
+def _way(result: Result) -> str:
+    ways = {
+        "compiled": "compiled",
+        "stepped": "stepped in Python",
+        "log": "read from a log",
+        "exact": "solved by dynamic programming",
+    }
+    alone = result.path == "stepped" and result.workers == "1 thread"
+    return ways[result.path] + (f", on {result.workers}" if result.workers and not alone else "")
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds:.2f} s" if seconds < 10 else f"{seconds:,.0f} s"
