@@ -26,7 +26,7 @@ from mcrl.stats.intervals import Range, value_interval
 from mcrl.stats.moments import Moments
 
 
-def estimate(session: Session) -> Prediction:
+def estimate(session: Session, title: str = "Estimating") -> Prediction:
     options, source = session.options, session.source
     behavior = None if options.behavior is None else Policy(options.behavior)
     policy: Policy | str | None
@@ -69,6 +69,7 @@ def estimate(session: Session) -> Prediction:
         reporter.report,
         reporter.is_enough,
         partial(sampling.identify, session, [sampler], policy=policy, behavior=behavior),
+        title,
     )
 
 

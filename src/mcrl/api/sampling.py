@@ -110,6 +110,7 @@ def sample(
     report: Callable[[Summaries, Status, str], AnyResult],
     is_enough: Callable[[Summaries, Chunk], bool],
     identity: Callable[[], Tree],
+    title: str = "Comparing",
 ) -> AnyResult:
     """Run the job's chunks until the budget is spent or `is_enough`."""
     total: Summaries = job.empty()
@@ -138,4 +139,4 @@ def sample(
             previous = next(sampler.chunks(episodes, run.next_chunk - 1), None)
             chunks = iter(()) if previous is None or should_stop(previous) else chunks
         size = len(sampler.parts) if isinstance(sampler, LogSampler) else episodes
-        return run.complete(pool.map(chunks), session.progress("Estimating", size), should_stop)
+        return run.complete(pool.map(chunks), session.progress(title, size), should_stop)

@@ -58,6 +58,8 @@ class Pool:
         self._open = ExitStack()
         self._submit: Callable[[Any], Callable[[], Any]] | None = None
         self._running: deque[Future[Any]] = deque()
+        self._began = time.monotonic()
+        self._trial: remote.Trial | None = None
         self.description = "1 thread"
 
     def __enter__(self) -> Self:
@@ -96,7 +98,6 @@ class Pool:
 
     def _begin_here(self, items: Iterator[Any]) -> Generator[tuple[Any, Any], None, Iterator[Any]]:
         """Run items in this thread until others would be faster. Returns those that are left."""
-        began, trial = time.monotonic(), None
         for item in items:
             if self._threaded and self._count > 1 and not self._is_tiny(item):
                 self._use_threads()
@@ -105,12 +106,14 @@ class Pool:
             if (
                 self._may_copy
                 and self._count > 1
-                and time.monotonic() - began > _SECONDS_BEFORE_PROCESSES
+                and time.monotonic() - self._began > _SECONDS_BEFORE_PROCESSES
             ):
-                trial = trial or remote.Trial(self._open, self._count, self._job, item, result)
+                self._trial = self._trial or remote.Trial(
+                    self._open, self._count, self._job, item, result
+                )
             yield item, result
-            if trial is not None and trial.passed():
-                self._use(trial.executor, f"{self._count} processes")
+            if self._trial is not None and self._trial.passed():
+                self._use(self._trial.executor, f"{self._count} processes")
                 break
         return items
 

@@ -17,7 +17,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import cloudpickle
-import numpy as np
 
 from mcrl.core.errors import McrlError
 
@@ -104,7 +103,7 @@ class Trial:
     def __init__(
         self, stack: ExitStack, count: int, job: Callable[[Any], Any], item: Any, result: Any
     ) -> None:
-        self._future, self._expected = None, _gist(result)
+        self._future, self._expected = None, result.gist()
         with suppress(McrlError):
             call = Parcel.of(job).call(item, whole=True)
             self.executor = stack.enter_context(processes(count))
@@ -115,11 +114,7 @@ class Trial:
         if future is None or not future.done():
             return False
         self._future = None
-        return future.exception() is None and _gist(unpack(future.result())) == self._expected
-
-
-def _gist(summaries: Any) -> list[tuple[int, bytes]]:
-    return [(each.steps, np.asarray(each.start.first.rows).tobytes()) for each in summaries]
+        return future.exception() is None and unpack(future.result()).gist() == self._expected
 
 
 @contextmanager

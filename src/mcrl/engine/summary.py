@@ -220,6 +220,10 @@ class Summaries(list[Summary]):
     def episodes(self) -> int:
         return self[0].episodes
 
+    def gist(self) -> object:
+        """Enough to tell whether two chunks came out the same."""
+        return [(summary.steps, summary.start.first.rows.tobytes()) for summary in self]
+
     def merge(self, other: "Summaries") -> None:
         for ours, theirs in zip(self, other, strict=True):
             ours.merge(theirs)

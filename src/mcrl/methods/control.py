@@ -3,6 +3,7 @@
 Exploring starts and ε-soft control learn by the same rule, and differ in how they act.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -33,29 +34,37 @@ class Values(NamedTuple):
     first_step: Ints  # working space: where the pair first appears in this episode
 
 
+class Exploration(NamedTuple):
+    """In a state that has learned from n returns, ε is `epsilon` / √(1 + `decay` × n).
+
+    So a rare state goes on exploring after a common one has stopped, and the schedule does not
+    depend on how long the run is meant to be.
+    """
+
+    epsilon: float
+    decay: float
+    at_start_only: bool  # exploring starts: the first action is random, and the rest are greedy
+
+
 class SoftGreedy(NamedTuple):
-    """The policy being improved. It explores with a probability ε that can decay in each state."""
+    """The policy being improved."""
 
     greedy: Ids
     legal: Ids  # each state's legal actions, listed from the left
     legal_count: Ids
     experience: Floats  # how many returns each state has learned from
-    epsilon: float
-    decay: float  # 1 / the experience at which ε is halved, or 0 to keep it constant
-    power: float
-    floor: float
-    exploring_start: bool
+    exploration: Exploration
 
     def choose(self, state: int, step: int, unit: float) -> tuple[int, float]:
         """The greedy action has probability 1 − ε + ε/n, and each other ε/n."""
         n, greedy = int(self.legal_count[state]), int(self.greedy[state])
         if n == 0:
             return -1, 0.0
-        epsilon = max(
-            self.floor, self.epsilon / (1.0 + self.decay * self.experience[state]) ** self.power
-        )
-        if self.exploring_start:
+        epsilon, decay, at_start_only = self.exploration
+        if at_start_only:
             epsilon = 1.0 if step == 0 else 0.0
+        else:
+            epsilon /= math.sqrt(1.0 + decay * self.experience[state])
         action = int(self.legal[state, int(unit / epsilon * n)]) if unit < epsilon else greedy
         return action, epsilon / n + (1.0 - epsilon) * (action == greedy)
 
@@ -77,12 +86,16 @@ def update(
 ) -> None:
     """C ← C + W and Q ← Q + (W / C)(G − Q); then improve the policy.
 
-    Forgetting steps by (c + 1)W / (cW + C), so that the returns of old policies fade.
+    Forgetting first shrinks C, so that the returns of old policies fade. On-policy, the N-th
+    step size is then (c + 1) / (c + N).
     """
+    earlier = values.visits[S, A]
+    if rule.forgetting > 0.0:
+        values.C[S, A] *= earlier / (earlier + rule.forgetting)
     values.C[S, A] += W
-    values.visits[S, A] += 1
+    values.visits[S, A] = earlier + 1
     policy.experience[S] += 1.0
-    step_size = (rule.forgetting + 1.0) * W / (rule.forgetting * W + values.C[S, A])
+    step_size = W / values.C[S, A]
     if rule.alpha > 0.0:
         step_size = 1.0 - (1.0 - rule.alpha) ** W if rule.off_policy else rule.alpha
     if np.isinf(values.Q[S, A]):

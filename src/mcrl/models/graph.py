@@ -26,5 +26,10 @@ def can_end(model: Model, policy: Floats | None = None) -> Flags:
     return (distances_to_end(_supported(model, policy)) >= 0) | terminal_states(model)
 
 
+def steps_to_end(model: Model) -> Ints:
+    """The fewest steps in which an episode can end from each inner state, or -1."""
+    return distances_to_end(_supported(model, None))
+
+
 def _supported(model: Model, policy: Floats | None) -> Edges:
     return edges_of(model, None if policy is None else inner_policy(model, policy))

@@ -7,11 +7,12 @@ import polars as pl
 
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import Label, Timed, parts, show
-from mcrl.policies.rules import TableRule
+from mcrl.policies.rules import UNIFORM, TableRule
 from mcrl.tables import Table, read_table
 from mcrl.tables.labelled import label_column, state_columns
 
-ANY_OTHER = "(any other)"
+# A row for all the states that are not listed, and its way to say "any legal action".
+ANY_OTHER, AT_RANDOM = "(any other)", "(at random)"
 SUM_TOLERANCE = 5e-4  # room for probabilities that were rounded to four places
 
 
@@ -61,7 +62,7 @@ def read_policy(source: Any, state_names: Sequence[str] = (), action_name: str =
             )
     catch_all = next((state for state in answers if set(parts(state)) == {ANY_OTHER}), None)
     otherwise = answers.pop(catch_all, None)
-    return TableRule(answers, otherwise)
+    return TableRule(answers, UNIFORM if otherwise == {AT_RANDOM: 1.0} else otherwise)
 
 
 def _find_state_columns(table: Table, names: Sequence[str], taken: set[str | None]) -> list[str]:

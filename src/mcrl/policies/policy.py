@@ -14,8 +14,8 @@ from mcrl.core.files import PathLike
 from mcrl.core.labels import Label, Timed, show, to_label
 from mcrl.core.user_code import is_reference, load_reference, name_of
 from mcrl.policies.binding import Binding
-from mcrl.policies.files import policy_frame, read_policy
-from mcrl.policies.rules import ArrayRule, FeatureRule, FunctionRule, Rule, TableRule
+from mcrl.policies.files import AT_RANDOM, policy_frame, read_policy
+from mcrl.policies.rules import UNIFORM, ArrayRule, FeatureRule, FunctionRule, Rule, TableRule
 from mcrl.tables import write_table
 
 
@@ -120,7 +120,9 @@ class Policy:
             state: listed.probabilities(*reversed(state) if isinstance(state, Timed) else (state,))
             for state in rule.states
         }
-        otherwise = None if rule.otherwise is None else listed.probabilities(object(), 0)
+        otherwise = None
+        if rule.otherwise is not None and rule.lists_otherwise:
+            otherwise = {AT_RANDOM: 1.0} if rule.otherwise is UNIFORM else rule.otherwise
         return policy_frame(answers, otherwise, self.state_names)
 
     def save(self, path: PathLike) -> None:

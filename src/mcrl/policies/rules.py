@@ -32,7 +32,8 @@ class TableRule(Rule):
     def __init__(self, answers: Mapping[Any, Any], otherwise: Any = None) -> None:
         self.states = [to_label(state) for state in answers]
         self.answers = list(answers.values())
-        self.otherwise = otherwise
+        self.otherwise = otherwise  # the answer for any other state
+        self.lists_otherwise = True  # whether the policy's table says so
         self.timed = bool(self.states) and isinstance(self.states[0], Timed)
         self._matcher = Matcher(self.states)
 

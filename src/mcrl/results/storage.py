@@ -11,7 +11,7 @@ from mcrl.core.files import PathLike
 from mcrl.core.layout import Layout
 from mcrl.core.stored import Tree, checked, restore_labels, store_labels
 from mcrl.policies.policy import Policy
-from mcrl.policies.rules import FeatureRule, TableRule
+from mcrl.policies.rules import UNIFORM, FeatureRule, TableRule
 from mcrl.results.archive import read_archive, reading
 from mcrl.results.types import Comparison, Control, Prediction, Result
 from mcrl.sources.features import Grid
@@ -92,10 +92,9 @@ def _store_policy(policy: Policy) -> Tree:
         rule, edges = rule.table, rule.features.edges if isinstance(rule.features, Grid) else None
     assert isinstance(rule, TableRule)
     numbers = {action: number for number, action in enumerate(policy.actions)}
-    answers: list[Any] = [*rule.answers, rule.otherwise or {}]
     entries = [
         (row, numbers[action], chance)
-        for row, answer in enumerate(answers)
+        for row, answer in enumerate(rule.answers)
         for action, chance in (answer if isinstance(answer, dict) else {answer: 1.0}).items()
     ]
     return {
@@ -104,16 +103,20 @@ def _store_policy(policy: Policy) -> Tree:
         "states": store_labels(rule.states),
         "actions": store_labels(policy.actions),
         "entries": np.array(entries, float).reshape(-1, 3),
+        "otherwise_uniform": rule.otherwise is UNIFORM,
+        "lists_otherwise": rule.lists_otherwise,
         "edges": edges,
     }
 
 
 def _restore_policy(tree: Tree) -> Policy:
     states, actions = restore_labels(tree["states"]), restore_labels(tree["actions"])
-    answers: list[dict[Any, float]] = [{} for _ in range(len(states) + 1)]
+    answers: list[dict[Any, float]] = [{} for _ in states]
     for row, action, chance in checked(tree["entries"], np.float64, None, 3).tolist():
         answers[int(row)][actions[int(action)]] = chance
-    table = TableRule(dict(zip(states, answers, strict=False)), answers[-1] or None)
+    otherwise = UNIFORM if tree["otherwise_uniform"] else None
+    table = TableRule(dict(zip(states, answers, strict=True)), otherwise)
+    table.lists_otherwise = bool(tree["lists_otherwise"])
     grid = tree["edges"] and Grid(tuple(tuple(map(float, edges)) for edges in tree["edges"]))
     return Policy(
         FeatureRule(table, grid) if grid else table,

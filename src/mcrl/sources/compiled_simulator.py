@@ -30,6 +30,9 @@ _TRAIL_STEPS = 1 << 14
 # The trail: enough to replay a failed episode.
 _EPISODE, _SEED, _ANYWHERE, _STEPS, _ACTIONS = range(5)
 _names = itertools.count()
+# Spelled out, or users' code would inherit the kernels' lean settings. With its bounds checked,
+# a wrong index cannot give a wrong number.
+_jit = numba.njit(boundscheck=True, error_model="python", _nrt=True)
 
 
 class CompiledSimulatorSource(Source):
@@ -114,7 +117,8 @@ class SimulatorStage:
                 f"all give states of one type.\n{_essence(error)}"
             ) from error
         except Exception as error:
-            raise self._replay(trail) or blame(error, _where(trail)) from error
+            failure = error
+        raise self._replay(trail) or blame(failure, _where(trail))
 
     def _replay(self, trail: Array) -> McrlError | None:
         """Compiled code leaves no traceback, so run the failed episode again in Python."""
@@ -153,9 +157,7 @@ def _world_class(simulator: Simulator, start: Label | None) -> Any:
     if callable(simulator.start_anywhere):
         anywhere = _compile(simulator.start_anywhere, rng)
     elif simulator.start_anywhere:
-        anywhere = (
-            _any_tuple(shape) if is_tuple else numba.njit(lambda rng: rng.integers(0, shape[0]))
-        )
+        anywhere = _any_tuple(shape) if is_tuple else _jit(lambda rng: rng.integers(0, shape[0]))
     as_tuple = inline((lambda state: state) if is_tuple else (lambda state: (state,)))
 
     @inline
@@ -193,8 +195,7 @@ def _world_class(simulator: Simulator, start: Label | None) -> Any:
 
 def _compile(function: Any, *types: Any) -> Any:
     try:
-        # Users' arrays are bounds-checked: a wrong index must not give a wrong number.
-        compiled = numba.njit(getattr(function, "py_func", function), boundscheck=True)
+        compiled = _jit(getattr(function, "py_func", function))
         compiled.compile(types)
     except Exception as error:
         raise McrlError(
@@ -216,9 +217,9 @@ def _essence(error: Exception) -> str:
 
 def _any_tuple(shape: tuple[int, ...]) -> Any:
     if not shape:
-        return numba.njit(lambda rng: ())
+        return _jit(lambda rng: ())
     count, rest = shape[0], _any_tuple(shape[1:])
-    return numba.njit(lambda rng: (rng.integers(0, count),) + rest(rng))  # noqa: RUF005
+    return _jit(lambda rng: (rng.integers(0, count),) + rest(rng))  # noqa: RUF005
 
 
 def _generator() -> np.random.Generator:

@@ -28,3 +28,10 @@ def draws_its_own(title: str, state: object) -> McrlError:
         f"{title} gave two different answers for state {show(state)}, so its probabilities are "
         "unknown. Have it return them instead of drawing an action."
     )
+
+
+def not_soft(action: Label, state: Label) -> McrlError:
+    return McrlError(
+        f"The behaviour never takes action {show(action)} in state {show(state)}, so control cannot "
+        "learn whether it is best. Give every legal action some probability."
+    )

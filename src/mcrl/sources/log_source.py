@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from mcrl.core.arrays import Ids
+from mcrl.core.arrays import Flags, Ids
 from mcrl.core.chunks import Chunk
 from mcrl.core.episodes import Episodes, last_steps, pair_keys
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import Index, Timed
+from mcrl.core.seeds import derive
 from mcrl.logs import Log, LoggedEpisodes, LogPart
 from mcrl.policies.policy import Policy
 from mcrl.policies.rules import Rule
@@ -75,6 +76,20 @@ class LogSource(Source):
         return sampler
 
 
+@dataclass(frozen=True)
+class Share:
+    """The episodes that control holds out, or those that it learns from. In a share, a policy
+    acts as the log does wherever it has no action of its own."""
+
+    seed: int
+    holdout: float
+    held_out: bool
+
+    def members(self, part: int, episodes: int) -> Flags:
+        draws = np.random.default_rng(derive(self.seed, "holdout", part)).random(episodes)
+        return (draws < self.holdout) == self.held_out
+
+
 class LogSampler(Sampler):
     """`actions` lists all of the log's where a policy needs that, and is otherwise empty."""
 
@@ -86,6 +101,7 @@ class LogSampler(Sampler):
         targets: list[Rule | None],
         wants: Wants,
     ) -> None:
+        self.share: Share | None = None
         self.parts, self.task, self.wants = parts, task, wants
         self.behavior, self.targets = behavior, targets
 
@@ -114,17 +130,21 @@ class LogSampler(Sampler):
     def versions(self, chunk: Chunk) -> Iterator[list[Episodes]]:
         """The chunk's episodes, once for each target."""
         logged: LoggedEpisodes = chunk.part.load()
-        episodes, rows = self._episodes(logged)
+        episodes, rows = self._episodes(logged, chunk.number)
+        if not len(episodes):
+            return
         episodes.among = len(episodes) * chunk.size
         weigher = Weigher(logged, episodes, rows, self.behavior, self.wants)
-        versions = [weigher.towards(target) for target in self.targets] or [episodes]
+        versions = [weigher.towards(target, self.share is not None) for target in self.targets] or [
+            episodes
+        ]
         ends = [end for end in _EARLY_LOOKS if end < len(episodes)] if not chunk.number else [0]
         for begin, end in zip(ends, [*ends[1:], len(episodes)], strict=True):
             yield [version.between(begin, end) for version in versions]
             versions = [replace(version, shown={}) for version in versions]
 
-    def _episodes(self, logged: LoggedEpisodes) -> tuple[Episodes, Any]:
-        """The part up to the horizon, and which of its rows those are."""
+    def _episodes(self, logged: LoggedEpisodes, number: int) -> tuple[Episodes, Any]:
+        """The part's share up to the horizon, and which of its rows those are."""
         episodes = Episodes(
             logged.starts,
             last_steps(logged.starts),
@@ -136,15 +156,19 @@ class LogSampler(Sampler):
             cut=logged.cut,
             propensities=logged.propensities,
         )
-        horizon, rows = self.task.horizon, slice(None)
-        if horizon is not None and not self.task.inferred:
-            lengths, rows = (
-                np.diff(logged.starts),
-                np.flatnonzero(episodes.step_numbers() < horizon),
-            )  # type: ignore[assignment]
-            starts = np.concatenate([[0], np.minimum(lengths, horizon).cumsum()]).astype(np.uint32)
+        horizon, lengths = self.task.horizon, np.diff(logged.starts)
+        rows: Any = slice(None)
+        kept = lengths if horizon is None or self.task.inferred else np.minimum(lengths, horizon)
+        if self.share is not None:
+            kept = kept * self.share.members(number, len(kept))
+        if kept is not lengths:
+            rows = np.flatnonzero(episodes.step_numbers() < np.repeat(kept, lengths))
+            starts = np.concatenate([[0], kept[kept > 0].cumsum()]).astype(np.uint32)
             episodes = episodes.select(rows, starts)
-            episodes.last, episodes.cut = last_steps(starts), logged.cut & (lengths < horizon)
+            episodes.last = last_steps(starts)
+            episodes.cut = (logged.cut & (kept == lengths))[kept > 0]
+        if not len(episodes):
+            return episodes, rows
         if episodes.states is not None and (horizon or any(rule.timed for rule in self.rules)):
             steps, labels = episodes.step_numbers(), logged.state_labels
             episodes.states, codes = _used(

@@ -66,7 +66,7 @@ class Weigher:
                     f"{show(states[episodes.states[t]])}, so it is not what made this log."
                 )
 
-    def towards(self, target: Rule | None) -> Episodes:
+    def towards(self, target: Rule | None, else_as_logged: bool) -> Episodes:
         episodes = replace(self.episodes)
         assert episodes.propensities is not None
         if target is None:
@@ -78,7 +78,9 @@ class Weigher:
             self._check_support(binding, choices)
             episodes.ratios = self._chances(choices)
             episodes.ratios /= episodes.propensities
-            if None in choices and (t := mark_uncovered(episodes)) is not None:
+            if else_as_logged:
+                episodes.ratios[np.isnan(episodes.ratios)] = 1.0
+            elif None in choices and (t := mark_uncovered(episodes)) is not None:
                 assert episodes.states is not None
                 state = episodes.state_labels[episodes.states[t]]
                 raise binding.uncovered(state, f" ({self._place(t, 'state')})")

@@ -19,11 +19,11 @@ from mcrl.policies.rules import FeatureRule, Rule
 from mcrl.sources.base import Sampler, Source, Task, Wants, mark_uncovered
 from mcrl.sources.faults import draws_its_own, never_taken, no_legal_action
 from mcrl.sources.model_source import SHORTEST_WINDOW
-from mcrl.sources.stepping import Cutoff, Stepper
+from mcrl.sources.stepping import Cutoff, Move, Stepper
 from mcrl.sources.worlds import World
 
 _BATCH_STEPS = 1 << 15
-_DOUBLE_CHECKED_STEPS = 100  # in each batch
+_DOUBLE_CHECKED_STEPS = 100  # in each chunk, to notice a function that draws at random
 
 
 class SteppedSource(Source):
@@ -52,7 +52,7 @@ class SteppedSource(Source):
             )
         return self.features or _label
 
-    def mover(self, task: Task) -> Callable[[float], Any] | None:
+    def mover(self, task: Task) -> Move | None:
         if task.start is None:
             return None
         if not self.world.can_be_put:
@@ -61,7 +61,7 @@ class SteppedSource(Source):
                 "state. Pass --set-state, a function of (env, state) that does."
             )
         world, start = self.world, task.start
-        return lambda _: world.put(start)
+        return lambda unit, observation: world.put(start)
 
     def sampler(
         self,
@@ -99,7 +99,7 @@ class SteppedSampler(Sampler):
         self,
         world: World,
         label: Callable[[Any], Label] | None,
-        move: Callable[[float], Any] | None,
+        move: Move | None,
         task: Task,
         behavior: Binding,
         target: Binding | None,
@@ -170,6 +170,7 @@ class PolicyActor:
     ) -> None:
         self.legal, self.behavior, self.target = world.legal, behavior, target
         self.taken: list[_Plan] = []
+        self._checked = 0
         self._keep = target is not None or wants.propensities
         self._functions = [b for b in (behavior, target) if b and b.sees_observations]
         # With features, one label can stand for observations with different legal actions.
@@ -192,13 +193,18 @@ class PolicyActor:
             self.taken.append(plan)
         return plan.actions[bisect_right(plan.ladder, unit)]
 
+    def last_choice(self) -> Choice:
+        """The latest step's probabilities, which are then dropped from `taken`."""
+        return self.taken.pop().behavior
+
     def _plan(self, choice: Choice, label: Label, observation: Any, legal: Any) -> _Plan:
         aim = self.target and self.target.choice(label, observation, legal)
         for action in (aim or {}).keys() - choice.keys():
             raise never_taken(
                 self.behavior.actions[action], label if label is not None else observation
             )
-        if self._keep and len(self.taken) < _DOUBLE_CHECKED_STEPS:
+        if self._keep and self._checked < _DOUBLE_CHECKED_STEPS:
+            self._checked += 1
             for binding in self._functions:
                 before = choice if binding is self.behavior else aim
                 if binding.choice(label, observation, legal) != before:

@@ -19,6 +19,8 @@ from mcrl.sources.worlds import World
 
 # (state's number, its label, the observation, the step, a draw from [0, 1)) → the action's number
 Act = Callable[[int, Label, Any, int, float], int]
+# (a draw from [0, 1), the observation after a reset) → the observation to start from
+Move = Callable[[float, Any], Any]
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class Stepper:
         self._world_seed: int | None = None
         self._seen_in: dict[int, int] = {}
         self._episodes = 0
+        self.window = 0  # of the episode under way
         self.clear()
 
     def clear(self) -> None:
@@ -60,9 +63,7 @@ class Stepper:
         self._world_seed = derive(*key, "environment") >> 1
         self._random.seed(derive(*key, "policy"))
 
-    def play(
-        self, act: Act, cutoff: Cutoff, number: int, move: Callable[[float], Any] | None = None
-    ) -> None:
+    def play(self, act: Act, cutoff: Cutoff, number: int, move: Move | None = None) -> None:
         """Add episode `number`. `move` may shift its start, and gives the new observation."""
         try:
             self._play(act, cutoff, move)
@@ -73,7 +74,7 @@ class Stepper:
             where = f"The simulator failed in episode {number + 1:,}, after {steps:,} steps."
             raise blame(error, where) from error
 
-    def _play(self, act: Act, cutoff: Cutoff, move: Callable[[float], Any] | None) -> None:
+    def _play(self, act: Act, cutoff: Cutoff, move: Move | None) -> None:
         # Locals, as this loop competes with one that does nothing but step the environment.
         world, ids, labels, timed = self.world, self.index.ids, self.labels, self.timed
         step, natives, label_of, unit = (
@@ -89,13 +90,13 @@ class Stepper:
         )
         seen_in, patient = self._seen_in, cutoff.patience < cutoff.window
         episode = self._episodes = self._episodes + 1
-        counted = int(min(cutoff.window, cutoff.patience))
+        counted = self.window = int(min(cutoff.window, cutoff.patience))
         limit = counted + cutoff.tail
 
         observation = world.reset(self._world_seed)
         self._world_seed = None
         if move is not None:
-            observation = move(unit())
+            observation = move(unit(), observation)
         t, terminated, truncated = 0, False, False
         while t < limit:
             label = Timed(t, label_of(observation)) if timed else label_of(observation)
@@ -104,7 +105,7 @@ class Stepper:
                 state = self._meet(label)
             if patient and seen_in.get(state) != episode and t < counted:
                 seen_in[state] = episode
-                counted = int(min(cutoff.window, t + cutoff.patience))
+                counted = self.window = int(min(cutoff.window, t + cutoff.patience))
                 limit = counted + cutoff.tail
             action = act(state, labels[state], observation, t, unit())
             observation, reward, terminated, truncated, _ = step(natives[action])
