@@ -2,13 +2,10 @@
 
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any
 
 from mcrl.core.layout import Layout
-from mcrl.report.states import State, choices, task_kind
+from mcrl.report.states import Choices, choices, task_kind
 from mcrl.results.types import Control, Result, Solution
-
-Choices = dict[State, dict[Any, float]]
 
 DEALER_CARDS = ("A", *map(str, range(2, 11)))
 HANDS = ("No usable ace", "Usable ace")

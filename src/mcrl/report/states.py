@@ -5,9 +5,10 @@ from typing import Any
 
 import polars as pl
 
-from mcrl.results.types import Comparison, Control, Result
+from mcrl.results.types import Comparison, Control, Result, Solution
 
 State = tuple[Any, ...]  # a row's state columns, less `step`
+Choices = dict[State, dict[Any, float]]
 
 _NUMBERS = {"value", "low", "high", "visits", "exact", "greedy", "learned", "probability"}
 _STATE_WIDTHS = {"grid": 1, "blackjack": 3, "racetrack": 4}
@@ -46,23 +47,31 @@ def at_step(frame: pl.DataFrame, step: int | None = None) -> pl.DataFrame:
     return frame.filter(pl.col("step") == wanted).drop("step")
 
 
+def state_values(result: Result, step: int | None = None) -> pl.DataFrame:
+    """The table at one step, less rows without a value. Control's Q becomes the greedy V."""
+    assert result.table is not None
+    table = result.table.drop_nulls("value")
+    if isinstance(result, Control):
+        table = table.filter("greedy").drop("action")
+    return at_step(table, step)
+
+
 def policy_frame(result: Result) -> pl.DataFrame | None:
-    """The state, action and probability of the result's policy, less states that learned nothing."""
-    frame = result.chart
-    if not isinstance(result, Control):
-        return frame
-    if frame is None and result.table is not None:
-        greedy = result.table.filter("greedy")
-        frame = greedy.select(*key_columns(greedy), probability=pl.lit(1.0))
-    if frame is None or result.unlearned is None or result.unlearned.is_empty():
-        return frame
-    keys = [name for name in key_columns(frame) if name != "action"]
-    return frame.join(result.unlearned, on=keys, how="anti", maintain_order="left")
+    """The state, action and probability. States that learned nothing have no row."""
+    if result.chart is not None:
+        return result.chart
+    if isinstance(result, Control) and result.table is not None:
+        chosen = result.table.filter("greedy")
+    elif isinstance(result, Solution) and result.optimal:
+        chosen = result.policy.table
+    else:
+        return None
+    return chosen.select(*key_columns(chosen), probability=pl.lit(1.0))
 
 
-def choices(result: Result, step: int | None = None) -> dict[State, dict[Any, float]]:
+def choices(result: Result, step: int | None = None) -> Choices:
     """Each state's actions, with their probabilities."""
-    found: dict[State, dict[Any, float]] = defaultdict(dict)
+    found: Choices = defaultdict(dict)
     if (frame := policy_frame(result)) is not None:
         frame = at_step(frame, step)
         rows = frame.select(*state_columns(frame), "action", "probability").iter_rows()

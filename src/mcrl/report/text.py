@@ -12,7 +12,11 @@ _IN_ASCII |= {"α": "alpha", "γ": "gamma", "ε": "epsilon", "…": "..."}
 def printable(label: object, most: int | None = None) -> str:
     """One line of at most `most` characters, with escapes in place of control characters."""
     text = _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(label))
-    return text if most is None or len(text) <= most else text[: most - 3] + "..."
+    return text if most is None else shortened(text, most)
+
+
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 3] + "..."
 
 
 def encodable(text: str, encoding: str) -> str:

@@ -2,6 +2,7 @@
 
 import statistics
 from dataclasses import dataclass
+from pathlib import PurePath
 
 from mcrl.core.figures import counted, figure, interval
 from mcrl.report.text import printable
@@ -51,6 +52,16 @@ def command_of(result: Result) -> str:
 
 def level(result: Estimate) -> str:
     return f"{100 * result.confidence:g}% interval"
+
+
+def titled(what: str, result: Result, step: int | None = None, by_state: bool = False) -> str:
+    """A picture's heading. One that is `by_state` has room for a single step of a horizon."""
+    source = PurePath(result.source).name if result.path == "log" else result.source
+    if step is not None:
+        what += f" at step {step}"
+    elif by_state and result.horizon is not None:
+        what += ", earliest step"
+    return f"{what} · {source}"
 
 
 def _lines(messages: list[str]) -> list[str]:
@@ -112,6 +123,8 @@ def _exact(result: Estimate, exact: float) -> str:
 def _assumption(result: Estimate) -> str:
     low, high = result.return_range
     span = f"{figure(low)} to {figure(high)}"
+    if result.range_origin == "model" and figure(low) == figure(high):
+        return f"the model allows no return but {figure(low)}"
     if result.range_origin == "assumed":
         text = (
             f"assumes returns from {span}, the range seen with a margin. A rare return beyond "

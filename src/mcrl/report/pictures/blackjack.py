@@ -1,0 +1,172 @@
+"""Blackjack: value surfaces and the strategy chart, with and without a usable ace."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import LinearSegmentedColormap, Normalize
+from matplotlib.patches import Patch
+
+from mcrl.core.arrays import Floats
+from mcrl.report.charts import DEALER_CARDS, HANDS, HIT
+from mcrl.report.pictures import style
+from mcrl.report.pictures.canvas import WIDTH, Canvas
+from mcrl.report.states import State, choices, state_columns, state_values
+from mcrl.report.wording import titled
+from mcrl.results.types import Result
+
+_STICK_COLOUR, _HIT_COLOUR = "#9ccbec", "#f2b441"
+_HITTING = LinearSegmentedColormap.from_list("hitting", [_STICK_COLOUR, style.PALE, _HIT_COLOUR])
+_LOWEST_SOFT_TOTAL = 12
+
+Sheet = Mapping[State, float]  # a number for each (total, dealer's card, usable ace)
+
+
+def overview(
+    canvas: Canvas, result: Result, *, step: int | None = None, flat: bool = False
+) -> None:
+    sheets = _value_sheets(result, step)
+    if len(sheets) > 1 or not choices(result, step):
+        return values(canvas, result, step=step, flat=flat)
+    title = titled("Policy and values", result, step, by_state=True)
+    charts, *below = canvas.panels(title, (WIDTH, 6.4), [[False] * 2, [not flat] * 2], [1, 1.2])
+    _draw_charts(charts, (0, 1), result, step)
+    return _draw_values(below, (0, 1), sheets, flat)
+
+
+def values(
+    canvas: Canvas,
+    result: Result,
+    *,
+    step: int | None = None,
+    flat: bool = False,
+    usable_ace: bool | None = None,
+) -> None:
+    sheets, aces = _value_sheets(result, step), _aces(usable_ace)
+    title = titled("Values" + _hand(aces), result, step, by_state=True)
+    if len(sheets) == len(aces) == 1:
+        rows = [[canvas.panel(title, (5.2, 4.0), solid=not flat)]]
+    else:
+        size = (WIDTH if len(aces) > 1 else 5.2, 0.3 + 3 * len(sheets))
+        rows = canvas.panels(title, size, [[not flat] * len(aces)] * len(sheets))
+    _draw_values(rows, aces, sheets, flat)
+
+
+def policy(
+    canvas: Canvas, result: Result, *, step: int | None = None, usable_ace: bool | None = None
+) -> None:
+    aces = _aces(usable_ace)
+    title = titled("Strategy" + _hand(aces), result, step, by_state=True)
+    if len(aces) == 1:
+        axes = [canvas.panel(title, (5.2, 4.2))]
+    else:
+        axes = canvas.panels(title, (WIDTH, 3.8), [[False] * 2])[0]
+    _draw_charts(axes, aces, result, step)
+
+
+def _aces(usable_ace: bool | None) -> tuple[int, ...]:
+    return (0, 1) if usable_ace is None else (int(bool(usable_ace)),)
+
+
+def _value_sheets(result: Result, step: int | None) -> dict[str, Sheet]:
+    """The values under a name for their panels: one sheet for V, and one per action for Q."""
+
+    def sheet(rows: pl.DataFrame) -> Sheet:
+        return dict(zip(rows.select(state_columns(rows)).iter_rows(), rows["value"], strict=True))
+
+    table = state_values(result, step)
+    if "action" not in table.columns:
+        return {"": sheet(table)}
+    hits = pl.col("action") == HIT
+    return {", stick": sheet(table.filter(~hits)), ", hit": sheet(table.filter(hits))}
+
+
+def _matrix(sheet: Sheet, ace: int) -> tuple[range, Floats]:
+    """The totals, and a row for each with a column for each dealer's card."""
+    lowest = min([_LOWEST_SOFT_TOTAL, *(total for total, _, soft in sheet if soft == ace)])
+    totals = range(lowest, 22)
+    rows = [[sheet.get((total, card, ace), np.nan) for card in range(1, 11)] for total in totals]
+    return totals, np.array(rows)
+
+
+def _hand(aces: tuple[int, ...]) -> str:
+    """A picture of one kind of hand names it in its heading, and otherwise over each panel."""
+    return f", {HANDS[aces[0]].lower()}" if len(aces) == 1 else ""
+
+
+def _draw_values(
+    rows: list[list[Any]], aces: tuple[int, ...], sheets: dict[str, Sheet], flat: bool
+) -> None:
+    every = [value for sheet in sheets.values() for value in sheet.values()]
+    scale = style.value_scale(np.array([-1.0, 1.0, *every]))
+    for axes, (action, sheet) in zip(rows, sheets.items(), strict=True):
+        for ax, ace in zip(axes, aces, strict=True):
+            totals, matrix = _matrix(sheet, ace)
+            (_cells if flat else _surface)(ax, totals, matrix, scale)
+            if len(aces) * len(sheets) > 1:
+                ax.set_title(HANDS[ace] + action, fontsize=10, y=1)
+        if flat:
+            style.colour_bar(axes[-1], scale)
+
+
+def _surface(ax: Any, totals: range, matrix: Floats, scale: ScalarMappable) -> None:
+    cards, rows = np.meshgrid(np.arange(1, 11), totals)
+    low, high = scale.get_clim()
+    lacking, paint = np.isnan(matrix), {"cmap": scale.cmap, "norm": scale.norm}
+    whole = ~(lacking[1:, 1:] | lacking[1:, :-1] | lacking[:-1, 1:] | lacking[:-1, :-1])
+    if whole.any():
+        ax.plot_surface(cards, rows, matrix, edgecolor="#00000055", linewidth=0.3, **paint)
+    if lacking.any():
+        # A surface needs four neighbours, so a state that lacks some would vanish without its dot.
+        known = matrix[~lacking]
+        ax.scatter(cards[~lacking], rows[~lacking], known, c=known, s=8, depthshade=False, **paint)
+        ax.plot(cards[lacking], rows[lacking], low, "x", color=style.GREY, ms=3, mew=0.6)
+        ax.text2D(-0.05, 0.88, "× no estimate", transform=ax.transAxes, color=style.GREY, size=8)
+    ax.set(xlim=(1, 10), ylim=(totals[0], 21), zlim=(low, high), zticks=[-1, 0, 1])
+    ax.set_xticks([1, 4, 7, 10], ["A", "4", "7", "10"], ha="right")
+    ticks = range(21, totals[0] - 1, -3 if len(totals) <= 10 else -4)
+    ax.set_yticks(ticks, map(str, ticks), ha="left")
+    ax.set_xlabel("Dealer shows", labelpad=-5, size=9)
+    ax.set_ylabel("Player's total", labelpad=-2, size=9)
+    ax.tick_params(labelsize=8, pad=-2)
+    ax.view_init(elev=28, azim=-58)
+    ax.set_box_aspect((1, 1, 0.62), zoom=0.95)
+    for axis in (ax.xaxis, ax.yaxis, ax.zaxis):
+        axis.set_pane_color("white", 0)
+    ax.patch.set_alpha(0)
+
+
+def _cells(ax: Axes, totals: range, matrix: Floats, scale: ScalarMappable) -> Any:
+    """Paint a cell for each state, and return the key to those left empty."""
+    edges = np.arange(11) + 0.5, np.arange(totals[0], 23) - 0.5
+    ax.pcolormesh(*edges, matrix, cmap=scale.cmap, norm=scale.norm, edgecolors="white", lw=0.4)
+    ax.set_xticks(range(1, 11), DEALER_CARDS)
+    ax.set_yticks(totals)
+    ax.tick_params(length=0, labelsize=8)
+    ax.set_xlabel("Dealer shows", size=9)
+    ax.set_ylabel("Player's total", size=9)
+    ax.spines[:].set_visible(False)
+    return style.hatch(ax) if np.isnan(matrix).any() else None
+
+
+def _draw_charts(axes: list[Any], aces: tuple[int, ...], result: Result, step: int | None) -> None:
+    sheet = {state: actions.get(HIT, 0.0) for state, actions in choices(result, step).items()}
+    for ax, ace in zip(axes, aces, strict=True):
+        totals, matrix = _matrix(sheet, ace)
+        empty = _cells(ax, totals, matrix, ScalarMappable(Normalize(0, 1), _HITTING))
+        for row, column in np.argwhere(~np.isnan(matrix)):
+            chance = matrix[row, column]
+            mark = {0.0: "S", 1.0: "H"}.get(chance, f"{100 * chance:.0f}")
+            ax.text(column + 1, totals[row], mark, ha="center", va="center_baseline", size=7)
+        if len(aces) > 1:
+            ax.set_title(HANDS[ace], fontsize=10)
+        kinds = (
+            (matrix == 1, Patch(color=_HIT_COLOUR), "Hit"),
+            (matrix == 0, Patch(color=_STICK_COLOUR), "Stick"),
+            ((matrix > 0) & (matrix < 1), Patch(color=style.PALE), "% hit"),
+            (np.isnan(matrix), empty, "None"),
+        )
+        style.legend(ax, [(key, name) for where, key, name in kinds if where.any()], drop=27)

@@ -1,0 +1,78 @@
+"""How a run went: the estimate as it converged, and the policy as it was learned."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+
+from mcrl.report.pictures import style
+from mcrl.report.pictures.canvas import WIDTH, Canvas
+from mcrl.report.wording import level, titled
+from mcrl.results.types import Comparison, Control, Estimate
+
+
+def convergence(canvas: Canvas, result: Estimate) -> None:
+    assert result.history is not None
+    episodes, value, low, high = (
+        style.numbers(result.history, name) for name in ("episodes", "value", "low", "high")
+    )
+    ax = canvas.panel(titled("Convergence", result))
+    (line,) = ax.plot(episodes, value, "-o", color=style.BLUE, markevery=[-1], markersize=4)
+    keys: list[tuple[Any, object]] = [(line, "Estimate")]
+    if np.isfinite(low).any():
+        keys.append((ax.fill_between(episodes, low, high, color="#c6deee", lw=0), level(result)))
+        ax.vlines(episodes[-1], low[-1], high[-1], style.BLUE)
+    if result.exact is not None:
+        keys.append((ax.axhline(result.exact, color=style.INK, linestyle="--", lw=1), "Exact"))
+    if isinstance(result, Comparison):
+        keys.append((ax.axhline(0, color=style.RED, linestyle=":", lw=1.2), "No difference"))
+    ax.set_ylabel("Difference" if isinstance(result, Comparison) else "Value")
+    evaluating = isinstance(result, Control)
+    style.episode_axis(ax, episodes, "Episodes of evaluation" if evaluating else "Episodes")
+    style.tidy(ax)
+    style.legend(ax, keys)
+
+
+def learning(canvas: Canvas, result: Control) -> None:
+    curve, runs = result.curve, result.curve["run"].n_unique()
+    ax = canvas.panel(titled("Learning", result), (WIDTH, 3.9))
+    played = "Return in the log" if result.path == "log" else "Return while exploring"
+    keys = _over_runs(ax, curve, "mean_return", style.ORANGE, played)
+    keys += _over_runs(ax, curve, "exact", style.BLUE, "Greedy policy, exact")
+    ends = [result.value, result.optimum]
+    if result.optimum is not None:
+        keys.append((ax.axhline(result.optimum, color=style.INK, linestyle="--", lw=1), "Optimum"))
+    if result.value is not None:
+        ax.vlines(
+            result.episodes, result.low or result.value, result.high or result.value, style.INK
+        )
+        (dot,) = ax.plot(result.episodes, result.value, "D", color=style.INK, markersize=4)
+        keys.append((dot, "Learned policy, evaluated"))
+    # Early returns can be hundreds of times the final ones, and would flatten the rest.
+    final = max((abs(end) for end in ends if end), default=np.inf)
+    if max(map(abs, ax.get_ylim())) > 20 * final:
+        ax.set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(final)))
+        ax.yaxis.set_major_formatter("{x:,g}")
+        ax.autoscale(axis="y")
+    spread = f" (median and range of {runs} runs)" * (runs > 1)
+    style.episode_axis(ax, style.numbers(curve, "episodes"), "Episodes" + spread)
+    ax.set_ylabel("Value per episode")
+    style.tidy(ax)
+    style.legend(ax, keys)
+
+
+def _over_runs(
+    ax: Axes, curve: pl.DataFrame, name: str, colour: str, label: str
+) -> list[tuple[Any, object]]:
+    column = pl.col(name)
+    points = curve.drop_nulls(name).group_by("episodes")
+    spread = points.agg(low=column.min(), middle=column.median(), high=column.max()).sort(
+        "episodes"
+    )
+    if spread.is_empty():
+        return []
+    episodes, low, middle, high = spread.to_numpy().T
+    ax.fill_between(episodes, low, high, color=colour, alpha=0.2, linewidth=0)
+    dots = name == "exact" or len(spread) < 10
+    return [(ax.plot(episodes, middle, "-o" if dots else "-", color=colour, ms=3)[0], label)]

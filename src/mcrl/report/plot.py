@@ -1,0 +1,176 @@
+"""Choosing a result's picture, and writing it to a file."""
+
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from mcrl.core.errors import McrlError
+from mcrl.core.files import PathLike, atomic_write, check_writable
+from mcrl.core.labels import show
+from mcrl.report.states import state_table, task_kind
+from mcrl.results.types import Comparison, Control, Estimate, Result, Solution
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+KINDS = ("values", "policy", "convergence", "learning", "returns", "weights", "estimators")
+
+# Without the date, the same picture gives the same file.
+_FORMATS = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
+_DOTS_PER_INCH = 150
+
+
+def check_plot_path(path: PathLike) -> None:
+    """Refuse, before any work is done, a file that a picture could not be written to."""
+    if _format(path) not in _FORMATS:
+        raise McrlError(f"Cannot write {path}: a picture's name must end in .png, .svg or .pdf.")
+    check_writable(path)
+
+
+def kinds_for(result: Result) -> list[str]:
+    """The kinds of picture that the result has the data for."""
+    has_states = state_table(result) is not None
+    applies = {
+        "values": has_states or isinstance(result, Comparison),
+        "policy": _has_policy(result),
+    }
+    if isinstance(result, Estimate):
+        applies |= {
+            "convergence": _has_rows(result.history),
+            "learning": isinstance(result, Control) and _has_rows(result.curve),
+            "returns": _has_rows(result.sample),
+            "weights": _has_rows(result.sample) and result.estimator is not None,
+            "estimators": bool(result.estimates),
+        }
+    return [kind for kind in KINDS if applies.get(kind)]
+
+
+def fitting_kind(result: Result) -> str | None:
+    """The kind that says most about the result, if it has any."""
+    kinds = kinds_for(result)
+    if task_kind(result) == "racetrack" and _has_rows(result.trajectories):
+        return "policy"
+    if "values" not in kinds and "returns" in kinds and not has_history(result):
+        return "returns"
+    return kinds[0] if kinds else None
+
+
+def has_history(result: Result) -> bool:
+    """Whether the run was long enough for its convergence to make a curve."""
+    return isinstance(result, Estimate) and result.history is not None and len(result.history) > 2
+
+
+def plot(
+    result: Result,
+    kind: str | None = None,
+    *,
+    ax: "Axes | None" = None,
+    file: PathLike | None = None,
+    **options: Any,
+) -> "Figure":
+    """Draw the picture that fits, or the `kind` named, on `ax` or a new figure."""
+    if file is not None:
+        check_plot_path(file)
+    chosen = _checked_kind(result, kind, "beside" in options)
+
+    from matplotlib.axes import Axes
+
+    from mcrl.report.pictures.canvas import Canvas
+
+    if ax is not None and not isinstance(ax, Axes):
+        raise McrlError(f"ax must be one Matplotlib Axes, not {type(ax).__name__}.")
+    title = options.pop("title", None)
+    draw = _drawing(result, chosen, overview=kind is None and "usable_ace" not in options)
+    _check_options(result, chosen, draw, options)
+    canvas = Canvas(ax, title)
+    draw(canvas, result, **options)
+    if file is not None:
+        form = _format(file)
+        with atomic_write(file) as out:
+            canvas.figure.savefig(out, format=form, dpi=_DOTS_PER_INCH, metadata=_FORMATS[form])
+    return canvas.figure
+
+
+def _format(path: PathLike) -> str:
+    return Path(path).suffix.lower().lstrip(".")
+
+
+def _has_rows(frame: pl.DataFrame | None) -> bool:
+    return frame is not None and not frame.is_empty()
+
+
+def _has_policy(result: Result) -> bool:
+    if state_table(result) is None:
+        return False
+    if isinstance(result, Control):
+        return result.table is not None and bool(result.table["greedy"].any())
+    pictured = task_kind(result) and (_has_rows(result.chart) or _has_rows(result.trajectories))
+    return bool(pictured) or (isinstance(result, Solution) and result.optimal)
+
+
+def _checked_kind(result: Result, kind: str | None, beside: bool) -> str:
+    kinds = kinds_for(result)
+    if beside and isinstance(result, Estimate) and kind in (None, "estimators"):
+        return "estimators"
+    if (fitting := fitting_kind(result)) is None:
+        raise McrlError("This result has nothing to draw. Plot one of predict, compare or control.")
+    if kind is None or kind in kinds:
+        return kind or fitting
+    problem = f"This result has no {kind} picture" if kind in KINDS else f"{show(kind)} is no kind"
+    raise McrlError(f"{problem}. The kinds that apply to it are: {', '.join(kinds)}.")
+
+
+def _drawing(result: Result, kind: str, overview: bool) -> Callable[..., None]:
+    from mcrl.report.pictures import (
+        blackjack,
+        curves,
+        distributions,
+        grid,
+        intervals,
+        racetrack,
+        tabular,
+    )
+
+    task = task_kind(result)
+    drawings: dict[str, Callable[..., None]] = {
+        "values": intervals.comparison if isinstance(result, Comparison) else tabular.values,
+        "policy": tabular.policy,
+        "convergence": curves.convergence,
+        "learning": curves.learning,
+        "returns": distributions.returns,
+        "weights": distributions.weights,
+        "estimators": intervals.estimators,
+    }
+    if task == "grid":
+        drawings |= {"values": grid.values, "policy": grid.policy}
+    elif task == "blackjack":
+        drawings["values"] = blackjack.overview if overview else blackjack.values
+        drawings["policy"] = blackjack.policy
+    elif task == "racetrack":
+        drawings["values"] = racetrack.values
+        if _has_rows(result.trajectories):
+            drawings["policy"] = racetrack.trajectories
+    return drawings[kind]
+
+
+def _check_options(
+    result: Result, kind: str, draw: Callable[..., None], options: dict[str, Any]
+) -> None:
+    known = ["title", *list(inspect.signature(draw).parameters)[2:]]
+    for name in options:
+        if name not in known:
+            raise McrlError(
+                f"This {kind} picture has no option {name}. It takes: {', '.join(known)}."
+            )
+    if (step := options.get("step")) is not None:
+        table = result.table
+        if table is None or "step" not in table.columns:
+            raise McrlError("step applies only to a run with a horizon.")
+        if step not in (steps := table["step"].unique().to_list()):
+            raise McrlError(
+                f"The table has no step {show(step)}. Its steps are {min(steps)} to {max(steps)}."
+            )
