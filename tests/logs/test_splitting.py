@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from mcrl.core.errors import McrlError
 from mcrl.logs import distinct, read_log, splitting
 from mcrl.logs.hashing import hash_ids
-from mcrl.tables import limits, write_table
+from mcrl.tables import limits, parquet, write_table
 
 ROLES = ["state", "action"]
 
@@ -127,7 +127,8 @@ def test_errors_name_the_original_rows(tmp_path, tiny_parts, episodes_of, order,
         episodes_of(tmp_path)
 
 
-def test_a_file_that_shrinks_is_noticed(tmp_path, tiny_parts):
+def test_a_file_that_shrinks_is_noticed(tmp_path, tiny_parts, monkeypatch):
+    monkeypatch.setattr(parquet, "_LARGE_BYTES", 0)
     frame, _ = make_log([4] * 20)
     for path in (tmp_path / "log.csv", tmp_path / "log.parquet"):
         write_table(frame, path)

@@ -139,8 +139,9 @@ def test_excel_refusals(tmp_path, monkeypatch):
     twice = workbook(tmp_path / "twice.xlsx", May=cells, June=cells)
     with pytest.raises(McrlError, match="several sheets: 'May', 'June'"):
         read_table(twice, expected=["state"])
-    with pytest.raises(McrlError, match="reaches to cell XFD1048576"):
-        read_table(workbook(tmp_path / "far.xlsx", Data=cells | {"XFD1048576": [1]}))
+    for far in ("XFD2", "AZ1048576"):
+        with pytest.raises(McrlError, match=f"reaches to cell {far}"):
+            read_table(workbook(tmp_path / "far.xlsx", Data=cells | {far: [1]}))
     monkeypatch.setitem(sys.modules, "fastexcel", None)
     with pytest.raises(McrlError, match=r"pip install 'mcrl\[excel\]'"):
         read_table(twice)

@@ -5,7 +5,7 @@ import zipfile
 import zlib
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import polars as pl
@@ -18,7 +18,7 @@ from mcrl.tables.cells import SPACES, Origin, reading
 from mcrl.tables.frames import Column, MemorySheet
 from mcrl.tables.header import Header, find_header
 
-_EXTENT = re.compile(rb'dimension ref="(?:[A-Z]+[0-9]+:)?([A-Z]{1,3})([0-9]{1,9})"')
+_FILLED_CELL = re.compile(rb"""r=["']([A-Za-z]{1,9})([0-9]{1,12})["'][^<>/]*+>""")
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
 
 
@@ -69,15 +69,25 @@ def _check_size(path: Path, name: str) -> None:
             )
         for member in archive.infolist():
             with archive.open(member) as file:
-                extent = _EXTENT.search(file.read(4096))
-            if extent is None:
-                continue
-            width = sum((letter - 64) * 26**place for place, letter in enumerate(extent[1][::-1]))
-            if width * int(extent[2]) > limits.EXCEL_CELLS:
+                letters, height = _last_cell(file)
+            width = sum((letter - 64) * 26**place for place, letter in enumerate(letters[::-1]))
+            if width > limits.COLUMNS or width * height > limits.EXCEL_CELLS:
                 raise McrlError(
-                    f"{name} has a sheet that reaches to cell {(extent[1] + extent[2]).decode()}, "
-                    f"and the limit is {limits.EXCEL_CELLS:,} cells. Save the sheet as CSV."
+                    f"{name} has a sheet that reaches to cell {letters.decode()}{height}, "
+                    f"and the limits are {limits.COLUMNS:,} columns and {limits.EXCEL_CELLS:,} "
+                    "cells. Clear any stray cell, or save the sheet as CSV."
                 )
+
+
+def _last_cell(sheet: IO[bytes]) -> tuple[bytes, int]:
+    """The last column and row that hold a value. The size that a sheet declares can be wrong."""
+    columns, height, tail = {b""}, 0, b""
+    while data := sheet.read(limits.BLOCK_BYTES):
+        for letters, row in _FILLED_CELL.findall(tail + data):
+            columns.add(letters.upper())
+            height = max(height, int(row))
+        tail = data[-200:]
+    return max(columns, key=lambda letters: (len(letters), letters)), height
 
 
 def _load(book: Any, title: str, kind: str) -> pl.DataFrame:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +13,14 @@ from mcrl.tables import limits
 from mcrl.tables.cells import Block, Cells, Origin, Sheet, Spelling, reading
 from mcrl.tables.scratch import Scratch
 
+_LARGE_BYTES = 16 * limits.MEGABYTE
+
 
 class ParquetSheet(Sheet):
     def __init__(self, path: Path, name: str) -> None:
         self._path = path
         with reading(name):
-            self._schema = _scan(path).collect_schema()
+            _, self._schema = _scan(path)
         super().__init__(name, self._schema.names())
 
     def kind(self, column: str) -> tuple[pl.DataType, Spelling]:
@@ -25,7 +28,8 @@ class ParquetSheet(Sheet):
 
     def blocks(self, columns: Sequence[str], scratch: Scratch) -> list[Block]:
         with reading(self.name):
-            height = _scan(self._path).select(pl.len()).collect().item()
+            scan, _ = _scan(self._path)
+            height = scan.select(pl.len()).collect().item()
         return [
             _ParquetBlock(
                 self._path, Origin(self.name), start, min(limits.BLOCK_ROWS, height - start)
@@ -49,8 +53,8 @@ class _ParquetBlock:
 
     def read(self, columns: Sequence[str]) -> Cells:
         with reading(self.origin.name):
-            scan = _scan(self.path)
-            names = scan.collect_schema().names()
+            scan, schema = _scan(self.path)
+            names = schema.names()
             # By position, since Polars takes a name such as `*` or `^a$` for a pattern.
             wanted = pl.nth([names.index(column) for column in columns if column in names])
             frame = scan.select(wanted).slice(self.start, self.size).collect()
@@ -59,5 +63,15 @@ class _ParquetBlock:
         return Cells(frame, np.arange(self.start + 1, self.start + self.size + 1), self.origin)
 
 
-def _scan(path: Path) -> pl.LazyFrame:
-    return pl.scan_parquet(path, glob=False, hive_partitioning=False, credential_provider=None)
+def _scan(path: Path) -> tuple[pl.LazyFrame, pl.Schema]:
+    """A file's scan and schema. The footer grows with the file, so it is not parsed per block."""
+    status = path.stat()
+    # Clocks tick coarsely, so only a file that is too large to rewrite in one tick is remembered.
+    open_scan = _open if status.st_size > _LARGE_BYTES else _open.__wrapped__
+    return open_scan(path, (status.st_ino, status.st_size, status.st_ctime_ns))
+
+
+@lru_cache(maxsize=8)
+def _open(path: Path, version: object) -> tuple[pl.LazyFrame, pl.Schema]:
+    scan = pl.scan_parquet(path, glob=False, hive_partitioning=False, credential_provider=None)
+    return scan, scan.collect_schema()
