@@ -27,8 +27,8 @@ from mcrl.sources.stepping import Cutoff
 from mcrl.sources.tabulated import tabulate
 
 # The same for every task. Each method's c, and the returns after which ε has fallen to 1/√2.
-_FORGETTING = {"exploring-starts": 10.0, "epsilon-soft": 5.0, "off-policy": 3.0}
-_EPSILON_DECAY = {"exploring-starts": math.inf, "epsilon-soft": 30.0, "off-policy": 100.0}
+_FORGETTING = {"exploring-starts": 10.0, "epsilon-soft": 5.0, "off-policy": 12.0}
+_EPSILON_DECAY = {"exploring-starts": math.inf, "epsilon-soft": 100.0, "off-policy": 200.0}
 # Greedy policies loop, so episodes are cut. Dropping those would leave nothing to learn from.
 _SHORTEST_WINDOW = 500
 _NEGLIGIBLE_FOR_CHOOSING = 1e-3

@@ -40,7 +40,11 @@ def estimate(session: Session, title: str = "Estimating") -> Prediction:
     _check_options(session, off_policy)
 
     estimator, by_action = ESTIMATORS[options.estimator or "weighted"], options.values == "action"
-    wants = Wants(actions=by_action or estimator.needs_fit, target_rows=estimator.needs_fit)
+    wants = Wants(
+        actions=by_action or estimator.needs_fit,
+        rewards=estimator.needs_rewards,
+        target_rows=estimator.needs_fit,
+    )
     sampler: Sampler
     if isinstance(source, LogSource):
         sampler = source.reader(session.task, behavior, [policy] if policy else [], wants)

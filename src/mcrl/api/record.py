@@ -24,7 +24,7 @@ from mcrl.tables import check_table_path, write_tables
 
 def record(
     source: Any,
-    policy: Any,
+    policy: Any = None,
     *,
     out: PathLike,
     episodes: int | None = None,
@@ -60,7 +60,9 @@ def record(
 def _record(out: PathLike, session: Session) -> Recording:
     if session.on_log:
         raise McrlError(f"{session.source.name} is a log already. record takes a simulator.")
-    wants = Wants(actions=True, propensities=True)
+    if session.options.policy is None:
+        raise McrlError("Say which policy to record, such as --policy uniform.")
+    wants = Wants(actions=True, rewards=True, propensities=True)
     sampler = session.source.sampler(session.task, Policy(session.options.policy), None, wants)
     episodes, steps = sampling.budget(session, sampler), 0
 

@@ -17,13 +17,14 @@ class Episodes:
 
     starts: Ids  # where each episode begins, then where the last one stops
     last: Flags  # whether a step is its episode's last
-    rewards: Floats
+    rewards: Floats  # empty if the sampler gives `returns` and was not asked for these too
     states: Ids | None = None
     actions: Ids | None = None
     state_labels: Sequence[Label] = ()
     action_labels: Sequence[Label] = ()
     # False for visits too near a cut to have their whole return. None: every visit counts.
     counted: Flags | None = None
+    returns: Floats | None = None  # where the sampler could work them out on its way
     cut: Flags | None = None  # for each episode, whether the source stopped it before its end
     propensities: Floats | None = None  # b(A|S)
 
@@ -44,7 +45,7 @@ class Episodes:
 
     @property
     def steps(self) -> int:
-        return len(self.rewards)
+        return len(self.last)
 
     def step_numbers(self) -> Ids:
         """Each step's position in its own episode."""

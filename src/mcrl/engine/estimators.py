@@ -24,8 +24,9 @@ class Scores:
     ) -> None:
         self.episodes, self.gamma, self.own_action = episodes, gamma, own_action
         self.fitted = fitted
-        self.returns: Floats = self.array("returns")
-        discounted_returns(episodes.rewards, episodes.last, gamma, self.returns)
+        self.returns = self.array("returns") if episodes.returns is None else episodes.returns
+        if episodes.returns is None:
+            discounted_returns(episodes.rewards, episodes.last, gamma, self.returns)
         self.weights: Floats | None = None
         if episodes.ratios is not None:
             self.weights = self.array("weights", wide=True)
@@ -80,6 +81,10 @@ class Estimator:
     rule: Callable[[Scores], Targets] | None = None
     weighted_targets: bool = False
     needs_fit: bool = False
+
+    @property
+    def needs_rewards(self) -> bool:
+        return self.rule is not None or self.divide_by == "each lag's weight"
 
 
 ESTIMATORS = {

@@ -6,6 +6,7 @@ For Q it is false: the action is given, so its own ratio is left out.
 """
 
 from mcrl.core.arrays import Flags, Floats
+from mcrl.core.intrinsics import flag
 from mcrl.core.jit import kernel
 from mcrl.methods.wide import carried, narrow, quotient, store, wide
 
@@ -15,7 +16,7 @@ def importance_weights(ratios: Floats, last: Flags, own_action: bool, weights: F
     """W ← W π(A(t)|S(t)) / b(A(t)|S(t)), which gives ρ(t:T−1) for V and ρ(t+1:T−1) for Q."""
     W = wide(1.0)
     for t in range(len(ratios) - 1, -1, -1):
-        later = carried(W, last[t], 1.0)
+        later = carried(W, flag(last, t), 1.0)
         W = later * ratios[t]
         store(weights, t, W if own_action else later)
 
@@ -30,7 +31,7 @@ def per_decision_returns(
     """
     G = wide(0.0)
     for t in range(len(rewards) - 1, -1, -1):
-        given_action = wide(rewards[t]) + carried(G, last[t], 0.0) * gamma
+        given_action = wide(rewards[t]) + carried(G, flag(last, t), 0.0) * gamma
         G = given_action * ratios[t]
         targets[t] = narrow(G if own_action else given_action)
 
@@ -55,8 +56,8 @@ def discounting_aware_returns(
     """
     N, D = wide(0.0), wide(1.0)
     for t in range(len(rewards) - 1, -1, -1):
-        D_given = wide(1.0 - gamma) + carried(D, last[t], 1.0) * gamma
-        N_given = D_given * rewards[t] + carried(N, last[t], 0.0) * gamma
+        D_given = wide(1.0 - gamma) + carried(D, flag(last, t), 1.0) * gamma
+        N_given = D_given * rewards[t] + carried(N, flag(last, t), 0.0) * gamma
         N, D = N_given * ratios[t], D_given * ratios[t]
         targets[t] = quotient(N_given, D_given)
         store(weights, t, D if own_action else D_given)
@@ -79,7 +80,7 @@ def doubly_robust_returns(
     """
     G = wide(0.0)
     for t in range(len(rewards) - 1, -1, -1):
-        given_action = wide(rewards[t]) + carried(G, last[t], 0.0) * gamma
+        given_action = wide(rewards[t]) + carried(G, flag(last, t), 0.0) * gamma
         G = wide(fitted_v[t]) + (given_action + wide(-fitted_q[t])) * ratios[t]
         targets[t] = narrow(G if own_action else given_action)
 

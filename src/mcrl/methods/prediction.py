@@ -10,13 +10,15 @@ a state when estimating V, and a state-action pair when estimating Q.
 import numpy as np
 
 from mcrl.core.arrays import Flags, Floats, Ids
+from mcrl.core.intrinsics import flag, lowest_bit, multiply_add
 from mcrl.core.jit import inline, kernel
 
 
 @inline
 def step_back(later_return: float, reward: float, gamma: float) -> float:
     """G ← γG + R(t+1)."""
-    return gamma * later_return + reward
+    G: float = multiply_add(gamma, later_return, reward)
+    return G
 
 
 @kernel
@@ -24,7 +26,7 @@ def discounted_returns(rewards: Floats, last: Flags, gamma: float, returns: Floa
     """returns[t] = R(t+1) + γ R(t+2) + …, for t = T−1, T−2, …, 0."""
     G = 0.0
     for t in range(len(rewards) - 1, -1, -1):
-        G = step_back(G, rewards[t], gamma * (1.0 - last[t]))
+        G = step_back(G, rewards[t], gamma * (1 - flag(last, t)))
         returns[t] = G
 
 
@@ -34,13 +36,20 @@ def first_visits(keys: Ids, last: Flags, episode: int, seen_in: Ids, visits: Ids
 
     `seen_in[key]` is the latest episode that held the key. Episodes are numbered from `episode`.
     """
-    count = np.uint64(0)
-    for t in range(len(keys)):
-        key = keys[t]
-        visits[count] = t
-        count += np.uint64(seen_in[key] != episode)
-        seen_in[key] = episode
-        episode += last[t]
+    count, one = np.uint64(0), np.uint64(1)
+    # A word of verdicts at a time: listing each visit at once would stall the next look-up.
+    for begin in range(0, len(keys), 64):
+        firsts = np.uint64(0)
+        for offset in range(min(64, len(keys) - begin)):
+            t = np.uint64(begin + offset)
+            key = keys[t]
+            firsts |= np.uint64(seen_in[key] != episode) << np.uint64(offset)
+            seen_in[key] = episode
+            episode += flag(last, t)
+        while firsts:
+            visits[count] = np.uint64(begin) + lowest_bit(firsts)
+            firsts &= firsts - one
+            count += one
     return int(count)
 
 

@@ -4,9 +4,11 @@ import math
 import operator
 from typing import Any, NamedTuple
 
+import numpy as np
 from numba.extending import overload
 
 from mcrl.core.arrays import Floats
+from mcrl.core.intrinsics import multiply_add
 from mcrl.core.jit import inline
 
 # Far enough inside a float's range that a weight squared, times a return squared, still fits.
@@ -71,20 +73,20 @@ def quotient(top: Wide, bottom: Wide) -> float:
 
 
 @inline
-def carried(number: Wide, last: bool, afresh: float) -> Wide:
+def carried(number: Wide, last: int, afresh: float) -> Wide:
     """`number`, or `afresh` at an episode's last step; by arithmetic, as a branch would miss."""
     goes_on = 1.0 - last
-    return Wide(number.mantissa * goes_on + afresh * last, number.exponent * goes_on)
+    return Wide(multiply_add(number.mantissa, goes_on, afresh * last), number.exponent * goes_on)
 
 
 @inline
 def load(numbers: Floats, at: int) -> Wide:
-    return Wide(numbers[2 * at], numbers[2 * at + 1])
+    return Wide(numbers[np.uint64(2 * at)], numbers[np.uint64(2 * at + 1)])
 
 
 @inline
 def store(numbers: Floats, at: int, number: Wide) -> None:
-    numbers[2 * at], numbers[2 * at + 1] = number
+    numbers[np.uint64(2 * at)], numbers[np.uint64(2 * at + 1)] = number
 
 
 def _compile_operator(symbol: Any, method: Any) -> None:

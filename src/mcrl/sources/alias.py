@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mcrl.core.arrays import Array, Floats, Ids, Ints
+from mcrl.core.intrinsics import split
 from mcrl.core.jit import inline, kernel
-from mcrl.core.seeds import Bits, split
+from mcrl.core.seeds import Bits
 
 _HALF = Bits(32)
 _LOW_HALF = Bits(0xFFFFFFFF)

@@ -56,10 +56,11 @@ class Task:
 
 @dataclass(frozen=True)
 class Wants:
-    """What episodes must carry beside their rewards."""
+    """What episodes must carry, beside what gives their returns."""
 
     states: bool = True
     actions: bool = False
+    rewards: bool = False
     propensities: bool = False
     target_rows: bool = False
     paired: bool = False  # episode n meets the same chance events under any policy

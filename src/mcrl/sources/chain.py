@@ -10,25 +10,28 @@ from typing import NamedTuple
 import numpy as np
 
 from mcrl.core.arrays import Array, Flags, Floats, Ids
-from mcrl.core.jit import kernel
+from mcrl.core.episodes import Episodes
+from mcrl.core.intrinsics import flag
+from mcrl.core.jit import inline, kernel
 from mcrl.core.scratch import scratch
 from mcrl.core.seeds import Bits, draw
+from mcrl.methods.prediction import step_back
 from mcrl.models.model import END, Model
 from mcrl.sources import alias
 
 # Each step waits on the one before it. Walking several chains in turn keeps the processor busy.
 _LANES = 8
-_LANE_STEPS = 1024 + 16  # not a power of two, or the lanes would compete for one cache set
-BATCH_STEPS = 1 << 16
+_LANE_STEPS = 4096 + 16  # not a power of two, or the lanes would compete for one cache set
+_BATCH_STEPS = 1 << 17
+_ONE = Bits(1)
 
 
 class Walk(NamedTuple):
-    """A batch of episodes, as the outcomes that were drawn."""
+    """A batch of episodes, with the outcomes that were drawn."""
 
     stream: Bits
     outcomes: Ids
-    starts: Ids
-    last: Flags
+    episodes: Episodes
     longest: int  # exact if it is over the window
     cut: int
 
@@ -46,46 +49,47 @@ class Chain:
         kept = np.concatenate([later, opening])
 
         sizes = np.append(np.bincount(inner[later], minlength=inner_states), len(opening))
-        self.table, handles = alias.build(
+        (thresholds, choices), handles = alias.build(
             np.concatenate([[0], np.cumsum(sizes)]),
             np.concatenate([weights[later], weights[opening] * model.start[inner[opening]]]),
         )
-        self.start_row = handles[END]
-        self.next_row = handles[model.successor[kept]]
-        self.ends: Flags = model.successor[kept] == END
+        # A draw gives twice the outcome, plus 1 if it ends the episode, which saves a look-up.
+        successor = model.successor[kept]
+        self.table = alias.AliasTable(thresholds, 2 * choices + (successor == END)[choices])
+        self.start_row, self.next_row = handles[END], handles[successor]
         self.state: Ids = model.observed[inner[kept]]
         self.action: Ids = action[kept].astype(np.uint32)
         self.reward: Floats = model.reward[kept]
         self.stopped = None if model.stopped is None else model.stopped[kept]
 
-    def walk(self, stream: Bits, episodes: int, steps: int, window: int, limit: int) -> Walk:
+    def walk(
+        self, stream: Bits, episodes: int, steps: int, window: int, limit: int, gamma: float
+    ) -> Walk:
         """Up to `episodes` whole episodes, stopping early after about `steps` steps.
 
         An episode is cut at `limit` steps. `longest` notices any that outlasts `window`.
         """
-        steps = min(steps, BATCH_STEPS)
+        steps = min(steps, _BATCH_STEPS)
         lane_steps = min(_LANE_STEPS, window, steps // _LANES + 1)
         room = steps + lane_steps + limit
-        outcomes = scratch("outcomes", room, np.uint32)
-        last = scratch("last", room, np.bool_)
-        starts = scratch("starts", steps + lane_steps + 2, np.uint32)
-        stream, count, longest, cut = _walk(
-            *self.table,
-            self.next_row,
-            self.ends,
-            self.start_row,
-            stream,
-            episodes,
-            steps,
-            limit,
-            scratch("lane rows", _LANES, np.uint64),
-            scratch("lanes", _LANES * lane_steps, np.uint32).reshape(_LANES, lane_steps),
-            outcomes,
-            starts,
-            last,
+        outcomes, last = scratch("outcomes", room, np.uint32), scratch("last", room, np.bool_)
+        lanes = scratch("lanes", _LANES * lane_steps, np.uint32).reshape(_LANES, lane_steps)
+        chain = *self.table, self.next_row, self.start_row
+        work = scratch("lane rows", _LANES, np.uint64), lanes, outcomes, last
+        stream, count, total, longest, cut = _walk(*chain, stream, episodes, steps, limit, *work)
+
+        outcomes, last = outcomes[:total], last[:total]
+        starts, states = (
+            scratch("starts", count + 1, np.uint32),
+            scratch("states", total, np.uint32),
         )
-        total = starts[count]
-        return Walk(Bits(stream), outcomes[:total], starts[: count + 1], last[:total], longest, cut)
+        returns = scratch("sampled returns", total)
+        _unpack(outcomes, last, self.state, self.reward, gamma, starts, states, returns)
+        batch = Episodes(starts, last, _NOT_LOOKED_UP, states, returns=returns)
+        return Walk(Bits(stream), outcomes, batch, longest, cut)
+
+
+_NOT_LOOKED_UP = np.empty(0)
 
 
 @kernel
@@ -93,7 +97,6 @@ def _walk(
     thresholds: Array,
     choices: Ids,
     next_row: Array,
-    ends: Flags,
     start_row: Bits,
     stream: Bits,
     episodes: int,
@@ -102,48 +105,72 @@ def _walk(
     rows: Array,
     lanes: Ids,
     outcomes: Ids,
-    starts: Ids,
     last: Flags,
-) -> tuple[Bits, int, int, int]:
-    table, one = alias.AliasTable(thresholds, choices), Bits(1)
-    count = t = Bits(0)
-    longest = cut = starts[0] = 0
+) -> tuple[Bits, int, int, int, int]:
+    table, lane_steps = alias.AliasTable(thresholds, choices), lanes.shape[1]
+    count = t = longest = cut = 0
     while True:
         for lane in range(_LANES):
             rows[lane] = start_row
-        for step in range(lanes.shape[1]):
+        for step in range(lane_steps):
             for lane in range(_LANES):
                 stream, bits = draw(stream)
-                lanes[lane, step] = outcome = alias.pick(table, rows[lane], bits)
-                rows[lane] = next_row[outcome]
+                lanes[lane, step] = drawn = alias.pick(table, rows[lane], bits)
+                rows[lane] = next_row[drawn >> _ONE]
 
         for lane in range(_LANES):
-            for step in range(lanes.shape[1]):
-                outcomes[t] = outcome = lanes[lane, step]
-                last[t] = ended = ends[outcome]
-                t += one
-                starts[count + one] = t
-                count += Bits(ended)
-                if count == Bits(episodes):
-                    return stream, int(count), longest, cut
-
-            # Every episode that a lane began is finished, or short ones would be favoured.
-            row, length = rows[lane], np.int64(t) - np.int64(starts[count])
-            if length > 0:
+            count += _copy(lanes[lane], outcomes[t:], last[t:])
+            begin, t = t, t + lane_steps
+            # The lane's last episode is finished too, or short ones would be favoured.
+            row, length = rows[lane], 0
+            while length < lane_steps and not last[t - length - 1]:
+                length += 1
+            if length > 0 and count < episodes:
                 while row != start_row and length < limit:
                     stream, bits = draw(stream)
-                    outcomes[t] = outcome = alias.pick(table, row, bits)
-                    last[t] = False
-                    row = next_row[outcome]
-                    t += one
-                    length += 1
-                cut += row != start_row
-                longest = max(longest, length)
-                last[t - one] = True
-                count += one
-                starts[count] = t
-            if count == Bits(episodes) or t >= Bits(steps):
-                return stream, int(count), longest, cut
+                    outcomes[t], last[t] = alias.pick(table, row, bits) >> _ONE, False
+                    row = next_row[outcomes[t]]
+                    t, length = t + 1, length + 1
+                last[t - 1] = True
+                count, longest, cut = count + 1, max(longest, length), cut + (row != start_row)
+            if count >= episodes:
+                while t > begin and (count > episodes or not last[t - 1]):
+                    t -= 1
+                    count -= last[t]
+            if count == episodes or t >= steps:
+                return stream, count, t, longest, cut
+
+
+@inline
+def _copy(lane: Ids, outcomes: Ids, last: Flags) -> int:
+    ended = np.uint32(0)
+    for step in range(len(lane)):
+        outcomes[step], last[step] = lane[step] >> 1, lane[step] & 1
+        ended = np.uint32(ended + (lane[step] & 1))
+    return int(ended)
+
+
+@kernel
+def _unpack(
+    outcomes: Ids,
+    last: Flags,
+    state: Ids,
+    reward: Floats,
+    gamma: float,
+    starts: Ids,
+    states: Ids,
+    returns: Floats,
+) -> None:
+    """Each return waits on the one after it, so the look-ups beside it cost no time."""
+    G, episode = 0.0, Bits(len(starts) - 1)
+    for t in range(len(outcomes) - 1, -1, -1):
+        at, ended = Bits(t), flag(last, t)
+        outcome = outcomes[at]
+        returns[at] = G = step_back(G, reward[outcome], gamma * (1 - ended))
+        states[at] = state[outcome]
+        episode -= Bits(ended)
+        starts[episode] = t
+    starts[-1] = len(outcomes)
 
 
 @kernel

@@ -8,10 +8,10 @@ import numpy as np
 from mcrl.core.arrays import Flags
 from mcrl.core.chunks import Chunk
 from mcrl.core.episodes import Episodes, last_steps
-from mcrl.core.seeds import chunk_stream, derive
+from mcrl.core.seeds import Bits, derive
 from mcrl.models.model import Model
 from mcrl.sources.base import Sampler, Task, Wants, compiled_schedule, mark_uncovered
-from mcrl.sources.chain import Chain, gather
+from mcrl.sources.chain import Chain, Walk, gather
 from mcrl.sources.play import CUT, STUCK, FixedActor, Stage, play
 from mcrl.sources.tabulated import Tabulated, ratios_of
 
@@ -83,7 +83,7 @@ class ChainSampler(CompiledSampler):
 
     def fold(self, model: Model, reached: Flags) -> None:
         self.chain = chain = Chain(model, self.behavior.matrix, reached)
-        self.columns = {"rewards": chain.reward, "states": chain.state}
+        self.columns = {"rewards": chain.reward} if self.wants.rewards else {}
         if self.wants.actions:
             self.columns["actions"] = chain.action
         if self.wants.propensities:
@@ -91,23 +91,22 @@ class ChainSampler(CompiledSampler):
         if self.ratios is not None:
             self.columns["ratios"] = self.ratios[chain.state, chain.action]
 
+    def _walk(self, stream: Bits, episodes: int, steps: int) -> Walk:
+        return self.chain.walk(stream, episodes, steps, self.window, self.limit, self.task.gamma)
+
     def pilot(self) -> float:
-        walk = self.chain.walk(chunk_stream(0, 0), 1 << 20, _PILOT_STEPS, self.window, self.limit)
-        return len(walk.outcomes) / (len(walk.starts) - 1)
+        episodes = self._walk(Bits(0), _PILOT_STEPS, _PILOT_STEPS).episodes
+        return episodes.steps / len(episodes)
 
     def batches(self, seed: int, chunk: Chunk) -> Iterator[Episodes]:
-        stream, left = chunk_stream(seed, chunk.number), chunk.size
+        stream, left = Bits(derive(seed, chunk.number)), chunk.size
         while left:
-            steps = int(1.1 * left * self.steps_per_episode) + 64
-            stream, outcomes, starts, last, longest, cut = self.chain.walk(
-                stream, left, steps, self.window, self.limit
-            )
-            steps_taken = {
-                name: gather(name, column, outcomes) for name, column in self.columns.items()
-            }
-            episodes = Episodes(starts, last, **steps_taken)  # type: ignore[arg-type]
+            steps = int(1.02 * left * self.steps_per_episode) + 64
+            stream, outcomes, episodes, longest, cut = self._walk(stream, left, steps)
+            for name, column in self.columns.items():
+                setattr(episodes, name, gather(name, column, outcomes))
             if self.wants.propensities and self.chain.stopped is not None:
-                episodes.cut = self.chain.stopped[outcomes[starts[1:] - 1]]
+                episodes.cut = self.chain.stopped[outcomes[episodes.starts[1:] - 1]]
             left -= len(episodes)
             yield self.finish(episodes, longest, cut)
 

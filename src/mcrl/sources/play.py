@@ -14,9 +14,10 @@ import numpy as np
 
 from mcrl.core.arrays import Array, Flags, Floats, Ids
 from mcrl.core.episodes import Trace
+from mcrl.core.intrinsics import split
 from mcrl.core.jit import compile_method, inline, kernel
 from mcrl.core.scratch import scratch
-from mcrl.core.seeds import STRIDE, Bits, draw, split, to_unit
+from mcrl.core.seeds import STRIDE, Bits, draw, to_unit
 from mcrl.models.model import END, Model
 from mcrl.sources import alias
 

@@ -38,10 +38,19 @@ def _offer(points: Floats, sizes: Ints, side: int, w: float, height: float) -> N
 
 @kernel
 def _add(returns: Floats, weights: Floats, visits: Ids, points: Floats, sizes: Ints) -> None:
-    for t in visits:
-        w = narrow(load(weights, t))
-        _offer(points, sizes, 0, w, returns[t])
-        _offer(points, sizes, 1, w, -returns[t])
+    # Each side's highest point beats nearly every newcomer, so it is tried first.
+    top_w = top = bottom_w = bottom = -np.inf
+    for visit in range(len(visits)):
+        t = visits[visit]
+        w, G = narrow(load(weights, t)), returns[t]
+        if (w > top_w) | (G > top):
+            _offer(points, sizes, 0, w, G)
+            if G >= top:
+                top, top_w = G, w
+        if (w > bottom_w) | (-G > bottom):
+            _offer(points, sizes, 1, w, -G)
+            if -G >= bottom:
+                bottom, bottom_w = -G, w
 
 
 @kernel

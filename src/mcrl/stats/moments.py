@@ -21,89 +21,111 @@ EXPONENT = 12  # the row's weights are in units of 2^EXPONENT
 PLAIN_WIDTH, WEIGHTED_WIDTH = 6, 13
 
 
-@inline
-def _add_powers(rows: Floats, key: int, column: int, factor: float, d: float) -> None:
-    rows[key, column] += factor
-    rows[key, column + 1] += factor * d
-    rows[key, column + 2] += factor * d * d
+Powers = tuple[float, float, float]
 
 
 @inline
-def _add_return(rows: Floats, key: int, G: float) -> float:
-    if rows[key, COUNT] == 0.0:
-        rows[key, SHIFT] = rows[key, LEAST] = rows[key, MOST] = G
-    if G < rows[key, LEAST]:
-        rows[key, LEAST] = G
-    if G > rows[key, MOST]:
-        rows[key, MOST] = G
-    d: float = G - rows[key, SHIFT]
-    _add_powers(rows, key, COUNT, 1.0, d)
+def _plus(sums: Powers, factor: float, d: float) -> Powers:
+    return sums[0] + factor, sums[1] + factor * d, sums[2] + factor * d * d
+
+
+@inline
+def _get(row: Floats, column: int) -> Powers:
+    return row[column], row[column + 1], row[column + 2]
+
+
+@inline
+def _put(row: Floats, column: int, sums: Powers) -> None:
+    row[column], row[column + 1], row[column + 2] = sums
+
+
+@inline
+def _offset(row: Floats, G: float, count: float) -> float:
+    """Note the return's place among the row's, and give its distance from the first."""
+    if count == 0.0:
+        row[SHIFT] = row[LEAST] = row[MOST] = G
+    if G < row[LEAST]:
+        row[LEAST] = G
+    if G > row[MOST]:
+        row[MOST] = G
+    d: float = G - row[SHIFT]
     return d
 
 
 @inline
-def _common_unit(rows: Floats, key: int, exponent: float) -> float:
+def _common_unit(row: Floats, exponent: float) -> float:
     """Move the row to the larger of the two units. Returns the newcomer's factor in that unit."""
-    if rows[key, WEIGHT] == 0.0:
-        rows[key, EXPONENT] = exponent
-    gap = exponent - rows[key, EXPONENT]
+    if row[WEIGHT] == 0.0:
+        row[EXPONENT] = exponent
+    gap = exponent - row[EXPONENT]
     if gap <= 0.0:
         return scaled(1.0, gap)
     for power in range(3):
-        rows[key, WEIGHT + power] = scaled(rows[key, WEIGHT + power], -gap)
-        rows[key, SQUARED_WEIGHT + power] = scaled(rows[key, SQUARED_WEIGHT + power], -2.0 * gap)
-    rows[key, EXPONENT] = exponent
+        row[WEIGHT + power] = scaled(row[WEIGHT + power], -gap)
+        row[SQUARED_WEIGHT + power] = scaled(row[SQUARED_WEIGHT + power], -2.0 * gap)
+    row[EXPONENT] = exponent
     return 1.0
 
 
 @kernel
 def add_returns(keys: Ids, returns: Floats, visits: Ids, rows: Floats) -> None:
-    for t in visits:
-        _add_return(rows, keys[t], returns[t])
+    for visit in range(len(visits)):
+        t = visits[visit]
+        row = rows[keys[t]]
+        _put(row, COUNT, _plus(_get(row, COUNT), 1.0, _offset(row, returns[t], row[COUNT])))
+
+
+@kernel
+def add_returns_to_one(returns: Floats, visits: Ids, row: Floats) -> None:
+    """With one key, the sums can stay in registers, where each need not wait on memory."""
+    sums = _get(row, COUNT)
+    for visit in range(len(visits)):
+        sums = _plus(sums, 1.0, _offset(row, returns[visits[visit]], sums[0]))
+    _put(row, COUNT, sums)
 
 
 @kernel
 def add_weighted_returns(
     keys: Ids, returns: Floats, weights: Floats, visits: Ids, rows: Floats
 ) -> None:
-    for t in visits:
-        key = keys[t]
-        d = _add_return(rows, key, returns[t])
+    for visit in range(len(visits)):
+        t = visits[visit]
+        row = rows[keys[t]]
+        d = _offset(row, returns[t], row[COUNT])
         w, exponent = load(weights, t)
-        if (exponent != rows[key, EXPONENT]) & (w != 0.0):
-            w *= _common_unit(rows, key, exponent)
-        _add_powers(rows, key, WEIGHT, w, d)
-        _add_powers(rows, key, SQUARED_WEIGHT, w * w, d)
+        if exponent != row[EXPONENT]:
+            w *= _common_unit(row, exponent) if w != 0.0 else 0.0
+        _put(row, COUNT, _plus(_get(row, COUNT), 1.0, d))
+        _put(row, WEIGHT, _plus(_get(row, WEIGHT), w, d))
+        _put(row, SQUARED_WEIGHT, _plus(_get(row, SQUARED_WEIGHT), w * w, d))
 
 
 @inline
-def _add_shifted(
-    rows: Floats, key: int, column: int, theirs: Floats, factor: float, gap: float
-) -> None:
-    _add_powers(rows, key, column, factor * theirs[column], gap)
-    rows[key, column + 1] += factor * theirs[column + 1]
-    rows[key, column + 2] += factor * (theirs[column + 2] + 2.0 * gap * theirs[column + 1])
+def _add_shifted(row: Floats, column: int, theirs: Floats, factor: float, gap: float) -> None:
+    weight, total, squares = _get(theirs, column)
+    _put(row, column, _plus(_get(row, column), factor * weight, gap))
+    row[column + 1] += factor * total
+    row[column + 2] += factor * (squares + 2.0 * gap * total)
 
 
 @kernel
 def merge_rows(keys: Ints, their_rows: Floats, rows: Floats) -> None:
     """Add their row i to our row keys[i]."""
     for their_key in range(len(keys)):
-        key, theirs = keys[their_key], their_rows[their_key]
+        row, theirs = rows[keys[their_key]], their_rows[their_key]
         if theirs[COUNT] == 0.0:
             continue
-        if rows[key, COUNT] == 0.0:
-            for column in range(rows.shape[1]):
-                rows[key, column] = theirs[column]
+        if row[COUNT] == 0.0:
+            for column in range(len(row)):
+                row[column] = theirs[column]
             continue
-        rows[key, LEAST] = min(rows[key, LEAST], theirs[LEAST])
-        rows[key, MOST] = max(rows[key, MOST], theirs[MOST])
-        gap = theirs[SHIFT] - rows[key, SHIFT]
-        _add_shifted(rows, key, COUNT, theirs, 1.0, gap)
-        if rows.shape[1] == WEIGHTED_WIDTH:
-            factor = _common_unit(rows, key, theirs[EXPONENT]) if theirs[WEIGHT] != 0.0 else 1.0
-            _add_shifted(rows, key, WEIGHT, theirs, factor, gap)
-            _add_shifted(rows, key, SQUARED_WEIGHT, theirs, factor * factor, gap)
+        row[LEAST], row[MOST] = min(row[LEAST], theirs[LEAST]), max(row[MOST], theirs[MOST])
+        gap = theirs[SHIFT] - row[SHIFT]
+        _add_shifted(row, COUNT, theirs, 1.0, gap)
+        if len(row) == WEIGHTED_WIDTH:
+            factor = _common_unit(row, theirs[EXPONENT]) if theirs[WEIGHT] != 0.0 else 1.0
+            _add_shifted(row, WEIGHT, theirs, factor, gap)
+            _add_shifted(row, SQUARED_WEIGHT, theirs, factor * factor, gap)
 
 
 class Moments:
@@ -121,7 +143,9 @@ class Moments:
         return bool(self.rows.shape[1] == WEIGHTED_WIDTH)
 
     def add(self, keys: Ids, returns: Floats, weights: Floats | None, visits: Ids) -> None:
-        if weights is None:
+        if weights is None and len(self.rows) == 1:
+            add_returns_to_one(returns, visits, self.rows[0])
+        elif weights is None:
             add_returns(keys, returns, visits, self.rows)
         else:
             add_weighted_returns(keys, returns, weights, visits, self.rows)

@@ -1,0 +1,141 @@
+"""From the command's words to a call of the library, and from its result to the outputs."""
+
+import json
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import typer
+from rich.console import Console
+
+import mcrl
+from mcrl.api.options import Options
+from mcrl.api.session import check_output
+from mcrl.cli.options import value_of
+from mcrl.core.errors import Interrupted, McrlError
+from mcrl.core.labels import Label, from_text
+from mcrl.report.plot import KINDS, check_plot_path
+from mcrl.report.terminal import safe_text
+from mcrl.tables import check_table_path, write_table
+
+BAD_INPUT, INTERRUPTED = 2, 130
+_OUTPUTS = ("table", "policy_out", "plot", "plot_kind", "json")
+
+
+def run(command: str, given: dict[str, Any]) -> None:
+    outputs = {name: given.pop(name, None) for name in _OUTPUTS}
+    with explained():
+        arguments = _arguments(given)
+        _check_outputs(outputs, arguments)
+        try:
+            result, status = getattr(mcrl, command)(**arguments), 0
+        except Interrupted as stop:
+            result, status = stop.result, INTERRUPTED
+        if outputs["json"]:
+            print(json.dumps(result.to_dict(), allow_nan=False), flush=True)
+        else:
+            Console().print(result)
+        _write(result, outputs)
+    raise typer.Exit(status)
+
+
+def report(run: Path, out: Path) -> None:
+    with explained():
+        if out.suffix.lower() not in (".html", ".htm"):
+            raise McrlError(f"Cannot write {out}: a report's name ends in .html.")
+        check_output(out, Options(policy=run))
+        mcrl.load(run).report(out)
+    Console().print(safe_text(f"Wrote {out}."), soft_wrap=True)
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    try:
+        yield
+    except McrlError as error:
+        for line in f"Error: {error}".split("\n"):
+            Console(stderr=True).print(safe_text(line), soft_wrap=True)
+        raise typer.Exit(BAD_INPUT) from None
+    except KeyboardInterrupt:
+        print("Stopped before there was anything to report.", file=sys.stderr)
+        raise typer.Exit(INTERRUPTED) from None
+
+
+def _arguments(given: dict[str, Any]) -> dict[str, Any]:
+    arguments = {name: value for name, value in given.items() if value is not None}
+    if pairs := arguments.pop("env_arg", None):
+        arguments["env_args"] = {
+            key: value_of(text) for key, text in _pairs(pairs, "--env-arg", "KEY=VALUE")
+        }
+    if pairs := arguments.pop("column", None):
+        columns: dict[str, list[str]] = {}
+        for role, name in _pairs(pairs, "--column", "ROLE=NAME"):
+            columns.setdefault(role, []).append(name)
+        arguments["columns"] = {
+            role: names if names[1:] else names[0] for role, names in columns.items()
+        }
+    if "start" in arguments:
+        cells = tuple(map(_cell, arguments["start"].strip("()").split(",")))
+        arguments["start"] = cells if cells[1:] else cells[0]
+    if "step_size" in arguments:
+        arguments["step_size"] = _cell(arguments["step_size"].lower(), exactly=False)
+    if "bins" in arguments:
+        text = arguments["bins"]
+        arguments["bins"] = value_of(f"[{text}]" if "," in text and text[0] != "[" else text)
+    if ":" in arguments["source"]:
+        sys.path.append(os.getcwd())  # so that package:Id finds a package in this folder
+    return arguments
+
+
+def _pairs(texts: list[str], option: str, form: str) -> Iterator[tuple[str, str]]:
+    for text in texts:
+        key, equals, value = text.partition("=")
+        if not (key.strip() and equals):
+            raise McrlError(f"{option} takes {form}, not {text!r}.")
+        yield key.strip(), value
+
+
+def _cell(text: str, *, exactly: bool = True) -> Label:
+    """A number where the text is how that number is written, so that `007` stays as it is."""
+    text = text.strip()
+    try:
+        return float(text) if not exactly or repr(float(text)) == text else from_text(text)
+    except ValueError:
+        return text
+
+
+def _check_outputs(outputs: dict[str, Any], arguments: dict[str, Any]) -> None:
+    checks = {"table": check_table_path, "policy_out": check_table_path, "plot": check_plot_path}
+    roles = ("source", "policy", "behavior", "baseline", "columns", "one_step")
+    inputs = Options(**{role: arguments[role] for role in roles if role in arguments})
+    taken = {
+        Path(arguments[name]).resolve() for name in ("save", "resume", "out") if name in arguments
+    }
+    for name, check in checks.items():
+        if (path := outputs[name]) is not None:
+            check(path)
+            check_output(path, inputs)
+            if Path(path).resolve() in taken:
+                raise McrlError(f"{path} is named for two things. Give each a file of its own.")
+            taken.add(Path(path).resolve())
+    if outputs["plot_kind"] is not None and (
+        outputs["plot"] is None or outputs["plot_kind"] not in KINDS
+    ):
+        raise McrlError(f"--plot-kind goes with --plot FILE, and is one of {', '.join(KINDS)}.")
+
+
+def _write(result: Any, outputs: dict[str, Any]) -> None:
+    if outputs["policy_out"] is not None:
+        result.policy.save(outputs["policy_out"])
+    if outputs["table"] is not None:
+        if result.table is None:
+            raise McrlError(
+                f"There is no table to write to {outputs['table']}, as {result.source} has no "
+                "states. Name a log's with --column state=NAME, or pass --bins or --features."
+            )
+        write_table(result.table, outputs["table"])
+    if outputs["plot"] is not None:
+        result.plot(outputs["plot_kind"], file=outputs["plot"])
