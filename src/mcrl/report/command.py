@@ -81,9 +81,10 @@ def _compact(value: Any) -> str:
 
 def _env_value(value: Any) -> str:
     """Plain text, unless it would be read as JSON."""
-    if isinstance(value, str) and printable(value) == value:
+    is_text = isinstance(value, str) and printable(value) == value
+    if is_text and value.strip().lower() not in ("true", "false", "none", "null"):
         try:
             json.loads(value)
         except ValueError:
-            return value
+            return str(value)
     return _compact(value)

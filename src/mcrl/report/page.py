@@ -28,13 +28,13 @@ _SECURITY_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'
 _CAPTIONS = {
     "values": "The expected return from each state.",
     "policy": "What the policy does.",
-    "convergence": "The estimate and its interval as episodes were added.",
     "learning": "How the policy improved as it learned.",
+    "convergence": "The estimate and its interval as episodes were added.",
     "returns": "How the outcome varies from one episode to the next.",
     "weights": "How much each episode counts. A few large weights make an estimate fragile.",
     "estimators": "The same episodes, by each estimator.",
-    "comparison": "Each policy's value, and the difference between them, with intervals.",
 }
+_COMPARISON_CAPTION = "Each policy's value, and the difference between them, with intervals."
 
 
 def fragment(result: Result) -> str:
@@ -110,7 +110,7 @@ def _certainty(result: Result, summary: Summary) -> str:
 
 def _pictures(result: Result) -> Iterator[str]:
     if (comparison := comparison_of(result)) is not None:
-        yield _figure(comparison, None, _CAPTIONS["comparison"])
+        yield _figure(comparison, None, _COMPARISON_CAPTION)
     first = fitting_kind(result)
     if first is not None and result is not comparison:
         yield _figure(result, None, _CAPTIONS[first])
@@ -119,9 +119,9 @@ def _pictures(result: Result) -> Iterator[str]:
         "convergence": not has_history(result),
         "learning": result.path == "log",  # the log's returns owe nothing to what was learned
     }
-    for kind in kinds_for(result):
-        if kind != first and not dull.get(kind):
-            yield _figure(result, kind, _CAPTIONS[kind])
+    for kind, caption in _CAPTIONS.items():
+        if kind in kinds_for(result) and kind != first and not dull.get(kind):
+            yield _figure(result, kind, caption)
 
 
 def _figure(result: Result, kind: str | None, caption: str) -> str:
@@ -153,8 +153,8 @@ def _repeating(result: Result, summary: Summary) -> str:
         html += element("pre", command, "command")
     else:
         text = (
-            f"Repeat it in Python, with mcrl.{command_of(result)} and the settings below. A command "
-            f"line cannot give these as they were passed: {', '.join(python_only(result))}."
+            f"Repeat it in Python, with mcrl.{command_of(result)} and the settings below. "
+            f"A command line cannot give these: {', '.join(python_only(result))}."
         )
         html += element("p", text) + markup.facts(
             (name, printable(_setting(value), _LONGEST_SETTING))

@@ -6,7 +6,15 @@ from pathlib import PurePath
 
 from mcrl.core.figures import counted, figure, interval
 from mcrl.report.text import printable
-from mcrl.results.types import Comparison, Control, Estimate, Recording, Result, Solution
+from mcrl.results.types import (
+    Comparison,
+    Control,
+    Estimate,
+    Prediction,
+    Recording,
+    Result,
+    Solution,
+)
 
 Fact = tuple[str, str]  # a heading, and what is said under it
 
@@ -107,17 +115,24 @@ def _findings(result: Estimate) -> list[Fact]:
         facts += _learning(result)
     if result.low is not None and None not in result.return_range:
         facts.append(("Interval", _assumption(result)))
+    if isinstance(result, Prediction) and _holds(result, result.value) is False:
+        facts.append(("Estimate", "outside its own interval, which is the better guide"))
     if result.estimator is not None:
         facts += [("Estimator", result.estimator), ("Weights", _weights(result))]
     return facts
 
 
+def _holds(result: Estimate, number: float | None) -> bool | None:
+    """Whether the interval holds the number, to rounding. None if either is lacking."""
+    if number is None or result.low is None or result.high is None:
+        return None
+    rounding = 1e-8 * abs(number)
+    return result.low - rounding <= number <= result.high + rounding
+
+
 def _exact(result: Estimate, exact: float) -> str:
-    if result.low is None or result.high is None:
-        return figure(exact)
-    rounding = 1e-8 * abs(exact)
-    inside = result.low - rounding <= exact <= result.high + rounding
-    return f"{figure(exact)}, {'inside' if inside else 'outside'} the interval"
+    places = {True: ", inside the interval", False: ", outside the interval", None: ""}
+    return figure(exact) + places[_holds(result, exact)]
 
 
 def _assumption(result: Estimate) -> str:

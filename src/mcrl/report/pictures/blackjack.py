@@ -127,13 +127,13 @@ def _surface(ax: Any, totals: range, matrix: Floats, scale: ScalarMappable) -> N
         ax.text2D(-0.05, 0.88, "× no estimate", transform=ax.transAxes, color=style.GREY, size=8)
     ax.set(xlim=(1, 10), ylim=(totals[0], 21), zlim=(low, high), zticks=[-1, 0, 1])
     ax.set_xticks([1, 4, 7, 10], ["A", "4", "7", "10"], ha="right")
-    ticks = range(21, totals[0] - 1, -3 if len(totals) <= 10 else -4)
+    ticks = range(20, totals[0] - 1, -2 if len(totals) <= 10 else -4)
     ax.set_yticks(ticks, map(str, ticks), ha="left")
     ax.set_xlabel("Dealer shows", labelpad=-5, size=9)
     ax.set_ylabel("Player's total", labelpad=-2, size=9)
     ax.tick_params(labelsize=8, pad=-2)
     ax.view_init(elev=28, azim=-58)
-    ax.set_box_aspect((1, 1, 0.62), zoom=0.95)
+    ax.set_box_aspect((1, 1, 0.62), zoom=0.92)
     for axis in (ax.xaxis, ax.yaxis, ax.zaxis):
         axis.set_pane_color("white", 0)
     ax.patch.set_alpha(0)
@@ -142,7 +142,8 @@ def _surface(ax: Any, totals: range, matrix: Floats, scale: ScalarMappable) -> N
 def _cells(ax: Axes, totals: range, matrix: Floats, scale: ScalarMappable) -> Any:
     """Paint a cell for each state, and return the key to those left empty."""
     edges = np.arange(11) + 0.5, np.arange(totals[0], 23) - 0.5
-    ax.pcolormesh(*edges, matrix, cmap=scale.cmap, norm=scale.norm, edgecolors="white", lw=0.4)
+    low, high = scale.get_clim()
+    ax.pcolormesh(*edges, matrix, cmap=scale.cmap, vmin=low, vmax=high, ec="white", lw=0.4)
     ax.set_xticks(range(1, 11), DEALER_CARDS)
     ax.set_yticks(totals)
     ax.tick_params(length=0, labelsize=8)

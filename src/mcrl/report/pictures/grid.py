@@ -33,9 +33,8 @@ def values(canvas: Canvas, result: Result, *, step: int | None = None) -> None:
         table = table.group_by(state).agg(pl.col("value").max())
         title, by_action = "Values of the best actions", False
     ax = canvas.panel(titled(title, result, step, by_state=True), _size(cells))
-    worth, scale = np.full(cells.size, np.nan), style.value_scale(style.numbers(table, "value"))
-    worth[table[state].to_numpy()] = style.numbers(table, "value")
-    worth = worth.reshape(cells.shape)
+    worth, scale = np.full(cells.shape, np.nan), style.value_scale(style.numbers(table, "value"))
+    worth.flat[table[state].to_numpy()] = style.numbers(table, "value")
     if by_action:
         _triangles(ax, result.layout, table, scale)
         lacking = len(table) < len(result.layout.moves) * _is_open(cells).sum()
@@ -55,10 +54,9 @@ def policy(canvas: Canvas, result: Result, *, step: int | None = None) -> None:
     assert result.layout is not None
     cells, chosen = _cells(result.layout), choices(result, step)
     ax = canvas.panel(titled("Policy", result, step, by_state=True), _size(cells))
-    likeliest = np.full(cells.size, np.nan)
+    likeliest, keys = np.full(cells.shape, np.nan), []
     for (state,), actions in chosen.items():
-        likeliest[state] = max(actions, key=actions.__getitem__)
-    likeliest, keys = likeliest.reshape(cells.shape), []
+        likeliest.flat[state] = max(actions, key=actions.__getitem__)
     if max(cells.shape) <= _MOST_FOR_ARROWS:
         ax.imshow(likeliest, cmap=ListedColormap([_OPEN]), interpolation="nearest")
         _arrows(ax, result.layout, chosen, np.full(cells.shape, style.INK), 0)

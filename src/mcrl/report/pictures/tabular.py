@@ -111,7 +111,7 @@ def _positions(axis: Any, actions: pl.Series) -> Floats:
     names, lettering = lettered([kinds[tick] for tick in ticks], 16)
     slanted = axis.axis_name == "x" and sum(map(len, names)) > 40
     axis.set_ticks(ticks, names, size=9, rotation=45 * slanted, **lettering)
-    return actions.rank("dense").cast(pl.Float64).to_numpy() - 1
+    return (actions.rank("dense").cast(pl.Float64) - 1).to_numpy()
 
 
 def _many_values(ax: Axes, table: pl.DataFrame, interval: str, sort: bool) -> list[Any]:
