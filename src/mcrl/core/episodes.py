@@ -80,6 +80,9 @@ class Trace(NamedTuple):
     rewards: Floats
     propensities: Floats
 
+    def up_to(self, end: int) -> "Trace":
+        return Trace._make(column[:end] for column in self)
+
     @staticmethod
     def of(room: int) -> "Trace":
         return Trace(

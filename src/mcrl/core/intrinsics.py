@@ -2,9 +2,13 @@
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
+
+from mcrl.core.arrays import Ids
+from mcrl.core.jit import inline
 
 
 def _split(context: Any, bits: Any, count: Any) -> Any:
@@ -39,6 +43,13 @@ def _lowest_bit(context: Any, bits: Any) -> Any:
     return types.uint64(types.uint64), generate
 
 
+def _mirrored(context: Any, bits: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitreverse(arguments[0])
+
+    return types.uint64(types.uint64), generate
+
+
 def _flag(context: Any, flags: Any, at: Any) -> Any:
     """flags[at] as the integer 0 or 1. Given a boolean, the compiler would turn arithmetic on it
     back into a branch, and the end of an episode cannot be predicted."""
@@ -50,4 +61,16 @@ def _flag(context: Any, flags: Any, at: Any) -> Any:
     return (types.int64(flags, types.int64), generate) if flags.layout == "C" else None
 
 
-split, multiply_add, lowest_bit, flag = map(intrinsic, (_split, _multiply_add, _lowest_bit, _flag))
+split, multiply_add, flag = map(intrinsic, (_split, _multiply_add, _flag))
+lowest_bit, mirrored = map(intrinsic, (_lowest_bit, _mirrored))
+
+
+@inline
+def list_bits(word: np.uint64, size: int, begin: int, positions: Ids, count: int) -> int:
+    """Append the positions of the set bits, where the highest of `size` bits is at `begin`."""
+    word, one, at = mirrored(word) >> np.uint64(64 - size), np.uint64(1), np.uint64(count)
+    while word:
+        positions[at] = np.uint64(begin) + lowest_bit(word)
+        word &= word - one
+        at += one
+    return int(np.int64(at))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -174,7 +175,7 @@ def _absorb(
     sample: bool,
 ) -> None:
     estimation, openings = summary.estimation, episodes.starts[:-1]
-    fitted = fit and fit.look_up(episodes)
+    fitted = None if fit is None else fit.look_up(episodes)
     scores = Scores(episodes, estimation.gamma, True, fitted)
     summary.start.add(scores, _zeros(episodes.steps), openings)
     if summary.frontier is not None and scores.weights is not None:

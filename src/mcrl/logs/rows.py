@@ -11,6 +11,7 @@ from typing import cast
 import polars as pl
 
 from mcrl.core.errors import McrlError
+from mcrl.core.limits import MAX_REWARD
 from mcrl.logs.roles import Columns
 from mcrl.logs.steps import StepFormat
 from mcrl.tables.cells import Block, Cells, Origin, Spelling, reading
@@ -19,7 +20,6 @@ from mcrl.tables.numbers import read_flags, read_numbers
 
 LABEL_ROLES = ("episode", "state", "action")
 ROW_BITS = 40
-LARGEST_REWARD = 1e100  # Sums of squares stay finite.
 
 
 @dataclass(frozen=True)
@@ -108,9 +108,9 @@ def _read_in_range(cells: Cells, column: str, role: str) -> pl.Series:
     values = read_numbers(cells, column)
     low, high = cast(float, values.min()), cast(float, values.max())
     if role == "reward":
-        if max(-low, high) > LARGEST_REWARD:
-            problem = f"the reward {{}} is beyond the limit of ±{LARGEST_REWARD:g}."
-            cells.refuse(column, values.abs() > LARGEST_REWARD, problem)
+        if max(-low, high) > MAX_REWARD:
+            problem = f"the reward {{}} is beyond the limit of ±{MAX_REWARD:g}."
+            cells.refuse(column, values.abs() > MAX_REWARD, problem)
     elif low < 0 or high > 1 or (low == 0 and role == "propensity"):
         bad = (values <= 0 if role == "propensity" else values < 0) | (values > 1)
         first = values.filter(bad)[0]

@@ -10,7 +10,7 @@ a state when estimating V, and a state-action pair when estimating Q.
 import numpy as np
 
 from mcrl.core.arrays import Flags, Floats, Ids
-from mcrl.core.intrinsics import flag, lowest_bit, multiply_add
+from mcrl.core.intrinsics import flag, list_bits, multiply_add
 from mcrl.core.jit import inline, kernel
 
 
@@ -36,21 +36,18 @@ def first_visits(keys: Ids, last: Flags, episode: int, seen_in: Ids, visits: Ids
 
     `seen_in[key]` is the latest episode that held the key. Episodes are numbered from `episode`.
     """
-    count, one = np.uint64(0), np.uint64(1)
-    # A word of verdicts at a time: listing each visit at once would stall the next look-up.
+    count, number = 0, np.uint32(episode)
+    # Verdicts are gathered a word at a time: listing each at once would stall the next look-up.
     for begin in range(0, len(keys), 64):
-        firsts = np.uint64(0)
-        for offset in range(min(64, len(keys) - begin)):
+        firsts, size = np.uint64(0), min(64, len(keys) - begin)
+        for offset in range(size):
             t = np.uint64(begin + offset)
             key = keys[t]
-            firsts |= np.uint64(seen_in[key] != episode) << np.uint64(offset)
-            seen_in[key] = episode
-            episode += flag(last, t)
-        while firsts:
-            visits[count] = np.uint64(begin) + lowest_bit(firsts)
-            firsts &= firsts - one
-            count += one
-    return int(count)
+            firsts += firsts + np.uint64(seen_in[key] < number)
+            seen_in[key] = number
+            number = np.uint32(number + flag(last, t))
+        count = list_bits(firsts, size, begin, visits, count)
+    return count
 
 
 @kernel

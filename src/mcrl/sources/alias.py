@@ -40,7 +40,7 @@ def pick(table: AliasTable, row: Bits, bits: Bits) -> Bits:
 
 @kernel
 def _pair_up(first: Ints, shares: Floats, waiting: Ints, thresholds: Array, choices: Ids) -> None:
-    """Vose's method. Slots short of a full share stack up from the left, the rest from the right."""
+    """Vose's method. Slots short of a full share wait on the left, and the rest on the right."""
     for row in range(len(first) - 1):
         begin, end = first[row], first[row + 1]
         total = 0.0

@@ -21,8 +21,8 @@ from mcrl.sources import alias
 
 # Each step waits on the one before it. Walking several chains in turn keeps the processor busy.
 _LANES = 8
-_LANE_STEPS = 4096 + 16  # not a power of two, or the lanes would compete for one cache set
-_BATCH_STEPS = 1 << 17
+_LANE_STEPS = 2048 + 16  # not a power of two, or the lanes would compete for one cache set
+_BATCH_STEPS = 1 << 18
 _ONE = Bits(1)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mcrl.core.arrays import Flags
+from mcrl.core.arrays import Array, Flags
 from mcrl.core.chunks import Chunk
 from mcrl.core.episodes import Episodes, last_steps
 from mcrl.core.seeds import Bits, derive
@@ -83,7 +83,7 @@ class ChainSampler(CompiledSampler):
 
     def fold(self, model: Model, reached: Flags) -> None:
         self.chain = chain = Chain(model, self.behavior.matrix, reached)
-        self.columns = {"rewards": chain.reward} if self.wants.rewards else {}
+        self.columns: dict[str, Array] = {"rewards": chain.reward} if self.wants.rewards else {}
         if self.wants.actions:
             self.columns["actions"] = chain.action
         if self.wants.propensities:
@@ -131,7 +131,7 @@ class PlayedSampler(CompiledSampler):
             trace, starts, endings = play(self.stage, self.actor, derive(seed), left, self.limit)
             if endings[-1] == STUCK:
                 raise self.behavior.fault(int(trace.states[starts[-1]]))
-            states, actions, rewards, propensities = (column[: starts[-1]] for column in trace)
+            states, actions, rewards, propensities = trace.up_to(starts[-1])
             episodes = Episodes(starts, last_steps(starts), rewards, states, actions)
             episodes.propensities = propensities
             if self.ratios is not None:

@@ -1,8 +1,8 @@
 """Playing episodes one at a time, in compiled code, between any world and any actor.
 
-A world has `begin(episode, anywhere, bits)` and `advance(inner, action, bits)`. Both give the inner state
-and the number of what is observed; `advance` adds the reward and whether the episode ended. An
-actor has `choose(state, step, unit)`, which gives an action, or -1, and its probability.
+A world has `begin(episode, anywhere, bits)` and `advance(inner, action, bits)`. Both give the inner
+state and the number of what is observed; `advance` adds the reward and whether the episode ended.
+An actor has `choose(state, step, unit)`, which gives an action, or -1, and its probability.
 
 Every episode has a random stream of its own, so two policies can meet the same chance events.
 """

@@ -1,4 +1,4 @@
-"""The few (weight, return) points that can hold the largest w·u, whatever the range turns out to be.
+"""The few (weight, return) points that can hold the largest w·u, whatever the range.
 
 An assumed range is known only at the end, so the maximum cannot be taken on the way. A point that
 another beats in both weight and return can never hold it, and is dropped.

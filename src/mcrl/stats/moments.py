@@ -213,7 +213,8 @@ class Moments:
     @np.errstate(all="ignore")
     def effective_size(self) -> Floats:
         """(Σw)² / Σw², or 0 without any weight."""
-        return np.nan_to_num(self.sums(1)[0] ** 2 / self.sums(2)[0])
+        size: Floats = np.nan_to_num(self.sums(1)[0] ** 2 / self.sums(2)[0])
+        return size
 
     def _unscaled(self, values: Floats) -> Floats:
         unscaled: Floats = np.ldexp(values, np.clip(self.exponent, -4096, 4096).astype(np.int32))

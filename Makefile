@@ -1,0 +1,39 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+# Numba's cache misses edits to a callee in another file, so each version of the source has its own.
+export NUMBA_CACHE_DIR := $(abspath .numba_cache)/$(shell cat src/mcrl/*/*.py | cksum | cut -d' ' -f1)
+
+.PHONY: demo test lint bench coverage peers
+
+demo: $(VENV)/.has-package
+	$(BIN)/mcrl control Blackjack-v1 --episodes 20000000 --evaluation-episodes 20000000
+
+test: $(VENV)/.has-test
+	$(BIN)/pytest -q -n auto --dist loadfile
+
+lint: $(VENV)/.has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.has-dask
+	for part in prediction control logs simulators; do $(BIN)/python benchmarks/$$part.py || exit; done
+
+coverage: $(VENV)/.has-package
+	$(BIN)/python benchmarks/coverage.py
+
+peers:
+	$(PYTHON) benchmarks/peers/run.py
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.has-package: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --no-compile --editable .
+	touch $@
+
+$(VENV)/.has-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --no-compile --editable ".[$*]"
+	touch $@
