@@ -13,9 +13,12 @@ from mcrl.core.errors import McrlError
 from mcrl.core.figures import finite
 from mcrl.models import solver
 from mcrl.models.ranges import return_ranges
-from mcrl.sources.base import NEGLIGIBLE, Sampler
+from mcrl.sources.base import Sampler
+from mcrl.sources.compiled import CompiledSampler
 from mcrl.stats.intervals import Range, holds, return_range
 from mcrl.stats.moments import LEAST, MOST, Moments
+
+Limits = tuple[Any, Any]  # the least and the most that a return can be, perhaps for each key
 
 
 @dataclass
@@ -40,31 +43,39 @@ class Knowledge:
             return None
         return solver.evaluate(model, policy, gamma)
 
+    @cached_property
+    def start_limits(self) -> Limits:
+        if (model := self.sampler.model) is None:
+            return -np.inf, np.inf
+        least, most = (bound[model.start > 0] for bound in self._inner_bounds)
+        return least.min(), most.max()
+
+    def table_limits(self, keys: Ints, by_action: bool) -> Limits:
+        if self.sampler.model is None:
+            return -np.inf, np.inf
+        least, most = self._inner_bounds
+        return (
+            self._by_key(least, np.minimum, by_action)[keys],
+            self._by_key(most, np.maximum, by_action)[keys],
+        )
+
     def start_range(self, start: Moments) -> Range:
         low, high = self.declared or (-np.inf, np.inf)
         if not holds(start, low, high).all():
             least, most = start.rows[:, LEAST].min(), start.rows[:, MOST].max()
             raise McrlError(
-                f"An episode's return was {least if least < low else most:.10g}, outside the "
-                f"--return-range of {low:g} to {high:g}. It must hold every discounted return."
+                f"An episode's return was {least if least < low else most:.15g}, outside the "
+                f"--return-range of {low:.15g} to {high:.15g}. It must hold every discounted "
+                "return."
             )
-        if (model := self.sampler.model) is not None:
-            least, most = (bound[model.start > 0] for bound in self._inner_bounds)
-            low, high = _opened(max(low, least.min()), min(high, most.max()))
-        return return_range(start, low, high)
+        return return_range(start, *_narrowed((low, high), self.start_limits))
 
-    def table_range(self, table: Moments, keys: Ints, by_action: bool) -> Range:
+    def table_range(self, table: Moments, limits: Limits) -> Range:
         """A declared range serves each state whose returns have stayed within it."""
         low, high = self.declared or (-np.inf, np.inf)
         within = holds(table, low, high)
-        lows, highs = np.where(within, low, -np.inf), np.where(within, high, np.inf)
-        if self.sampler.model is not None:
-            least, most = (
-                self._by_key(bound, extreme, by_action)[keys]
-                for bound, extreme in zip(self._inner_bounds, (np.minimum, np.maximum), strict=True)
-            )
-            lows, highs = _opened(np.maximum(lows, least), np.minimum(highs, most))
-        return return_range(table, lows, highs)
+        declared = np.where(within, low, -np.inf), np.where(within, high, np.inf)
+        return return_range(table, *_narrowed(declared, limits))
 
     def range_fields(self, bounds: Range) -> dict[str, Any]:
         origin = "assumed" if bounds.assumed[0] else "declared" if self.declared else "model"
@@ -84,16 +95,20 @@ class Knowledge:
             return None
         if by_action:
             values = solver.action_values(model, values, self.session.task.gamma)
-        return solver.by_observation(model, policy, values, by_action).ravel()
+        # States that hide behind one label are met as often as the acting policy meets them.
+        acting = (
+            self.sampler.behavior.matrix if isinstance(self.sampler, CompiledSampler) else policy
+        )
+        return solver.by_observation(model, acting, values, by_action).ravel()
 
     def _by_key(self, bound: Floats, extreme: np.ufunc, by_action: bool) -> Floats:
         model, gamma = self.sampler.model, self.session.task.gamma
         assert model is not None
         if by_action:
             later = gamma * np.append(bound, 0.0)[model.successor] if gamma else 0.0
-            bound = extreme.reduceat(
-                np.append(model.reward + later, (model.reward + later)[-1]), model.first[:-1]
-            )
+            returns = model.reward + later
+            # The last one is repeated, so that rows of illegal actions at the end have a place.
+            bound = extreme.reduceat(np.append(returns, returns[-1]), model.first[:-1])
             bound = bound.reshape(len(model.observed), -1)
         if model.hides_state:
             bound = extreme.reduceat(
@@ -102,9 +117,5 @@ class Knowledge:
         return bound.ravel()
 
 
-def _opened(low: Any, high: Any) -> tuple[Any, Any]:
-    """Where only one return is possible, leave room for rounding and for the tail of a cut."""
-    with np.errstate(invalid="ignore"):
-        room = 2 * NEGLIGIBLE * np.maximum(np.abs(low), np.abs(high))
-        room = np.where(np.isfinite(room) & (high - low < room), room, 0.0)
-    return low - room, high + room
+def _narrowed(declared: Limits, limits: Limits) -> Limits:
+    return np.maximum(declared[0], limits[0]), np.minimum(declared[1], limits[1])

@@ -11,7 +11,7 @@ from mcrl.core.errors import McrlError
 from mcrl.core.figures import counted, finite
 from mcrl.core.labels import Index, Label, show, show_some
 from mcrl.engine.summary import Summary
-from mcrl.policies.binding import Binding, plain
+from mcrl.policies.binding import Binding
 from mcrl.policies.rules import Rule
 from mcrl.stats import overlap
 from mcrl.stats.intervals import FEWEST_FOR_ASSUMED_RANGE, Range
@@ -34,9 +34,18 @@ def weight_fields(summary: Summary, estimator: str, value: float | None) -> dict
     }
 
 
-def weight_warnings(
-    session: Session, summary: Summary, bounds: Range, title: str = "the policy"
-) -> list[str]:
+def review(
+    session: Session, summary: Summary, bounds: Range, rule: Rule | None, role: str = "policy"
+) -> tuple[pl.DataFrame | None, list[str]]:
+    """Warnings about one target and, given its `rule` on a log, the actions that the log lacks."""
+    warnings = _weight_warnings(session, summary, bounds, f"the {role}")
+    if rule is None:
+        return None, warnings
+    unseen, more = _unseen_actions(session, summary, rule, f"The {role}")
+    return unseen, warnings + more
+
+
+def _weight_warnings(session: Session, summary: Summary, bounds: Range, title: str) -> list[str]:
     """Raises where the weights prove the input wrong."""
     start, frontier, warnings = summary.start.first, summary.frontier, []
     assert frontier is not None
@@ -50,9 +59,9 @@ def weight_warnings(
     if session.on_log and overlap.weights_are_impossible(start, frontier):
         problem = (
             f"Some propensities in {session.source.name} are wrong: the episodes' weights average "
-            f"{mean:,.4g}, and true ones average at most 1. Check that each is the probability that "
-            "the logging policy gave to the logged action, unrounded, and that no episodes were "
-            "filtered out by their actions."
+            f"{_weight(mean)}, and true ones average at most 1. Check that each is the probability "
+            "that the logging policy gave to the logged action, unrounded, and that no episodes "
+            "were filtered out by their actions."
         )
         if summary.episodes >= FEWEST_FOR_ASSUMED_RANGE:
             raise McrlError(problem)
@@ -65,13 +74,17 @@ def weight_warnings(
             f"the answer rests on about {size:.2g} effective episodes of {summary.episodes:,}"
         )
     if overlap.mean_weight_is_off(start):
-        reasons.append(f"the weights average {mean:,.3g}, not 1")
+        reasons.append(f"the weights average {_weight(mean)}, not 1")
     if reasons:
         warnings.append(
             f"{POOR_OVERLAP} with {title}: {', and '.join(reasons)} (the largest weight is "
-            f"{largest:,.5g}). Go by the interval, not the estimate."
+            f"{_weight(largest)}). Go by the interval, not the estimate."
         )
     return warnings
+
+
+def _weight(weight: float) -> str:
+    return f"{weight:,.5g}" if weight < 1e308 else "over 1e308"
 
 
 def propensity_warnings(summary: Summary) -> list[str]:
@@ -89,19 +102,18 @@ def propensity_warnings(summary: Summary) -> list[str]:
     ]
 
 
-def unseen_actions(
-    session: Session, summary: Summary, rule: Rule | None, title: str = "The policy"
-) -> tuple[pl.DataFrame | None, list[str]]:
+def _unseen_actions(
+    session: Session, summary: Summary, rule: Rule, title: str
+) -> tuple[pl.DataFrame, list[str]]:
     """The states in which the policy takes actions that the log never shows there."""
-    if rule is None:
-        return None, []
     actions, seen = Index(), defaultdict(set)
     for (state, action), _ in summary.shown.items():
         seen[state].add(actions.add(action))
     binding = Binding(rule, actions.labels, title, open_actions=True)
     rows: list[tuple[Label, float, str]] = []
-    for state, shown in seen.items():
-        choice = binding.choice(state, plain(state), None) or {}
+    choices = binding.logged_choices(list(seen))
+    for (state, shown), choice in zip(seen.items(), choices, strict=True):
+        choice = choice or {}
         missing = list(islice((action for action in choice if action not in shown), 6))
         if missing:
             names = ", ".join(str(binding.actions[action]) for action in missing[:5])
@@ -117,6 +129,6 @@ def unseen_actions(
         return frame, []
     return frame, [
         f"{title} takes actions that the log never shows in {counted(len(rows), 'state')}: "
-        f"{show_some([row[0] for row in rows], 5)}. In {show(rows[0][0])} it takes {rows[0][2]} with "
-        f"probability {rows[0][1]:.3g}. The interval allows for this; the estimate cannot."
+        f"{show_some([row[0] for row in rows], 5)}. In {show(rows[0][0])} it takes {rows[0][2]} "
+        f"with probability {rows[0][1]:.3g}. The interval allows for this; the estimate cannot."
     ]

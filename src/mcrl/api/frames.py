@@ -24,15 +24,13 @@ def keyed_frame(
     actions: Sequence[Label] | None,
     names: Sequence[str],
     numbers: Mapping[str, Array],
-    *,
-    sort: bool = False,
 ) -> pl.DataFrame:
-    """One row for each state, or state and action. What is not finite is null."""
+    """One row for each state, or state and action, in order. What is not finite is null."""
     keys = state_columns(states, names) + (
         [] if actions is None else [label_column("action", actions)]
     )
     frame = pl.DataFrame([*keys, *(number_column(*column) for column in numbers.items())])
-    return frame.sort([key.name for key in keys]) if sort else frame
+    return frame.sort([key.name for key in keys])
 
 
 def numbered_frame(
@@ -42,7 +40,7 @@ def numbered_frame(
     names: Sequence[str],
     numbers: Mapping[str, Array],
 ) -> pl.DataFrame:
-    """As `keyed_frame`, for keys that are a state's number, or state × actions + action."""
+    """One row for each key, which is a state's number, or state × actions + action."""
     rows, taken = np.divmod(keys, 1 if actions is None else len(actions))
     used, position = np.unique(rows, return_inverse=True)
     columns = [c.gather(position) for c in state_columns([states[s] for s in used.tolist()], names)]

@@ -1,6 +1,6 @@
 """Episodes, written as a log."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
@@ -16,10 +16,13 @@ from mcrl.core.chunks import Chunk
 from mcrl.core.episodes import Episodes
 from mcrl.core.errors import McrlError, NeverEndsError
 from mcrl.core.files import PathLike
+from mcrl.core.labels import Label
+from mcrl.policies.binding import plain
 from mcrl.policies.policy import Policy
 from mcrl.results.types import Recording
 from mcrl.sources.base import Sampler, Wants
 from mcrl.tables import check_table_path, write_tables
+from mcrl.tables.labelled import label_column, state_columns
 
 
 def record(
@@ -74,7 +77,8 @@ def _record(out: PathLike, session: Session) -> Recording:
                 progress.update(chunk.first + chunk.size, chunk.first + chunk.size)
                 yield from rows
 
-    with session.pool(_RowsJob(sampler, session.seed), sampler, may_copy=False) as pool:
+    job = _RowsJob(sampler, session.seed, _columns_of(sampler.states) if sampler.states else [])
+    with session.pool(job, sampler, may_copy=False) as pool:
         write_tables(tables(), out)
     return Recording(
         out=str(out), episodes=episodes or 0, steps=steps, **session.describe(pool.description)
@@ -85,20 +89,27 @@ def _record(out: PathLike, session: Session) -> Recording:
 class _RowsJob:
     sampler: Sampler
     seed: int
+    states: list[pl.Series]  # the columns of all states, where those are numbered
 
     def __call__(self, chunk: Chunk) -> list[pl.DataFrame]:
         tables, first = [], chunk.first
         for episodes in self.sampler.batches(self.seed, chunk):
-            tables.append(_rows(episodes, first))
+            states = self.states or _columns_of(episodes.state_labels)
+            tables.append(_rows(episodes, states, first))
             first += len(episodes)
         return tables
 
 
-def _rows(episodes: Episodes, first: int) -> pl.DataFrame:
+def _columns_of(states: Sequence[Label]) -> list[pl.Series]:
+    """Parts of a state are numbered, not named, so that the log needs no --column."""
+    return state_columns([plain(state) for state in states])
+
+
+def _rows(episodes: Episodes, states: list[pl.Series], first: int) -> pl.DataFrame:
     assert not (
         episodes.states is None or episodes.actions is None or episodes.propensities is None
     )
-    lengths, actions = np.diff(episodes.starts), episodes.action_labels
+    lengths = np.diff(episodes.starts)
     cut = np.repeat(
         np.zeros(len(episodes), bool) if episodes.cut is None else episodes.cut, lengths
     )
@@ -108,13 +119,12 @@ def _rows(episodes: Episodes, first: int) -> pl.DataFrame:
         "terminated": episodes.last & ~cut,
         "truncated": episodes.last & cut,
     }
-    pairs = episodes.states.astype(np.int64) * len(actions) + episodes.actions
-    # Parts of a state are numbered, not named, so that the log needs no --column.
-    rows = frames.numbered_frame(episodes.state_labels, actions, pairs, (), numbers)
     return pl.DataFrame(
         [
             pl.Series("episode", np.repeat(np.arange(first, first + len(episodes)), lengths)),
             pl.Series("step", episodes.step_numbers(), pl.Int64),
-            *rows.drop("step", strict=False),
+            *(column.gather(episodes.states) for column in states),
+            label_column("action", episodes.action_labels).gather(episodes.actions),
+            *(frames.number_column(*column) for column in numbers.items()),
         ]
     )

@@ -1,5 +1,6 @@
 """The steps that prediction and comparison share: how many episodes, and running them."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -15,9 +16,9 @@ from mcrl.engine.summary import Summaries
 from mcrl.policies.policy import Policy, fingerprint
 from mcrl.sources.base import Sampler
 from mcrl.sources.log_source import LOGGED, LogSampler, LogSource
+from mcrl.stats.intervals import FEWEST_FOR_ASSUMED_RANGE
 
-# An assumed range grows with the first returns seen, so a stopping rule waits for this many.
-FEWEST_TO_STOP_ON_ASSUMED_RANGE = 100
+_FEWEST_TO_STOP_ON_ASSUMED_RANGE = 100
 
 
 def default_episodes(sampler: Sampler) -> int:
@@ -37,15 +38,20 @@ def budget(session: Session, sampler: Sampler) -> int | None:
     return default_episodes(sampler) * (100 if options.until_decided else 1)
 
 
+def is_too_soon(episodes: int, assumed: bool) -> bool:
+    """An assumed range grows with the first returns seen, so a stopping rule waits for it."""
+    return assumed and episodes < _FEWEST_TO_STOP_ON_ASSUMED_RANGE
+
+
 def is_precise(
     session: Session, sampler: Sampler, episodes: int, half_width: float, assumed: bool
 ) -> bool:
     """Whether `--precision` is met or, as there is still no interval, never will be."""
     precision = session.options.precision
-    if precision is None or (assumed and episodes < FEWEST_TO_STOP_ON_ASSUMED_RANGE):
+    if precision is None or is_too_soon(episodes, assumed):
         return False
     hopeless = session.options.episodes is None and episodes >= 10 * default_episodes(sampler)
-    return half_width <= precision or (half_width != half_width and hopeless)
+    return half_width <= precision or (math.isnan(half_width) and hopeless)
 
 
 def status_warnings(
@@ -61,8 +67,9 @@ def status_warnings(
 
 
 def no_interval_warning(episodes: int, weighted: bool) -> str:
-    cause = "there are under 10 episodes" if episodes < 10 else "every return was the same"
-    cause += ", or no episode has any weight" * (weighted and episodes >= 10)
+    cause = "every return was the same" + ", or no episode has any weight" * weighted
+    if episodes < FEWEST_FOR_ASSUMED_RANGE:
+        cause = f"there are under {FEWEST_FOR_ASSUMED_RANGE} episodes"
     return (
         f"There is no interval: {cause}, so the range of returns cannot be judged. "
         "Declare it with --return-range LO HI."

@@ -73,7 +73,8 @@ def _solve(session: Session) -> Solution:
     if source.layout is not None and source.layout.kind == "racetrack":
         sampler = source.sampler(task, policy, None, Wants())
         trajectories = frames.trajectories_frame(replace(session, seed=0), sampler)
-    fields = session.describe() | {"path": "exact", "seed": None, "settings": options.settings()}
+    fields = session.describe()
+    fields.update(path="exact", seed=None, settings=options.settings())
     return Solution(
         value=solver.start_value(model, inner),
         optimal=options.policy is None,

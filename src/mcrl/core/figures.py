@@ -13,7 +13,7 @@ def figure(value: float | None, low: float | None = None, high: float | None = N
     """The value, to as many places as its interval makes meaningful."""
     if value is None:
         return "unknown"
-    if low is None or high is None or high - low <= 1e-8 * abs(value):
+    if low is None or high is None or high - low <= 1e-11 * abs(value):
         return f"{value:.6g}" if abs(value) < 1e6 or abs(value) > 1e15 else f"{value:,.0f}"
     places = 2 - math.floor(math.log10(high - low))
     if places > 12 or abs(value) > 1e15:

@@ -47,12 +47,8 @@ class Fit:
         self.episodes += other.episodes
 
     def look_up(self, episodes: Episodes) -> Fitted:
-        states, actions, target, rows = (
-            episodes.states,
-            episodes.actions,
-            episodes.target,
-            episodes.target_rows,
-        )
+        states, actions = episodes.states, episodes.actions
+        target, rows = episodes.target, episodes.target_rows
         assert not (states is None or actions is None or target is None or rows is None)
         sums = self._sums
         if self._index is not None:

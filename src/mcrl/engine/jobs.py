@@ -108,8 +108,9 @@ class LogComparisonJob:
         total = self.empty()
         for versions in self.sampler.versions(chunk):
             if len(versions) == 2:
-                ratios = np.multiply(versions[0].ratios, versions[1].ratios)  # type: ignore[arg-type]
-                versions.append(replace(versions[0], ratios=ratios, shown={}))
+                policy, baseline = versions
+                assert policy.ratios is not None and baseline.ratios is not None
+                versions.append(replace(policy, ratios=policy.ratios * baseline.ratios, shown={}))
             parts = zip(versions, self._estimations(), [*self.fits, None], strict=False)
             total.merge(
                 Summaries(

@@ -1,13 +1,13 @@
 """A policy set against one source's actions, with its answers checked and numbered."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from mcrl.core.arrays import Flags, Floats
 from mcrl.core.errors import McrlError
-from mcrl.core.labels import Label, Matcher, Timed, show, show_some, to_label
+from mcrl.core.labels import Label, Matcher, Timed, as_observations, show, show_some, to_label
 from mcrl.core.user_code import blame
 from mcrl.policies.files import SUM_TOLERANCE
 from mcrl.policies.rules import UNIFORM, ArrayRule, FeatureRule, FunctionRule, Rule, TableRule
@@ -31,7 +31,7 @@ class Binding:
         self._matcher = Matcher(self.actions[:])
         self._certain: dict[Label, Choice] = {}
         self._uniform = dict.fromkeys(range(self._known), 1 / max(self._known, 1))
-        if isinstance(rule, TableRule) and not open_actions:
+        if isinstance(rule, TableRule) and not open_actions:  # a wrong action shows at once
             for state, answer in zip(rule.states, rule.answers, strict=True):
                 self._interpret(answer, state, None)
 
@@ -62,6 +62,18 @@ class Binding:
             raise self.uncovered(state)
         return choice
 
+    def logged_choices(self, states: Sequence[Label]) -> list[Choice | None]:
+        """For a log's states, which are all that it keeps of the observations."""
+        observations = [plain(state) for state in states]
+        if self.sees_observations:
+            observations = as_observations(observations)
+        return [self.choice(*each, None) for each in zip(states, observations, strict=True)]
+
+    def labelled(self, answer: Any, state: Label) -> dict[Label, float]:
+        """One of the rule's answers, as the probability of each action's label."""
+        choice = self._interpret(answer, state, None) or {}
+        return {self.actions[action]: chance for action, chance in choice.items()}
+
     def uncovered(self, state: Label, where: str = "") -> McrlError:
         return McrlError(
             f"{self.title} does not cover state {show(state)}, which it can reach{where}. "
@@ -91,15 +103,16 @@ class Binding:
     def _whole_array(self, states: Sequence[Label], legal: Flags) -> Floats:
         """A sound array over a million states is too slow to take row by row."""
         rule, (height, width) = self.rule, legal.shape
+        matrix: Floats = np.zeros(legal.shape)
         if isinstance(rule, ArrayRule) and rule.states is states and rule.array.dtype.kind in "iuf":
             array = rule.array.astype(float)
             if array.shape == (height,) and self.actions == list(range(width)):
-                return np.equal.outer(array, np.arange(width)).astype(float)
-            if array.shape == legal.shape:
+                matrix[:] = np.equal.outer(array, np.arange(width))
+            elif array.shape == legal.shape:
                 totals = array.sum(axis=1, keepdims=True)
                 sound = (np.abs(totals - 1) <= SUM_TOLERANCE) & (array >= 0).all(1, keepdims=True)
-                return np.divide(array, totals, out=np.zeros_like(array), where=sound)
-        return np.zeros(legal.shape)
+                np.divide(array, totals, out=matrix, where=sound)
+        return matrix
 
     def _answer(self, state: Label, observation: Any) -> Any:
         return self.rule.answer(state if self.rule.timed else plain(state), observation)
@@ -113,6 +126,8 @@ class Binding:
             numbers = [self._number(to_label(action), state) for action in answer]
             return self._distribution(numbers, list(answer.values()), state)
         label = to_label(answer.tolist() if hasattr(answer, "tolist") else answer)
+        if not isinstance(label, Hashable):
+            label = repr(label)
         if label in self._certain:
             return self._certain[label]
         if isinstance(label, tuple) and self._matcher.find(label) is None:

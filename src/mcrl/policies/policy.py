@@ -3,6 +3,7 @@
 import hashlib
 import os
 import random
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -14,7 +15,7 @@ from mcrl.core.files import PathLike
 from mcrl.core.labels import Label, Timed, show, to_label
 from mcrl.core.user_code import is_reference, load_reference, name_of
 from mcrl.policies.binding import Binding
-from mcrl.policies.files import AT_RANDOM, policy_frame, read_policy
+from mcrl.policies.files import ANY_OTHER, AT_RANDOM, policy_frame, read_policy
 from mcrl.policies.rules import UNIFORM, ArrayRule, FeatureRule, FunctionRule, Rule, TableRule
 from mcrl.tables import write_table
 
@@ -27,7 +28,8 @@ class Policy:
             probabilities; an array of `[S]` actions or `[S, A]` probabilities; a function of the
             observation that returns an action or probabilities; `"file.py:name"`; a table file or
             frame; or the result of `control` or `solve`.
-        actions: The actions' labels, which calling a uniform policy needs.
+        actions: The actions' labels. A uniform policy chooses among them, and without them among
+            all that the source has.
         state_names: Column names for the parts of a state.
         name: What to call the policy in results.
     """
@@ -47,8 +49,11 @@ class Policy:
         self.actions, self.state_names = list(actions), tuple(state_names)
         self._table_source: Any = None  # read once the source's own column names are known
         self._rule: Rule | None = None
+        self._bound: Binding | None = None
         if isinstance(form, Policy):
-            vars(self).update(vars(form))
+            self._table_source, self._rule = form._table_source, form._rule
+            self.actions = self.actions or form.actions
+            self.state_names = self.state_names or form.state_names
             default_name = form.name
         elif isinstance(form, str) and form.strip().lower() == "uniform":
             self._rule, default_name = Rule(), "uniform"
@@ -72,12 +77,18 @@ class Policy:
         return self._rule
 
     def rule_for(
-        self, states: Sequence[Label] | None, state_names: Sequence[str], action_name: str = ""
+        self,
+        states: Sequence[Label] | None,
+        actions: Sequence[Label],
+        state_names: Sequence[str],
+        action_name: str = "",
     ) -> Rule:
-        """The policy as it applies to a source with these states and column names."""
+        """The policy as it applies to a source with these states, actions and column names."""
         if self._table_source is not None:
             return read_policy(self._table_source, state_names or self.state_names, action_name)
         rule = self.rule
+        if type(rule) is Rule and self.actions and set(self.actions) != set(actions):
+            return TableRule({}, dict.fromkeys(self.actions, 1 / len(set(self.actions))))
         if isinstance(rule, ArrayRule) and states is not None:
             if len(rule.array) == len(states) and rule.array.ndim <= 2:
                 return ArrayRule(rule.array, states)
@@ -115,14 +126,16 @@ class Policy:
             rule = TableRule(dict(enumerate(rule.array)))
         if not isinstance(rule, TableRule) or not rule.states:
             raise McrlError(f"The policy {self.name} lists no states, so it has no table.")
-        listed = Policy(rule, actions=self.actions)
+        binding = Binding(rule, self.actions, open_actions=True)
         answers = {
-            state: listed.probabilities(*reversed(state) if isinstance(state, Timed) else (state,))
-            for state in rule.states
+            state: binding.labelled(rule.answer(state, None), state) for state in rule.states
         }
-        otherwise = None
+        otherwise: dict[Label, float] | None = None
         if rule.otherwise is not None and rule.lists_otherwise:
-            otherwise = {AT_RANDOM: 1.0} if rule.otherwise is UNIFORM else rule.otherwise
+            at_random = rule.otherwise is UNIFORM
+            otherwise = (
+                {AT_RANDOM: 1.0} if at_random else binding.labelled(rule.otherwise, ANY_OTHER)
+            )
         return policy_frame(answers, otherwise, self.state_names)
 
     def save(self, path: PathLike) -> None:
@@ -133,7 +146,7 @@ class Policy:
         return f"Policy({self.name!r})"
 
     def _binding(self) -> Binding:
-        if "_bound" not in vars(self):
+        if self._bound is None:
             self._bound = Binding(self.rule, self.actions, open_actions=True)
         return self._bound
 
@@ -153,6 +166,8 @@ def fingerprint(rule: Rule) -> str:
 def _rule_of(form: Any) -> tuple[Rule, str]:
     if isinstance(form, Rule):
         return form, "a table"
+    if isinstance(form, defaultdict) and form.default_factory is not None:
+        return TableRule(form, form.default_factory()), "a dict"
     if isinstance(form, Mapping):
         return TableRule(form), "a dict"
     if callable(form):

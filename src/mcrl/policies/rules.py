@@ -24,6 +24,11 @@ class Rule:
 
     timed = False  # whether answers depend on the step
 
+    @property
+    def uses_uniform(self) -> bool:
+        """Whether its answers depend on which actions the source has."""
+        return type(self) is Rule
+
     def answer(self, state: Label, observation: Any) -> Any:
         return UNIFORM
 
@@ -36,6 +41,10 @@ class TableRule(Rule):
         self.lists_otherwise = True  # whether the policy's table says so
         self.timed = bool(self.states) and isinstance(self.states[0], Timed)
         self._matcher = Matcher(self.states)
+
+    @property
+    def uses_uniform(self) -> bool:
+        return self.otherwise is UNIFORM
 
     def answer(self, state: Label, observation: Any) -> Any:
         found = self._matcher.find(state)

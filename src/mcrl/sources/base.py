@@ -132,7 +132,7 @@ class Source:
         pass
 
     def rule(self, policy: Policy) -> Rule:
-        return policy.rule_for(self.states, self.state_names)
+        return policy.rule_for(self.states, self.actions, self.state_names)
 
     def bind(self, policy: Policy, task: Task, title: str) -> Binding:
         rule = self.rule(policy)

@@ -32,6 +32,6 @@ def draws_its_own(title: str, state: object) -> McrlError:
 
 def not_soft(action: Label, state: Label) -> McrlError:
     return McrlError(
-        f"The behaviour never takes action {show(action)} in state {show(state)}, so control cannot "
-        "learn whether it is best. Give every legal action some probability."
+        f"The behaviour never takes action {show(action)} in state {show(state)}, so control "
+        "cannot learn whether it is best. Give every legal action some probability."
     )

@@ -46,7 +46,8 @@ class LogSource(Source):
         return self._parts[key]
 
     def rule(self, policy: Policy) -> Rule:
-        return policy.rule_for(None, self.state_names, self.log.columns.get("action", [""])[0])
+        action_name = self.log.columns.get("action", [""])[0]
+        return policy.rule_for(None, (), self.state_names, action_name)
 
     def reader(
         self, task: Task, behavior: Policy | None, targets: Sequence[Policy | str], wants: Wants
@@ -65,12 +66,12 @@ class LogSource(Source):
         sampler = LogSampler(
             self.parts(roles),
             task,
-            behavior and self.rule(behavior),
+            None if behavior is None else self.rule(behavior),
             [self.rule(target) if isinstance(target, Policy) else None for target in targets],
             wants,
         )
         sampler.has_states = "state" in roles
-        if wants.target_rows or any(type(rule) is Rule for rule in sampler.rules):
+        if wants.target_rows or any(rule.uses_uniform for rule in sampler.rules):
             labels = (label for part in sampler.parts for label in part.load().action_labels)
             sampler.actions = Index(dict.fromkeys(labels)).labels
         return sampler
@@ -87,7 +88,8 @@ class Share:
 
     def members(self, part: int, episodes: int) -> Flags:
         draws = np.random.default_rng(derive(self.seed, "holdout", part)).random(episodes)
-        return (draws < self.holdout) == self.held_out
+        members: Flags = (draws < self.holdout) == self.held_out
+        return members
 
 
 class LogSampler(Sampler):
@@ -120,7 +122,7 @@ class LogSampler(Sampler):
         return "log"
 
     def notes(self) -> list[str]:
-        if not any(type(rule) is Rule for rule in self.rules):
+        if not any(rule.uses_uniform for rule in self.rules):
             return []
         return [f"Uniform means each of the {len(self.actions):,} actions that the log shows."]
 
@@ -135,9 +137,11 @@ class LogSampler(Sampler):
             return
         episodes.among = len(episodes) * chunk.size
         weigher = Weigher(logged, episodes, rows, self.behavior, self.wants)
-        versions = [weigher.towards(target, self.share is not None) for target in self.targets] or [
-            episodes
+        versions = [
+            weigher.towards(target, title, self.share is not None)
+            for target, title in zip(self.targets, ("The policy", "The baseline"), strict=False)
         ]
+        versions = versions or [episodes]
         ends = [end for end in _EARLY_LOOKS if end < len(episodes)] if not chunk.number else [0]
         for begin, end in zip(ends, [*ends[1:], len(episodes)], strict=True):
             yield [version.between(begin, end) for version in versions]

@@ -1,7 +1,6 @@
 """The importance ratios of a log's rows."""
 
 from dataclasses import replace
-from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
@@ -13,14 +12,14 @@ from mcrl.core.jit import kernel
 from mcrl.core.labels import show
 from mcrl.core.limits import check_pairs
 from mcrl.logs import LoggedEpisodes
-from mcrl.policies.binding import Binding, Choice, plain
+from mcrl.policies.binding import Binding, Choice
 from mcrl.policies.rules import Rule
 from mcrl.sources.base import Wants, mark_uncovered
 from mcrl.sources.chain import gather
 from mcrl.sources.faults import draws_its_own, never_taken
 
 _LARGEST_RATIO = 1e200
-_REPEATED_CALLS = 1000  # to notice a function that draws at random
+_REPEATED_CALLS = 1000
 
 
 class Weigher:
@@ -36,17 +35,20 @@ class Weigher:
     ) -> None:
         self.logged, self.episodes, self.rows = logged, episodes, rows
         self.behavior, self.wants = behavior, wants
+        has_pairs = episodes.states is not None and episodes.actions is not None
+        if has_pairs and (episodes.propensities is not None or behavior is not None):
+            self._find_pairs()
+        if behavior is not None:
+            episodes.propensities = self._propensities_of(behavior)
+
+    def _find_pairs(self) -> None:
+        episodes = self.episodes
+        assert episodes.states is not None and episodes.actions is not None
         states, actions = episodes.state_labels, episodes.action_labels
-        if (
-            episodes.states is None
-            or episodes.actions is None
-            or (episodes.propensities is None and behavior is None)
-        ):
-            return
         self.keys, codes = pair_keys(episodes.states, episodes.actions, len(states), len(actions))
         self.size = len(codes)
-        largest = np.zeros(self.size)
-        given = episodes.propensities
+        largest, given = np.zeros(self.size), episodes.propensities
+        # Without a column any number between 0 and 1 will do, to mark a pair as shown.
         _largest_by_key(
             self.keys, np.full(episodes.steps, 0.5) if given is None else given, largest
         )
@@ -54,26 +56,28 @@ class Weigher:
         self.pairs = [divmod(code, len(actions)) for code in codes[self.used].tolist()]
         labels = ((states[state], actions[action]) for state, action in self.pairs)
         episodes.shown = dict(zip(labels, largest[self.used].tolist(), strict=True))
-        if behavior is not None:
-            episodes.propensities = self._chances(
-                self._choices(self._bind(behavior, "The behaviour"))
-            )
-            if not (episodes.propensities > 0).all():
-                t = int(np.argmin(episodes.propensities > 0))
-                raise McrlError(
-                    f"{self._place(t, 'action')}: the behaviour never takes action "
-                    f"{show(actions[episodes.actions[t]])} in state "
-                    f"{show(states[episodes.states[t]])}, so it is not what made this log."
-                )
 
-    def towards(self, target: Rule | None, else_as_logged: bool) -> Episodes:
+    def _propensities_of(self, behavior: Rule) -> Floats:
+        episodes = self.episodes
+        assert episodes.states is not None and episodes.actions is not None
+        chances = self._chances(self._choices(self._bind(behavior, "The behaviour")))
+        if not (chances > 0).all():
+            t = int(np.argmin(chances > 0))
+            raise McrlError(
+                f"{self._place(t, 'action')}: the behaviour never takes action "
+                f"{show(episodes.action_labels[episodes.actions[t]])} in state "
+                f"{show(episodes.state_labels[episodes.states[t]])}, so it did not make this log."
+            )
+        return chances
+
+    def towards(self, target: Rule | None, title: str, else_as_logged: bool) -> Episodes:
         episodes = replace(self.episodes)
         assert episodes.propensities is not None
         if target is None:
             assert self.logged.target_propensities is not None
             episodes.ratios = self.logged.target_propensities[self.rows] / episodes.propensities
         else:
-            binding = self._bind(target, "The policy")
+            binding = self._bind(target, title)
             choices = self._choices(binding)
             self._check_support(binding, choices)
             episodes.ratios = self._chances(choices)
@@ -98,10 +102,12 @@ class Weigher:
 
     def _choices(self, binding: Binding) -> list[Choice | None]:
         states = self.episodes.state_labels
-        choices = [binding.choice(state, plain(state), None) for state in states]
-        if binding.sees_observations:
-            for state, before in islice(cycle(zip(states, choices, strict=True)), _REPEATED_CALLS):
-                if binding.choice(state, plain(state), None) != before:
+        choices = binding.logged_choices(states)
+        # Asked again, a function that draws at random will soon give another answer.
+        for _ in range(_REPEATED_CALLS // len(states) + 1 if binding.sees_observations else 0):
+            again = binding.logged_choices(states)
+            for state, first, second in zip(states, choices, again, strict=True):
+                if first != second:
                     raise draws_its_own(binding.title, state)
         return choices
 
@@ -118,9 +124,10 @@ class Weigher:
         if self.behavior is None:
             return
         behavior = Binding(self.behavior, binding.actions, open_actions=True)
-        for state, choice in zip(self.episodes.state_labels, choices, strict=True):
-            supported = behavior.choice(state, plain(state), None) or {}
-            for action in (choice or {}).keys() - supported.keys():
+        states = self.episodes.state_labels
+        supports = behavior.logged_choices(states)
+        for state, choice, supported in zip(states, choices, supports, strict=True):
+            for action in (choice or {}).keys() - (supported or {}).keys():
                 raise never_taken(binding.actions[action], state)
 
     def _matrix(self, choices: list[Choice | None]) -> Floats:

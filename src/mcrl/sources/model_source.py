@@ -63,7 +63,7 @@ class ModelSource(Source):
         model = self.model_for(task)
         acting, evaluated = self.bind_both(task, behavior, target, title)
         policy, depth, ends = checked_policy(model, acting, task)
-        aim = evaluated and checked_policy(model, evaluated, task)[0]
+        aim = None if evaluated is None else checked_policy(model, evaluated, task)[0]
         reached = depth >= 0
         visited = np.zeros(len(model.states), np.bool_)
         visited[model.observed[reached]] = True

@@ -5,20 +5,30 @@ import numpy as np
 from mcrl.core.arrays import Floats
 from mcrl.stats.frontier import Frontier
 from mcrl.stats.gaffke import lower_bound
-from mcrl.stats.intervals import Range, return_range, scaled_sums
+from mcrl.stats.intervals import Range, return_range, scaled_sums, value_interval
 from mcrl.stats.moments import Moments
 
 
-def paired_range(policy: Range, baseline: Range, differences: Moments) -> Range:
-    """The range of one return less the other. The differences seen would be too narrow a guide,
-    since two policies may seldom part; they serve only where a policy's returns never varied."""
+def paired_interval(
+    differences: Moments, policy: Range, baseline: Range, confidence: float
+) -> tuple[Floats, Floats]:
+    """On a simulator: the mean of one policy's return less the other's, episode by episode.
+
+    Its range comes from theirs. The differences seen would be too narrow a guide, since two
+    policies may seldom part; they serve only where a policy's returns never varied.
+    """
     seen = return_range(differences)
-    low, high = policy.low - baseline.high, policy.high - baseline.low
-    return Range(
-        np.where(np.isnan(low), seen.low, low),
-        np.where(np.isnan(high), seen.high, high),
+    room = policy.rounding + baseline.rounding
+    least, most = policy.low - baseline.high, policy.high - baseline.low
+    bounds = Range(
+        np.where(np.isnan(least), seen.low, least),
+        np.where(np.isnan(most), seen.high, most),
         policy.assumed | baseline.assumed,
     )
+    low, high = value_interval(differences, bounds, confidence)
+    # Two certain returns that differ by rounding alone must not get a verdict.
+    certain = policy.is_point & baseline.is_point
+    return np.where(certain, least - room, low), np.where(certain, most + room, high)
 
 
 @np.errstate(all="ignore")
@@ -30,7 +40,7 @@ def difference_interval(
     confidence: float,
     frontier: Frontier | None = None,
     max_weight: float | None = None,
-) -> tuple[float, float]:
+) -> tuple[Floats, Floats]:
     """On one log: policy less baseline, whose weights are w and v. `product` is weighted by wv.
 
     The difference in u, plus 1, is at least the mean of wu + v(1 − u), which is never negative.
@@ -56,14 +66,15 @@ def difference_interval(
         if max_weight is not None:
             # E[w − v] = 0 lets a constant be taken out: x = (w − v)(y − c) + lift ≥ 0.
             c = (w[1] + v[1]) / (w[0] + v[0])
-            lift = np.maximum(c * max_weight, (1 - c) * (max_weight if baseline.weighted else 1))
+            above, below = (max_weight, max_weight) if baseline.weighted else (max_weight - 1, 1)
+            lift = np.maximum(c * above, (1 - c) * below)  # as −below ≤ w − v ≤ above
             total = gap[1] - c * gap[0]
             squares = squared_gap[2] - 2 * c * squared_gap[1] + c * c * squared_gap[0]
             squares += lift * (2 * total + n * lift)
             end = np.fmax(end, lower_bound(n, total + n * lift, squares, None, miss) - lift)
-        ends.append(float((bounds.span * np.clip(end, -1.0, 1.0))[0]))
+        ends.append(bounds.span * np.clip(end, -1.0, 1.0))
     low, high = ends[0], -ends[1]
-    return min(low, high), max(low, high)
+    return np.minimum(low, high), np.maximum(low, high)
 
 
 def _sums(moments: Moments, bounds: Range, power: int, flipped: bool) -> Floats:

@@ -15,7 +15,7 @@ from mcrl.stats.gaffke import lower_bound
 from mcrl.stats.moments import LEAST, MOST, SHIFT, Moments
 
 FEWEST_FOR_ASSUMED_RANGE = 10
-_ROUNDING = 1e-9
+_ROUNDING = 1e-12  # of a return's size, from adding up its rewards
 
 
 @dataclass(frozen=True)
@@ -30,12 +30,23 @@ class Range:
     def span(self) -> Floats:
         return self.high - self.low
 
+    @property
+    def rounding(self) -> Floats:
+        room: Floats = _ROUNDING * np.maximum(np.abs(self.low), np.abs(self.high))
+        return room
+
+    @property
+    def is_point(self) -> Flags:
+        """Whether only one return is possible."""
+        return (self.span <= self.rounding) & ~self.assumed
+
     def joined(self, other: "Range") -> "Range":
         low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
         return Range(low, high, self.assumed | other.assumed)
 
     def scale(self, returns: Floats) -> Floats:
-        return np.clip((returns - self.low) / self.span, 0.0, 1.0)
+        scaled: Floats = np.clip((returns - self.low) / self.span, 0.0, 1.0)
+        return scaled
 
 
 @np.errstate(all="ignore")
@@ -55,7 +66,9 @@ def return_range(moments: Moments, low: ArrayLike = -np.inf, high: ArrayLike = n
 
 def holds(moments: Moments, low: float, high: float) -> Flags:
     """Whether each key's returns lie within a range, but for rounding."""
-    slack = _ROUNDING * max((abs(bound) for bound in (low, high) if np.isfinite(bound)), default=0)
+    size = max((abs(bound) for bound in (low, high) if np.isfinite(bound)), default=0.0)
+    # The second term is for rewards that were kept in single precision.
+    slack = _ROUNDING * size + 1e-6 * min(high - low, size)
     return (moments.rows[:, LEAST] >= low - slack) & (moments.rows[:, MOST] <= high + slack)
 
 
@@ -85,7 +98,8 @@ def value_interval(
         bounds.span * _bound_share(moments, bounds, flipped, miss, frontier, max_weight)
         for flipped in (False, True)
     )
-    low, high = bounds.low + below, bounds.high - above
+    low = bounds.low + np.where(bounds.is_point, -bounds.rounding, below)
+    high = bounds.high - np.where(bounds.is_point, -bounds.rounding, above)
     unseen = np.where((moments.count > 0) & ~moments.void, 0.0, np.nan)
     return np.minimum(low, high) + unseen, np.maximum(low, high) + unseen
 
@@ -102,7 +116,7 @@ def _bound_share(
     n, unit = moments.count, np.exp2(moments.exponent)
     sum_w, sum_wy, _ = scaled_sums(moments, bounds, 1, flipped=flipped)
     sum_w2, sum_w2y, sum_w2y2 = scaled_sums(moments, bounds, 2, flipped=flipped)
-    largest = None
+    largest: Floats | np.float64 | None = None
     if not moments.weighted:
         extreme = bounds.scale(moments.rows[:, LEAST if flipped else MOST])
         largest = 1 - extreme if flipped else extreme
@@ -119,4 +133,5 @@ def _bound_share(
         squares = sum_w2y2 - 2 * c * sum_w2y + c * c * sum_w2 + n * lift * lift
         centred = lower_bound(n, n * lift, squares, lift + (1 - c) * largest, miss)
         share = np.fmax(share, np.clip(centred - c * (max_weight - 1), 0.0, c))
-    return np.nan_to_num(np.clip(share, 0.0, 1.0))
+    bound: Floats = np.fmin(np.fmax(share, 0.0), 1.0)
+    return bound

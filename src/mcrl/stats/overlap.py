@@ -13,7 +13,7 @@ ENOUGH_EFFECTIVE_EPISODES = 30
 @np.errstate(all="ignore")
 def informative_size(start: Moments, bounds: Range) -> float:
     """The effective sample size of wu or of w(1 − u), whichever is less."""
-    if not bounds.span[0] > 0:
+    if not bounds.span[0] > bounds.rounding[0]:
         return float(start.effective_size()[0])
     sizes = [
         scaled_sums(start, bounds, 1, flipped=flipped)[1] ** 2

@@ -7,7 +7,7 @@ import polars as pl
 from mcrl.core.labels import Label, Timed, parts
 
 _RESERVED = {"action", "episode", "high", "low", "probability", "propensity", "reward", "step"}
-_RESERVED |= {"exact", "greedy", "learned", "terminated", "truncated", "value", "visits"}
+_RESERVED |= {"actions", "exact", "greedy", "learned", "terminated", "truncated", "value", "visits"}
 _TYPES = {bool: pl.Boolean, int: pl.Int64, float: pl.Float64, str: pl.String}
 
 
@@ -24,7 +24,7 @@ def label_column(name: str, labels: Sequence[Label]) -> pl.Series:
 def state_columns(states: Sequence[Label], names: Sequence[str] = ()) -> list[pl.Series]:
     """`step` under a horizon, and then `state`, or one column for each part of a tuple."""
     if states and isinstance(states[0], Timed):
-        steps, plain = zip(*states, strict=True)  # type: ignore[call-overload]
+        steps, plain = zip(*states, strict=True)
         return [pl.Series("step", steps, pl.Int64), *state_columns(plain, names)]
     if not any(issubclass(kind, tuple) for kind in set(map(type, states))):
         return [label_column("state", states)]
