@@ -58,7 +58,8 @@ def control(
         method: "exploring-starts", "epsilon-soft" or "off-policy". By default exploring starts
             where the source can start anywhere, off-policy on a log or with `behavior`, and
             otherwise ε-soft.
-        episodes: How many to learn from. By default up to a million compiled, and 10,000 stepped.
+        episodes: How many to learn from. By default up to a million compiled. Stepped, it is
+            10,000, or as many as make a million steps.
         epsilon: A constant probability of exploring. By default it decays from 1 in each state.
         epsilon_decay: ε is divided by √(1 + n / epsilon_decay) in a state with n returns.
         behavior: Off-policy: any soft policy to learn from. By default ε-soft about the greedy one.

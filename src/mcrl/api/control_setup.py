@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,9 @@ from mcrl.core.chunks import Schedule
 from mcrl.core.errors import McrlError, NeverEndsError
 from mcrl.core.labels import Label
 from mcrl.engine.agent import Method
-from mcrl.engine.training import CompiledTrainer, SteppedTrainer, Trainer
+from mcrl.engine.stepped_training import SteppedTrainer
+from mcrl.engine.training import CompiledTrainer
+from mcrl.engine.training_jobs import Trainer
 from mcrl.methods.control import Exploration, Rule
 from mcrl.models.graph import can_end, reachable, steps_to_end
 from mcrl.models.model import Model
@@ -34,6 +37,7 @@ _SHORTEST_WINDOW = 500
 _NEGLIGIBLE_FOR_CHOOSING = 1e-3
 _LONGEST_TAIL = 20_000
 _DEFAULT_BATCH = 256
+_DEFAULT_STEPS_IN_PYTHON = 1_000_000
 
 
 def choose_method(session: Session) -> Method:
@@ -51,8 +55,8 @@ def choose_method(session: Session) -> Method:
     if name == "exploring-starts" and not source.starts_anywhere:
         raise McrlError(
             f"Exploring starts begin in any state, and {source.name} cannot. Pass --set-state, a "
-            "function of (env, state) that sets it; give a Simulator `start_anywhere`; or use "
-            "--method epsilon-soft."
+            "function of (env, state) that sets it (not with bins or features, which lose the "
+            "state); give a Simulator `start_anywhere`; or use --method epsilon-soft."
         )
     if name == "exploring-starts" or options.behavior is not None or session.on_log:
         options.refuse("here, where no ε-soft policy acts", "epsilon", "epsilon_decay")
@@ -80,13 +84,16 @@ class Setup:
     states: Sequence[Label] | None = None
     model: Model | None = None
     needed: Flags | None = None  # the states in which the policy may have to act
+    default_steps: float = math.inf  # a run of no stated length also stops after this many
 
 
 def set_up(session: Session, behavior: Policy | None) -> Setup:
     options, source = session.options, session.source
     if isinstance(source, SteppedSource):
         setup = _stepped(session, source, behavior)
-        if options.runs == 1 and (options.workers is not None or options.where.elsewhere):
+        on_workers = options.workers is not None or options.where.elsewhere
+        # A resumed run keeps its batch size, or its lack of one, whatever the workers now are.
+        if options.runs == 1 and on_workers and options.resume is None:
             options.batch = options.batch or _DEFAULT_BATCH
     else:
         assert isinstance(source, ModelSource | CompiledSimulatorSource)
@@ -116,10 +123,13 @@ def _stepped(session: Session, source: SteppedSource, behavior: Policy | None) -
         source.require_states("control needs a table of states"),
         task.horizon is not None,
         cutoff,
-        behavior and source.bind(behavior, task, "The behaviour"),
+        None if behavior is None else source.bind(behavior, task, "The behaviour"),
         source.mover(task),
     )
-    return Setup(trainer, np.zeros((0, len(source.actions)), np.bool_), Schedule(8, 1024), 10_000)
+    unknown = np.zeros((0, len(source.actions)), np.bool_)
+    return Setup(
+        trainer, unknown, Schedule(8, 1024), 10_000, default_steps=_DEFAULT_STEPS_IN_PYTHON
+    )
 
 
 def _compiled(
@@ -127,6 +137,7 @@ def _compiled(
 ) -> Setup:
     task, model = session.task, None
     stage: Stage
+    needed: Any
     if isinstance(source, ModelSource):
         model = source.model_for(task)
         states, legal, reached = model.states, model.legal, reachable(model) >= 0
@@ -156,7 +167,8 @@ def _compiled(
             if acting.covered[state]
             else acting.fault(state)
         )
-    trainer = CompiledTrainer(stage, cutoff, behavior and acting.matrix, acting.fault)
+    fixed = None if behavior is None else acting.matrix
+    trainer = CompiledTrainer(stage, cutoff, fixed, acting.fault)
     # Each chunk copies the tables, so it must be long enough to repay that.
     schedule = Schedule(max(256, len(states) // 8), max(50_000, len(states) // 8))
     return Setup(trainer, legal, schedule, 1_000_000 if ends else 100_000, states, model, needed)

@@ -10,10 +10,11 @@ from mcrl.api import frames
 from mcrl.api.session import Session
 from mcrl.core.arrays import Floats
 from mcrl.core.figures import counted
-from mcrl.core.labels import Label, show_some
+from mcrl.core.labels import Label, Timed, show_some
 from mcrl.engine.agent import Agent
 from mcrl.policies.policy import Policy
 from mcrl.policies.rules import Rule
+from mcrl.results.types import Control
 from mcrl.tables.labelled import state_columns
 
 
@@ -60,9 +61,27 @@ def curve_frame(agents: Sequence[Agent]) -> pl.DataFrame:
     )
 
 
-def unlearned_fields(
-    session: Session, states: Sequence[Label], fallback: str
-) -> tuple[dict[str, Any], list[str]]:
-    frame = pl.DataFrame(state_columns(states, session.source.state_names))
-    warning = f"{counted(len(states), 'state')} learned nothing, and there the policy {fallback}: {show_some(states, 4)}."
-    return {"unlearned": frame, "unlearned_states": len(states)}, [warning] if states else []
+def add_unlearned(
+    session: Session, result: Control, states: Sequence[Label], fallback: str
+) -> None:
+    result.unlearned = pl.DataFrame(state_columns(states, session.source.state_names))
+    result.unlearned_states = len(states)
+    if states:
+        result.warnings.append(
+            f"{counted(len(states), 'state')} learned nothing, and there the policy {fallback}: "
+            f"{show_some(states, 4)}."
+        )
+
+
+def met_only_later(evaluated: pl.DataFrame | None, Q: pl.DataFrame) -> list[Label]:
+    """The states in the evaluation's table that learning never met."""
+    columns = Q.columns[: Q.columns.index("action")]
+    if evaluated is None or not set(columns) <= set(evaluated.columns):
+        return []
+    known = set(Q.select(columns).iter_rows())
+    rows = [row for row in dict.fromkeys(evaluated.select(columns).iter_rows()) if row not in known]
+
+    def label(cells: tuple[Any, ...]) -> Label:
+        return cells[0] if len(cells) == 1 else cells
+
+    return [Timed(row[0], label(row[1:])) if columns[0] == "step" else label(row) for row in rows]

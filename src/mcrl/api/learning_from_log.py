@@ -18,8 +18,8 @@ from mcrl.core.errors import McrlError
 from mcrl.core.labels import Label
 from mcrl.engine.agent import Agent, Agents
 from mcrl.engine.cuts import Cuts
+from mcrl.engine.experience import Experience
 from mcrl.engine.run import Status
-from mcrl.engine.training import Experience
 from mcrl.policies.policy import Policy
 from mcrl.policies.rules import TableRule
 from mcrl.results.types import Control
@@ -65,7 +65,6 @@ def learn_from_log(session: Session) -> Control:
             for state, taken in logged.items()
             if state not in greedy
         }
-        fields, warnings = learned.unlearned_fields(session, list(fallback), "acts as the log does")
         result = Control(
             method="off-policy",
             episodes=agent.episodes,
@@ -77,12 +76,12 @@ def learn_from_log(session: Session) -> Control:
                 session, agent, states, whole.actions, agent.values.visits[: agent.size] > 0
             ),
             curve=learned.curve_frame(agents),
-            **fields,
             **session.describe("1 thread"),
         )
         if status == "finished":
             _compare(session, result, greedy, behavior)
-        result.warnings += warnings + sampling.status_warnings(session, status, None, None)
+        learned.add_unlearned(session, result, list(fallback), "acts as the log does")
+        result.warnings += sampling.status_warnings(session, status, None, None)
         return result
 
     identity = partial(sampling.identify, session, [whole], behavior=behavior)
@@ -140,7 +139,7 @@ def _compare(
         )
     options = replace(given, save=None, resume=None, estimator="weighted")
     comparison = compare_on_log(
-        replace(session, options=options, saved=None), held_out, [policy], behavior
+        replace(session, options=options, checkpoint=None), held_out, [policy], behavior
     )
     assert comparison.table is not None
     _, result.value, result.low, result.high = comparison.table.row(0)

@@ -102,7 +102,7 @@ class Options:
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
             if value is not None or getattr(Options, name) is not None:
-                setattr(self, name, _checked(name, value))
+                setattr(self, name, checked_option(name, value))
         if self.executor is not None and self.scheduler is not None:
             raise McrlError("Pass an executor or --scheduler, not both.")
         if self.executor is not None and not hasattr(self.executor, "submit"):
@@ -144,7 +144,7 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def _checked(name: str, value: Any) -> Any:
+def checked_option(name: str, value: Any) -> Any:
     def refuse(wanted: str) -> McrlError:
         return McrlError(f"{flag(name)} is {show(to_label(value))}, but must be {wanted}.")
 
@@ -164,13 +164,15 @@ def _checked(name: str, value: Any) -> Any:
             raise refuse(wanted)
         return float(value)
     if name == "step_size":
-        if value in ("average", "forgetting"):
+        if isinstance(value, str) and value in ("average", "forgetting"):
             return value
         if not (_is_number(value) and 0 < value <= 1):
             raise refuse("average, forgetting, or a number above 0 and at most 1")
         return float(value)
     if name == "return_range":
         return checked_range(value)
+    if name in ("save", "resume") and not isinstance(value, str | os.PathLike):
+        raise refuse("a file's name")
     if name in ("env_args", "columns"):
         if not isinstance(value, Mapping):
             raise McrlError(f"{name} must be a dict, not {show(value)}.")

@@ -1,7 +1,6 @@
 """What every public function does around its own work: open the source, settle the task, save."""
 
 import hashlib
-import json
 import secrets
 import time
 from collections.abc import Callable
@@ -9,30 +8,24 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from mcrl.api.options import Options, flag
+from mcrl.api.checkpoint import Checkpoint
+from mcrl.api.options import Options
 from mcrl.core.chunks import Chunk
-from mcrl.core.errors import McrlError
+from mcrl.core.errors import McrlError, SimulatorError, WorkerError
 from mcrl.core.files import PathLike, check_writable
 from mcrl.core.stored import Tree
 from mcrl.core.user_code import is_reference
 from mcrl.engine.cuts import HorizonFound
 from mcrl.engine.pools import Pool
 from mcrl.engine.progress import Progress
-from mcrl.engine.run import Run, Saver, Status, Total
+from mcrl.engine.run import Run, Status, Total
 from mcrl.logs import is_log, read_log
-from mcrl.results.archive import read_archive, reading, write_archive
-from mcrl.results.storage import store_result
 from mcrl.results.types import Result
 from mcrl.sources.base import NeedsStepping, Sampler, Source, Task
 from mcrl.sources.opening import open_source
 
 AnyResult = TypeVar("AnyResult", bound=Result)
 
-# A run can go on with more episodes, other workers or another confidence, but not with these changed.
-_FIXED = (
-    *("gamma", "horizon", "max_steps", "start", "visits", "values", "step_size", "initial"),
-    *("estimator", "method", "epsilon", "epsilon_decay", "runs", "batch", "holdout"),
-)
 _TINY_STEPS = 100_000
 
 
@@ -43,7 +36,7 @@ class Session:
     source: Source
     task: Task
     seed: int
-    saved: Tree | None = None  # the `resume` part of the run being resumed
+    checkpoint: Checkpoint | None = None
     warnings: list[str] = field(default_factory=list)
     began: float = field(default_factory=time.monotonic)
 
@@ -76,33 +69,11 @@ class Session:
         episodes: int | None,
     ) -> Run[AnyResult]:
         """A run of `episodes` that saves and resumes as asked. `identity` names its policies."""
-        options, seed = self.options, None if self.on_log else self.seed
-        if options.save is None and self.saved is None:
-            return Run(total, seed, report, None)
-        settings = {name: getattr(options, name) for name in _FIXED}
-        settings = {"command": self.command, "seed": self.seed, **settings}
-        settings |= {"source": self.source.identity(), **identity()}
-        settings = json.loads(json.dumps(settings, default=repr))
+        if self.checkpoint is None:
+            return Run(total, report)
+        known_by = {"command": self.command, "seed": self.seed, "source": self.source.identity()}
         found_horizon = self.task.horizon if self.task.inferred else None
-
-        def write(result: Result, point: Tree) -> None:
-            resume = {"settings": settings, "found_horizon": found_horizon, **point}
-            write_archive(str(options.save), {"result": store_result(result), "resume": resume})
-
-        run = Run(
-            total, seed, report, None if options.save is None else Saver(write, options.save_every)
-        )
-        if self.saved is not None:
-            with reading(str(options.resume)):
-                _check_unchanged(options.resume, self.saved["settings"], settings)
-                if self.saved["found_horizon"] == found_horizon:
-                    run.resume(self.saved)
-                if episodes is not None and episodes < self.saved["episodes"]:
-                    raise McrlError(
-                        f"{options.resume} already has {self.saved['episodes']:,} episodes, and "
-                        f"--episodes is {episodes:,}. It is the total to reach: pass a larger one."
-                    )
-        return run
+        return self.checkpoint.run(total, report, known_by | identity(), found_horizon, episodes)
 
     def describe(self, workers: str = "") -> dict[str, Any]:
         """The fields that every result has."""
@@ -135,21 +106,22 @@ class Session:
 
 
 def conduct(command: str, options: Options, work: Callable[[Session], AnyResult]) -> AnyResult:
-    began, task, seed, saved = time.monotonic(), options.task, options.seed, None
+    began, task, checkpoint = time.monotonic(), options.task, None
     if options.save is not None:
         check_output(options.save, options)
-    if options.resume is not None:
-        tree = read_archive(options.resume)
-        with reading(options.resume):
-            saved = tree["resume"] | {"episodes": int(tree["result"]["fields"]["episodes"])}
-            seed = int(saved["settings"]["seed"]) if seed is None else seed
-            if saved["found_horizon"] is not None:
-                task = replace(task, horizon=max(1, int(saved["found_horizon"])), inferred=True)
-    seed = secrets.randbelow(2**32) if seed is None else seed
+    if options.save is not None or options.resume is not None:
+        checkpoint = Checkpoint(options)
+        if checkpoint.found_horizon is not None:
+            task = replace(task, horizon=checkpoint.found_horizon, inferred=True)
+    seed = secrets.randbelow(2**32) if options.seed is None else options.seed
     source = open_source(options.source, options.reading)
-    session = Session(command, options, source, task, seed, saved, began=began)
+    session = Session(command, options, source, task, seed, checkpoint, began=began)
     try:
         return settle(session, work)
+    except (SimulatorError, WorkerError) as error:
+        if not session.on_log:
+            error.append(f"--seed {seed} repeats this run.")
+        raise
     finally:
         session.source.close()
 
@@ -164,6 +136,8 @@ def settle(session: Session, work: Callable[[Session], AnyResult]) -> AnyResult:
             session.warnings.append(str(reason))
         except HorizonFound as found:
             session.task = replace(session.task, horizon=found.horizon, inferred=True)
+            if session.checkpoint is not None:
+                session.checkpoint.start_afresh()
 
 
 def check_output(path: PathLike, options: Options) -> None:
@@ -172,6 +146,7 @@ def check_output(path: PathLike, options: Options) -> None:
     if not Path(path).exists():
         return
     inputs = [options.source, options.policy, options.behavior, options.baseline]
+    inputs += [options.features, options.set_state]
     files = [given.rpartition(":")[0] if is_reference(given) else given for given in inputs]
     if is_log(options.source):
         files += read_log(options.source, columns=options.columns, one_step=options.one_step).paths
@@ -190,8 +165,8 @@ def behaviour_digest(sampler: Sampler) -> str | None:
         hashed, steps = hashlib.sha256(), 0
         for number in range(200 if sampler.compiled else 10):
             for episodes in sampler.batches(0, Chunk(number, number, 1)):
-                states = episodes.states if episodes.states is not None else []
-                hashed.update(repr([episodes.state_labels[s] for s in states[:100]]).encode())
+                states = [] if episodes.states is None else episodes.states[:100].tolist()
+                hashed.update(repr([episodes.state_labels[s] for s in states]).encode())
                 for array in (episodes.rewards, episodes.actions, episodes.ratios):
                     hashed.update(b"" if array is None else array.tobytes())
                 steps += episodes.steps
@@ -203,22 +178,3 @@ def behaviour_digest(sampler: Sampler) -> str | None:
         return first if (first := digest()) == digest() else None
     except McrlError:
         return None
-
-
-def _check_unchanged(path: PathLike | None, saved: Tree, now: Tree) -> None:
-    for name, value in now.items():
-        before = saved.get(name)
-        if before == value or (name == "episodes_from_code" and None in (before, value)):
-            continue
-        if name in ("seed", *_FIXED):
-            was, now_is = ("not given" if each is None else each for each in (before, value))
-            change = f"{flag(name)} was {was} and is now {now_is}"
-        elif name == "command":
-            change = f"it is a run of {before}, not of {value}"
-        elif name == "episodes_from_code":
-            change = "the source or a policy is not the same: one seed now gives other episodes"
-        else:
-            change = f"the {name} is not the same"
-        raise McrlError(
-            f"{path} cannot be resumed with changed settings: {change}. The file was left as it is."
-        )

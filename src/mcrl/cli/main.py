@@ -94,6 +94,7 @@ def predict(
     save: o.Save = None,
     save_every: o.SaveEvery = 30.0,
     resume: o.Resume = None,
+    progress: o.Progress = True,
 ) -> None:
     """Estimate a policy's value, from the start and in each state."""
     _run("predict", locals())
@@ -137,6 +138,7 @@ def compare(
     save: o.Save = None,
     save_every: o.SaveEvery = 30.0,
     resume: o.Resume = None,
+    progress: o.Progress = True,
 ) -> None:
     """Say whether a policy is better or worse than another."""
     _run("compare", locals())
@@ -188,6 +190,7 @@ def control(
     save: o.Save = None,
     save_every: o.SaveEvery = 30.0,
     resume: o.Resume = None,
+    progress: o.Progress = True,
 ) -> None:
     """Learn a policy, and evaluate it on fresh episodes."""
     _run("control", locals())
@@ -210,6 +213,7 @@ def record(
     workers: o.Workers = None,
     scheduler: o.Scheduler = None,
     json: o.Json = False,
+    progress: o.Progress = True,
 ) -> None:
     """Write a policy's episodes as a log, propensities included."""
     _run("record", locals())

@@ -142,4 +142,5 @@ Save = Annotated[
 ]
 SaveEvery = Annotated[float, _output("SECONDS", "The interval between saves.")]
 Resume = Annotated[Path | None, _output("RUN", "Continue this run, up to --episodes in all.")]
+Progress = Annotated[bool, _output(None, "Show a progress bar, on a terminal.")]
 Out = Annotated[Path, _output("FILE", "The file to write.", show_default=False)]

@@ -4,7 +4,7 @@ import json
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ from mcrl.cli.options import value_of
 from mcrl.core.errors import Interrupted, McrlError
 from mcrl.core.labels import Label, from_text
 from mcrl.report.plot import KINDS, check_plot_path
-from mcrl.report.terminal import safe_text
+from mcrl.report.terminal import safe_text, show
 from mcrl.tables import check_table_path, write_table
 
 BAD_INPUT, INTERRUPTED = 2, 130
@@ -31,14 +31,17 @@ def run(command: str, given: dict[str, Any]) -> None:
         arguments = _arguments(given)
         _check_outputs(outputs, arguments)
         try:
-            result, status = getattr(mcrl, command)(**arguments), 0
+            with _prints_to_stderr() if outputs["json"] else nullcontext():
+                result, status = getattr(mcrl, command)(**arguments), 0
         except Interrupted as stop:
             result, status = stop.result, INTERRUPTED
-        if outputs["json"]:
-            print(json.dumps(result.to_dict(), allow_nan=False), flush=True)
-        else:
-            Console().print(result)
-        _write(result, outputs)
+        try:
+            if outputs["json"]:
+                print(json.dumps(result.to_dict(), allow_nan=False), flush=True)
+            else:
+                show(result)
+        finally:  # a closed pipe, as after `| head`, must not lose the files
+            _write(result, outputs)
     raise typer.Exit(status)
 
 
@@ -62,6 +65,19 @@ def explained() -> Iterator[None]:
     except KeyboardInterrupt:
         print("Stopped before there was anything to report.", file=sys.stderr)
         raise typer.Exit(INTERRUPTED) from None
+
+
+@contextmanager
+def _prints_to_stderr() -> Iterator[None]:
+    """Keep what the user's code prints out of the JSON. Workers inherit the file descriptor."""
+    stdout = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(stdout, 1)
+        os.close(stdout)
 
 
 def _arguments(given: dict[str, Any]) -> dict[str, Any]:
@@ -109,8 +125,7 @@ def _cell(text: str, *, exactly: bool = True) -> Label:
 
 def _check_outputs(outputs: dict[str, Any], arguments: dict[str, Any]) -> None:
     checks = {"table": check_table_path, "policy_out": check_table_path, "plot": check_plot_path}
-    roles = ("source", "policy", "behavior", "baseline", "columns", "one_step")
-    inputs = Options(**{role: arguments[role] for role in roles if role in arguments})
+    inputs = Options(**{name: value for name, value in arguments.items() if name != "out"})
     taken = {
         Path(arguments[name]).resolve() for name in ("save", "resume", "out") if name in arguments
     }

@@ -1,11 +1,14 @@
 """Work is cut into fixed, numbered chunks, so that who runs them cannot affect the result."""
 
+import threading
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
 _GROWTH = 1.05
+_thread = threading.local()
 
 
 @dataclass(frozen=True)
@@ -38,3 +41,14 @@ class Schedule:
                 yield Chunk(number, done, taken, taken == size, look)
             done += size
             looked = done if look else looked
+
+
+def abandon_on(event: threading.Event) -> None:
+    """Once the event is set, this thread's chunk stops at its next `stop_if_abandoned`."""
+    _thread.abandoned = event
+
+
+def stop_if_abandoned() -> None:
+    """Threads cannot be killed, so long chunks ask, and Ctrl-C need not wait for them."""
+    if hasattr(_thread, "abandoned") and _thread.abandoned.is_set():
+        raise CancelledError

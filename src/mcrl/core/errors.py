@@ -4,6 +4,14 @@
 class McrlError(Exception):
     """Bad input. The message names the cause, the place and the mend."""
 
+    def append(self, line: str) -> None:
+        """Add to the message what only a caller knows."""
+        self.args = (f"{self}\n{line}",)
+
+
+class CannotResume(McrlError):
+    """A saved run does not fit the run that would continue it."""
+
 
 class NeverEndsError(McrlError):
     """Without a discount, a policy whose episodes do not end has no value."""

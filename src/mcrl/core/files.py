@@ -16,7 +16,11 @@ PathLike = str | os.PathLike[str]
 def check_writable(path: PathLike) -> None:
     """Refuse, before any work is done, a path that could not be written afterwards."""
     target = Path(path)
-    if target.is_dir():
+    try:
+        is_folder = target.is_dir()
+    except OSError as error:
+        raise McrlError(f"Cannot write {path}: {error.strerror}.") from error
+    if is_folder:
         raise McrlError(f"Cannot write {path}: it is a folder. Name a file.")
     if target.exists() and not target.is_file():
         raise McrlError(f"Cannot write {path}: it is not a regular file.")

@@ -51,14 +51,14 @@ def _run(path: Path, source: bytes, module_name: str) -> Any:
         sys.path.append(str(path.parent))  # so that it can import its neighbours
     try:
         exec(compile(source, path, "exec", dont_inherit=True), vars(module))
-    except Exception as error:
+    except (Exception, SystemExit) as error:  # a script may read its own command line
         del sys.modules[module_name]
         raise blame(error, f"{path.name} could not be loaded.") from error
     cloudpickle.register_pickle_by_value(module)  # workers elsewhere do not have the file
     return module
 
 
-def blame(error: Exception, where: str) -> SimulatorError:
+def blame(error: BaseException, where: str) -> SimulatorError:
     """The user's exception, with its traceback as text so that it survives a trip from a worker."""
     report = traceback.TracebackException.from_exception(error)
     theirs = [frame for frame in report.stack if not frame.filename.startswith(_PACKAGE)]
@@ -68,3 +68,8 @@ def blame(error: Exception, where: str) -> SimulatorError:
 
 def name_of(function: Any) -> str:
     return str(getattr(function, "__name__", type(function).__name__))
+
+
+def without_addresses(value: object) -> str:
+    """Its repr, less the memory addresses by which two like objects would differ."""
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))

@@ -22,9 +22,8 @@ class Method:
 
 
 class Agent:
-    """Args:
-    legal: Each numbered state's legal actions. With no rows, states are labelled as they turn up.
-    """
+    """`legal` has each numbered state's legal actions. With no rows, states are labelled as they
+    turn up."""
 
     def __init__(self, method: Method, seed: int, legal: Flags) -> None:
         self.method, self.seed, self.width = method, seed, legal.shape[1]
@@ -47,7 +46,8 @@ class Agent:
 
     @property
     def policy(self) -> SoftGreedy:
-        return SoftGreedy(*(self.arrays[name] for name in _ACTING), self.method.exploration)  # type: ignore[call-arg]
+        greedy, legal, legal_count, experience = (self.arrays[name] for name in _ACTING)
+        return SoftGreedy(greedy, legal, legal_count, experience, self.method.exploration)
 
     @property
     def values(self) -> Values:
@@ -124,10 +124,13 @@ class Agent:
         for name in ("greedy", "experience", "Q", "C", "visits"):
             ours = self.arrays[name][: self.size]
             ours[:] = checked(tree[name], ours.dtype, *ours.shape)
-        if (self.arrays["greedy"] >= self.width).any() or not (
-            self.arrays["experience"] >= 0
-        ).all():
+        legal = self.legal
+        is_greedy_legal = legal[np.arange(self.size), self.arrays["greedy"][: self.size]]
+        counts = (self.arrays[name] for name in ("experience", "C", "visits"))
+        if (legal.any(axis=1) & ~is_greedy_legal).any() or not all((c >= 0).all() for c in counts):
             raise ValueError("the policy is out of range")
+        if not np.isfinite(self.curve[:, :4]).all():
+            raise ValueError("the learning curve is out of range")
 
 
 class Agents(list[Agent]):
@@ -146,3 +149,5 @@ class Agents(list[Agent]):
     def restore(self, tree: Tree) -> None:
         for agent, stored in zip(self, tree["agents"], strict=True):
             agent.restore(stored)
+            if agent.episodes != self.episodes:
+                raise ValueError("its runs differ in length")

@@ -1,6 +1,7 @@
 """Where chunks run. Results come back in order, so the place never changes them."""
 
 import os
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -10,6 +11,7 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any, Self
 
+from mcrl.core.chunks import abandon_on
 from mcrl.core.errors import McrlError, WorkerError
 from mcrl.engine import remote
 
@@ -118,7 +120,10 @@ class Pool:
         return items
 
     def _use_threads(self) -> None:
-        threads = self._open.enter_context(ThreadPoolExecutor(self._count, "mcrl"))
+        abandoned = threading.Event()
+        threads = ThreadPoolExecutor(self._count, "mcrl", abandon_on, (abandoned,))
+        self._open.enter_context(threads)
+        self._open.callback(abandoned.set)
         self._submit = lambda item: self._track(threads.submit(self._job, item)).result
         self.description = f"{self._count} threads"
 

@@ -25,6 +25,7 @@ _JOBS_KEPT = 2
 _IDLE_SECONDS = 60
 _CONNECT_SECONDS = 4
 _worker = threading.local()
+_log = logging.getLogger("mcrl")
 
 
 @dataclass(frozen=True)
@@ -74,10 +75,25 @@ def processes(count: int) -> Iterator[Executor]:
         count, timeout=_IDLE_SECONDS, initializer=_prepare, initargs=(_version_of_user_code(),)
     )
     try:
+        with _ctrl_c_masked():
+            executor.submit(int)  # which starts them
         yield executor
     except BaseException:
         executor.shutdown(kill_workers=True)
         raise
+
+
+@contextmanager
+def _ctrl_c_masked() -> Iterator[None]:
+    """Processes inherit the mask, so Ctrl-C cannot make them print tracebacks as they start."""
+    if not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _prepare(version: object) -> None:
@@ -132,11 +148,14 @@ def dask_executor(address: str) -> Iterator[Executor]:
             "`dask scheduler` is running there."
         ) from error
     with client:
+        if not client.nthreads():  # no error: a cluster may start its workers on demand
+            _log.warning("The Dask scheduler at %s has no workers yet. Waiting for one.", address)
         yield client.get_executor(pure=False)
 
 
 def capacity(executor: Executor) -> int | None:
     """How many tasks an executor runs at once. The interface has no call for this."""
-    if (client := getattr(executor, "_client", None)) is not None:
+    client: Any = getattr(executor, "_client", executor)
+    if hasattr(client, "nthreads"):
         return sum(client.nthreads().values())
     return getattr(executor, "_max_workers", None)

@@ -5,12 +5,12 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, Protocol, TypeVar
 
 from mcrl.core.chunks import Chunk
-from mcrl.core.errors import Interrupted, SimulatorError, WorkerError
+from mcrl.core.errors import CannotResume, Interrupted, McrlError
 from mcrl.core.stored import Tree
 from mcrl.engine.progress import Progress
 
@@ -33,25 +33,21 @@ class Saver:
 
 
 class Run(Generic[Result]):
-    """Args:
-    report: Makes the result from `total` as it stands.
-    """
+    """Merges chunks into `total`. `report` makes the result from it as it stands."""
 
     def __init__(
-        self,
-        total: Total,
-        seed: int | None,
-        report: Callable[[Status], Result],
-        saver: Saver | None,
+        self, total: Total, report: Callable[[Status], Result], saver: Saver | None = None
     ) -> None:
         self.total, self.next_chunk = total, 0
-        self._seed, self._report, self._saver = seed, report, saver
+        self._report, self._saver = report, saver
         self._before_short_chunk: Tree | None = None
         self._save_due = 0.0  # at once, so that a path that cannot be written shows early
 
     def resume(self, point: Tree) -> None:
         self.total.restore(point["total"])
         self.next_chunk = int(point["next_chunk"])
+        if self.next_chunk < 0 or self.total.episodes < 0:
+            raise ValueError("a count is negative")
 
     def complete(
         self,
@@ -74,14 +70,17 @@ class Run(Generic[Result]):
             if not self.total.episodes:
                 raise
             raise Interrupted(self._save("interrupted")) from None
-        except (SimulatorError, WorkerError) as error:
-            advice = [] if self._seed is None else [f"--seed {self._seed} repeats this run."]
+        except CannotResume:
+            raise
+        except McrlError as error:
             if self._saver is not None and self.total.episodes:
-                self._save("interrupted")
-                advice.append(f"The {self.total.episodes:,} episodes before it are saved.")
-            raise type(error)(f"{error}\n{' '.join(advice)}") from error.__cause__
+                with suppress(McrlError):  # the error may be that nothing can be saved
+                    self._save("interrupted")
+                    error.append(f"The {self.total.episodes:,} episodes before it are saved.")
+            raise
 
     def _take(self, chunk: Chunk, result: Any) -> None:
+        check_follows_on(chunk, self.total.episodes)
         # A longer run would have drawn this chunk whole, so a resumed one draws it again.
         if not chunk.whole and self._saver is not None:
             self._before_short_chunk = copy.deepcopy(self._point())
@@ -100,6 +99,14 @@ class Run(Generic[Result]):
             now = time.monotonic()
             self._save_due = now + max(self._saver.seconds, 4 * (now - began))
         return result
+
+
+def check_follows_on(chunk: Chunk, episodes: int) -> None:
+    if chunk.part is None and chunk.first != episodes:
+        raise CannotResume(
+            f"The saved run has {episodes:,} episodes where {chunk.first:,} were expected. It is "
+            "damaged, or its source has changed. The file was left as it is."
+        )
 
 
 @contextmanager

@@ -2,10 +2,10 @@
 
 import json
 import math
+import os
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from mcrl.core.stored import Tree
 
 FORMAT, VERSION = "mcrl-run", 1
 _INDEX = "run.json"
+_TYPES = {np.dtype(code) for code in ("?", "i1", "i2", "i4", "i8", "u1", "u4", "u8", "f4", "f8")}
 
 
 def write_archive(path: PathLike, tree: Tree) -> None:
@@ -34,12 +35,13 @@ def write_archive(path: PathLike, tree: Tree) -> None:
 
 
 def read_archive(path: PathLike) -> Tree:
-    if not Path(path).is_file():
+    if not os.path.isfile(path):
         raise McrlError(f"There is no saved run at {path}.")
     with reading(path), zipfile.ZipFile(path) as archive:
         # Members are stored as they are and read once, so memory is bounded by the file's size.
         unread = {member.filename: member for member in archive.infolist()}
-        if sum(member.file_size for member in unread.values()) > Path(path).stat().st_size:
+        size = sum(member.file_size for member in unread.values())
+        if size > os.path.getsize(path) or any(each.compress_type for each in unread.values()):
             raise ValueError("it has been compressed")
         text = archive.read(unread.pop(_INDEX))
         _check_version(path, json.loads(text))
@@ -47,7 +49,9 @@ def read_archive(path: PathLike) -> Tree:
         def fetch(entry: Tree) -> Any:
             return _array(archive, unread.pop(entry["$array"])) if "$array" in entry else entry
 
-        tree: Tree = json.loads(text, object_hook=fetch)
+        tree: Tree = json.loads(
+            text, object_hook=fetch, parse_float=_finite, parse_constant=_finite
+        )
         return tree
 
 
@@ -75,11 +79,17 @@ def _check_version(path: PathLike, index: Tree) -> None:
         )
 
 
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text} is not a finite number")
+    return number
+
+
 def _array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Any:
     with archive.open(member) as file:
         np.lib.format.read_magic(file)
         shape, by_column, dtype = np.lib.format.read_array_header_1_0(file)
         content = file.read()  # to its end, where the checksum is tested
-    if by_column or dtype.kind not in "biuf" or math.prod(shape) * dtype.itemsize != len(content):
+    if by_column or dtype not in _TYPES or math.prod(shape) * dtype.itemsize != len(content):
         raise ValueError(f"{member.filename} is not a plain array")
     return np.frombuffer(content, dtype).reshape(shape)

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from pydantic import TypeAdapter
 
 from mcrl.core.files import PathLike
 from mcrl.core.layout import Layout
@@ -18,6 +17,17 @@ from mcrl.sources.features import Grid
 
 _KINDS: dict[str, type[Result]] = {
     kind.__name__: kind for kind in (Prediction, Comparison, Control)
+}
+_ESTIMATE = dict.fromkeys(("value", "low", "high"), pl.Float64)
+# What each kind's table, and each other frame, must hold. None is any type.
+_COLUMNS: dict[str, dict[str, Any]] = {
+    "Prediction": _ESTIMATE | {"visits": pl.Int64},
+    "Comparison": _ESTIMATE | {"name": pl.String},
+    "Control": {"action": None, "value": pl.Float64, "visits": pl.Int64, "greedy": pl.Boolean},
+    "history": _ESTIMATE | {"episodes": pl.Int64},
+    "sample": {"return": pl.Float64, "weight": pl.Float64},
+    "curve": {"run": None, "episodes": pl.Int64, "mean_return": pl.Float64, "exact": pl.Float64},
+    "chart": {"action": None, "probability": pl.Float64},
 }
 
 
@@ -38,10 +48,25 @@ def restore_result(tree: Tree) -> Result:
     for each in fields(kind):
         value = values[each.name] = _restore(tree["fields"][each.name])
         if "detail" not in each.metadata:
-            values[each.name] = TypeAdapter(each.type).validate_python(value)
+            values[each.name] = _validated(each.type, value)
         elif not isinstance(value, each.type):  # type: ignore[arg-type]
             raise ValueError(f"{each.name} has the wrong type")
+        elif isinstance(value, pl.DataFrame):
+            _check_columns(kind, each.name, value)
     return kind(**values)
+
+
+def _validated(annotation: Any, value: Any) -> Any:
+    from pydantic import TypeAdapter  # slow to import, and saving does not need it
+
+    return TypeAdapter(annotation).validate_python(value)
+
+
+def _check_columns(kind: type[Result], name: str, frame: pl.DataFrame) -> None:
+    wanted = _COLUMNS.get(kind.__name__ if name == "table" else name, {})
+    for column, dtype in wanted.items():
+        if column not in frame.columns or dtype not in (None, frame[column].dtype):
+            raise ValueError(f"its {name} lacks the column {column}")
 
 
 def _store(value: Any) -> Any:
@@ -62,7 +87,7 @@ def _restore(value: Any) -> Any:
         case {"$frame": columns}:
             return pl.DataFrame([_restore_column(column) for column in columns])
         case {"$layout": layout}:
-            return TypeAdapter(Layout).validate_python(layout)
+            return _validated(Layout, layout)
         case {"$policy": policy}:
             return _restore_policy(policy)
         case {"$result": result}:

@@ -3,20 +3,20 @@
 import ctypes
 import itertools
 import math
-from collections import namedtuple
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 from numba import literal_unroll
 
 from mcrl.core.arrays import Array, Flags
+from mcrl.core.chunks import stop_if_abandoned
 from mcrl.core.errors import McrlError
 from mcrl.core.jit import inline, uncached
 from mcrl.core.labels import Label, Timed
 from mcrl.core.limits import MAX_ENTRIES, MAX_REWARD, MAX_STATES
-from mcrl.core.seeds import Bits, draw
+from mcrl.core.seeds import Bits, draw, to_unit
 from mcrl.core.user_code import blame, name_of
 from mcrl.policies.policy import Policy
 from mcrl.sources.base import NeedsStepping, Sampler, Source, Task, Wants
@@ -30,6 +30,7 @@ _TRAIL_STEPS = 1 << 14
 # The trail: enough to replay a failed episode.
 _EPISODE, _SEED, _ANYWHERE, _STEPS, _ACTIONS = range(5)
 _names = itertools.count()
+_worlds: dict[Any, Any] = {}  # kept for good, as Numba keeps their machine code
 # Spelled out, or users' code would inherit the kernels' lean settings. With its bounds checked,
 # a wrong index cannot give a wrong number.
 _jit = numba.njit(boundscheck=True, error_model="python", _nrt=True)
@@ -90,7 +91,7 @@ class CompiledSimulatorSource(Source):
         states, legal = self.table_for(task)
         acting, evaluated = self.bind_both(task, behavior, target, title)
         policy = tabulate(acting, states, legal)
-        aim = evaluated and tabulate(evaluated, states, legal)
+        aim = None if evaluated is None else tabulate(evaluated, states, legal)
         sampler = PlayedSampler(task, policy, aim, policy.covered, wants)
         sampler.cast(self.stage(task))
         length = sampler.pilot()
@@ -101,14 +102,22 @@ class CompiledSimulatorSource(Source):
         return sampler
 
 
+class _World(NamedTuple):
+    rng: np.random.Generator
+    noise: Array  # the generator's state
+    trail: Array
+    horizon: int  # or 0
+
+
 class SimulatorStage:
     def __init__(self, simulator: Simulator, task: Task) -> None:
-        self.simulator, self.start, self.timed = simulator, task.start, task.horizon is not None
+        self.simulator, self.start, self.horizon = simulator, task.start, task.horizon or 0
 
     def run(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        stop_if_abandoned()
         rng, trail = _generator(), np.zeros(_ACTIONS + _TRAIL_STEPS, np.uint64)
-        stride = math.prod(self.simulator.shape or ()) * self.timed
-        world = compile_world(self.simulator, self.start)(rng, _state_of(rng), trail, stride)
+        kind = compile_world(self.simulator, self.start)
+        world = kind(rng, _state_of(rng), trail, self.horizon)
         try:
             return uncached(function)(world, *arguments)
         except numba.core.errors.NumbaError as error:
@@ -143,16 +152,18 @@ class SimulatorStage:
 
 def compile_world(simulator: Simulator, start: Label | None) -> Any:
     """A named tuple's class whose methods `begin` and `advance` call the compiled functions."""
-    if start not in simulator._compiled:
-        simulator._compiled[start] = _world_class(simulator, start)
-    return simulator._compiled[start]
+    key = simulator._token, start
+    if key not in _worlds:
+        _worlds[key] = _world_class(simulator, start)
+    return _worlds[key]
 
 
 def _world_class(simulator: Simulator, start: Label | None) -> Any:
     shape, actions = simulator.shape or (), np.array(simulator.action_labels, np.int64)
     rng = numba.typeof(_generator())
     reset = _compile(simulator.reset if start is None else lambda rng: start, rng)
-    step = _compile(simulator.step, reset.nopython_signatures[0].return_type, numba.int64, rng)
+    state_type = numba.types.unliteral(reset.nopython_signatures[0].return_type)
+    step, size = _compile(simulator.step, state_type, numba.int64, rng), math.prod(shape)
     is_tuple, anywhere = isinstance(simulator.states, tuple), reset
     if callable(simulator.start_anywhere):
         anywhere = _compile(simulator.start_anywhere, rng)
@@ -168,7 +179,7 @@ def _world_class(simulator: Simulator, start: Label | None) -> Any:
             if not 0 <= cell < shape[axis] or cell != int(cell):
                 raise ValueError("a state is out of range")
             position = position * shape[axis] + int(cell)
-            axis += 1
+            axis += 1  # noqa: SIM113 (literal_unroll cannot be enumerated)
         return position
 
     def begin(world: Any, episode: int, explore: bool, bits: Bits) -> Any:
@@ -176,21 +187,24 @@ def _world_class(simulator: Simulator, start: Label | None) -> Any:
         world.trail[_SEED], world.trail[_ANYWHERE], world.trail[_STEPS] = bits, explore, 0
         world.trail[_EPISODE] = episode
         state = anywhere(world.rng) if explore else reset(world.rng)
-        return (0, state), number(state)
+        # Under a horizon the step is part of the state, so an exploring start draws it too.
+        elapsed = int(to_unit(bits) * world.horizon) if explore else 0
+        return (0, elapsed, state), elapsed * size + number(state)
 
     def advance(world: Any, inner: Any, action: int, bits: Bits) -> Any:
-        t, state = inner
+        t, elapsed, state = inner
         if t < _TRAIL_STEPS:
             world.trail[_ACTIONS + t], world.trail[_STEPS] = action, t + 1
         state, reward, ended = step(state, actions[action], world.rng)
         if not abs(reward) <= MAX_REWARD:
             raise ValueError("a reward is not a finite number")
-        seen = 0 if ended else (t + 1) * world.stride + number(state)
-        return (t + 1, state), seen, float(reward), bool(ended)
+        clock = elapsed + t + 1 if world.horizon else 0
+        seen = 0 if ended else clock * size + number(state)
+        is_over = bool(ended) or (elapsed > 0 and clock == world.horizon)
+        return (t + 1, elapsed, state), seen, float(reward), is_over
 
-    world: Any = namedtuple(f"World{next(_names)}", "rng noise trail stride")  # type: ignore[misc]
-    world.begin, world.advance = begin, advance
-    return world
+    # Numba tells named tuples apart by their class's name.
+    return type(f"World{next(_names)}", (_World,), {"begin": begin, "advance": advance})
 
 
 def _compile(function: Any, *types: Any) -> Any:

@@ -3,7 +3,9 @@
 import numbers
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -47,29 +49,40 @@ class Features:
 
 def make_grid(bins: Any, world: World) -> Grid:
     """`bins` is a count for every dimension, or for each dimension a count or its edges."""
-    seen = None if world.box is not None else _survey(world)
-    width = len(world.box[0]) if world.box is not None else len(seen.T)  # type: ignore[union-attr]
-    wanted: Sequence[Any] = [bins] * width if isinstance(bins, numbers.Number | str) else bins
+    width = len(world.box[0]) if world.box is not None else _survey(world, 1).shape[1]
+    is_list = isinstance(bins, list | tuple | range) or getattr(bins, "ndim", 0) > 0
+    wanted: Sequence[Any] = bins if is_list else [bins] * width
     if len(wanted) != width:
         raise McrlError(
             f"--bins has {len(wanted)} entries, but an observation has {width} numbers."
         )
-    edges = []
-    for axis, choice in enumerate(wanted):
-        if isinstance(choice, numbers.Integral) and 1 <= int(choice) <= _MOST_BINS:
-            low, high = (side[axis] for side in world.box) if world.box else (-np.inf, np.inf)
-            if max(-low, high) > _UNBOUNDED and choice != 1:
-                seen = _survey(world) if seen is None else seen
-                least, most = np.percentile(seen[:, axis], [1, 99])
-                low, high = least if -low > _UNBOUNDED else low, most if high > _UNBOUNDED else high
-            choice = np.linspace(low, high, int(choice) + 1)[1:-1] if choice != 1 else []
-        elif np.ndim(choice) != 1 or not (np.diff(np.asarray(choice, float)) > 0).all():
-            raise McrlError(
-                f"--bins has {show(choice)} for dimension {axis}. Give a count from 1 to "
-                f"{_MOST_BINS:,}, or a list of edges in ascending order."
-            )
-        edges.append(tuple(map(float, choice)))
-    return Grid(tuple(edges))
+    usual_range = cache(lambda: np.percentile(_survey(world, _SURVEY_STEPS), [1, 99], axis=0))
+
+    def edges(axis: int, choice: Any) -> Any:
+        if not (isinstance(choice, numbers.Integral) and 1 <= int(choice) <= _MOST_BINS):
+            return _given_edges(axis, choice)
+        if choice == 1:
+            return []
+        bounds = [side[axis] for side in world.box] if world.box else [-np.inf, np.inf]
+        low, high = (
+            bound if abs(bound) < _UNBOUNDED else usual_range()[side, axis]
+            for side, bound in enumerate(bounds)
+        )
+        return np.linspace(low, high, int(choice) + 1)[1:-1]
+
+    return Grid(tuple(tuple(map(float, edges(*each))) for each in enumerate(wanted)))
+
+
+def _given_edges(axis: int, choice: Any) -> Floats:
+    with suppress(TypeError, ValueError):
+        edges = np.asarray(choice, float)
+        if edges.ndim == 1 and not np.isnan(edges).any() and (edges[1:] > edges[:-1]).all():
+            finite: Floats = edges[np.isfinite(edges)]  # the outer cells are open anyway
+            return finite
+    raise McrlError(
+        f"--bins has {show(choice)} for dimension {axis}. Give a count from 1 to "
+        f"{_MOST_BINS:,}, or a list of edges in ascending order."
+    )
 
 
 def _numbers(observation: Any) -> list[Any]:
@@ -79,13 +92,13 @@ def _numbers(observation: Any) -> list[Any]:
     return list(parts(to_label(observation)))
 
 
-def _survey(world: World) -> Floats:
+def _survey(world: World, steps: int) -> Floats:
     """Observations under random play, from a fixed seed so that the grid is always the same."""
     choices, seen, ended = np.random.default_rng(0), [], True
     try:
         with world.running():
             step = world.stepper()
-            for count in range(_SURVEY_STEPS):
+            for count in range(steps):
                 if ended:
                     observation = world.reset(None if count else 1)
                 seen.append(_numbers(observation))

@@ -54,10 +54,25 @@ def time_limits(env: Any) -> list[Any]:
     return found
 
 
+def _keeps_labels(env: Any) -> bool:
+    """Whether the wrappers pass observations and actions on as they are."""
+    while isinstance(env, gymnasium.Wrapper):
+        inner = env.env
+        if isinstance(env, gymnasium.ObservationWrapper | gymnasium.ActionWrapper) or not (
+            env.observation_space is inner.observation_space
+            and env.action_space is inner.action_space
+        ):
+            return False
+        env = inner
+    return True
+
+
 class GymWorld(World):
-    """Args:
-    factory: Makes a copy for a worker. Without one the environment itself is pickled.
-    set_state: The user's function of (env, state) that moves the environment there.
+    """An environment, stepped with its time limits lifted.
+
+    Args:
+        factory: Makes a copy for a worker. Without one the environment itself is pickled.
+        set_state: The user's function of (env, state) that moves the environment there.
     """
 
     def __init__(
@@ -75,8 +90,8 @@ class GymWorld(World):
             self.state_names = sorted(space.spaces)
         elif isinstance(space, spaces.Box):
             self.box = space.low.ravel().astype(float), space.high.ravel().astype(float)
-        if isinstance(env, ModelEnv):
-            model = env.model
+        if isinstance(env.unwrapped, ModelEnv) and _keeps_labels(env):
+            model = env.unwrapped.model
             self.states, self.state_names = model.states, model.state_names
             rows = (np.flatnonzero(row).tolist() for row in model.legal)
             self.legal = dict(zip(model.states, rows, strict=True)).__getitem__

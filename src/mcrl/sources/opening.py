@@ -10,7 +10,7 @@ import gymnasium
 
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import Label, parts, show, to_label
-from mcrl.core.user_code import blame, is_reference, load_reference, name_of
+from mcrl.core.user_code import blame, is_reference, load_reference, name_of, without_addresses
 from mcrl.logs import is_log, read_log
 from mcrl.models.model import Model
 from mcrl.sources import gym_world
@@ -67,7 +67,8 @@ def open_source(given: Any, reading: Reading) -> Source:
         name = os.fspath(given)
         if os.path.isfile(name):
             raise McrlError(
-                f"Cannot tell what kind of file {name} is. A log ends in .csv, .tsv, .parquet, .jsonl or .xlsx."
+                f"Cannot tell what kind of file {name} is. A log ends in .csv, .tsv, .parquet, "
+                ".jsonl or .xlsx."
             )
         given, factory = gym_world.make(name, env_args)
     elif callable(given) and not isinstance(given, gymnasium.Env):
@@ -106,11 +107,13 @@ def _open_env(
         (wrapper._max_episode_steps for wrapper in gym_world.time_limits(env)), default=None
     )
 
+    identity = [type(env.unwrapped).__name__, without_addresses(sorted(env_args.items()))]
+
     def in_python() -> Source:
         world = gym_world.GymWorld(env, factory, _function(reading.set_state, "--set-state"))
-        source = _stepped(world, name, [type(env.unwrapped).__name__, repr(env_args)], reading)
+        source = _stepped(world, name, identity, reading)
         source.time_limit, source.shared = limit, factory is None
-        source.starts_anywhere = world.can_be_put
+        source.starts_anywhere = world.can_be_put and not reading.relabels
         return source
 
     model = None if reading.relabels else known_model(env)

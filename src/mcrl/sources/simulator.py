@@ -3,16 +3,17 @@
 import itertools
 import math
 import numbers
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence, Set
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
+from uuid import UUID, uuid4
 
 import numpy as np
 
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import Index, Label, parts, show, show_some, to_label
 from mcrl.core.limits import MAX_REWARD, MAX_STATES
-from mcrl.core.user_code import blame, name_of
+from mcrl.core.user_code import blame, name_of, without_addresses
 from mcrl.sources.faults import bad_reward
 from mcrl.sources.worlds import World
 
@@ -52,12 +53,25 @@ class Simulator:
     compile: bool = False
     state_names: Sequence[str] = ()
     name: str = "simulator"
-    _compiled: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
+    # Copies share it, so that a worker compiles the simulator once and not for every job.
+    _token: UUID = field(default_factory=uuid4, init=False, repr=False)
 
     def __post_init__(self) -> None:
-        for role in ("reset", "step"):
+        for role in ("reset", "step", *["legal_actions"] * (self.legal_actions is not None)):
             if not callable(getattr(self, role)):
                 raise McrlError(f"A Simulator's {role} must be a function.")
+        for role in ("actions", *["states"] * (self.states is not None)):
+            given = getattr(self, role)
+            is_listed = isinstance(given, Collection) and not isinstance(given, str | Set)
+            if not (is_listed or isinstance(given, numbers.Integral)):
+                raise McrlError(
+                    f"A Simulator's {role} must be a count or a list of labels, not {show(given)}."
+                )
+        if self.return_range is not None and not _is_range(self.return_range):
+            raise McrlError(
+                f"A Simulator's return_range is {show(self.return_range)}, but must be a low and "
+                "a higher number."
+            )
         actions = self.action_labels
         if not actions or len(Index(actions)) < len(actions):
             raise McrlError(
@@ -75,9 +89,6 @@ class Simulator:
                 "A compiled Simulator needs `states` as a count or a tuple of counts, and actions "
                 "that are whole numbers."
             )
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_compiled": {}}
 
     @property
     def action_labels(self) -> Sequence[Label]:
@@ -156,7 +167,7 @@ class SimulatorWorld(World):
         if callable(anywhere):
             return self.put(anywhere(self.rng), "start_anywhere")
         if self.states is not None:
-            return self.put(self.states[self.rng.integers(0, len(self.states))])
+            return self.put(self.states[int(self.rng.integers(0, len(self.states)))])
         return self.put(tuple(int(self.rng.integers(0, count)) for count in self.shape or ()))
 
     def stepper(self) -> Callable[[Any], tuple[Any, Any, Any, Any, Any]]:
@@ -167,8 +178,8 @@ class SimulatorWorld(World):
         outcome: Any = self.simulator.step(before, action, self.rng)
         if not isinstance(outcome, tuple | list) or len(outcome) != 3:
             raise McrlError(
-                f"{name_of(self.simulator.step)} gave {show(outcome)} for state {show(before)}. "
-                "It must give (next_state, reward, ended)."
+                f"{name_of(self.simulator.step)} gave {show(to_label(outcome))} for state "
+                f"{show(before)}. It must give (next_state, reward, ended)."
             )
         self._state, reward, ended = outcome
         if ended:
@@ -191,12 +202,24 @@ class SimulatorWorld(World):
         assert self.simulator.legal_actions is not None
         given = [to_label(action) for action in self.simulator.legal_actions(state)]
         for action in given:
+            if isinstance(action, bool) and not isinstance(self.actions[0], bool):
+                raise McrlError(
+                    "legal_actions must list the legal actions, not mark them by flags."
+                )
             if action not in self._numbers:
                 raise McrlError(
                     f"legal_actions gave {show(action)} for state {show(state)}. "
                     f"The actions are {show_some(self.actions)}."
                 )
         return sorted({self._numbers[action] for action in given})
+
+
+def _is_range(ends: Any) -> bool:
+    try:
+        low, high = ends
+        return float(low) < float(high)
+    except (TypeError, ValueError):
+        return False
 
 
 def _trial(world: SimulatorWorld) -> list[tuple[str, str]]:
@@ -214,28 +237,22 @@ def _trial(world: SimulatorWorld) -> list[tuple[str, str]]:
             legal = world.legal(state) if world.legal else range(len(world.actions))
             if ended := not legal:
                 continue
-            action, before = world.actions[choices.choice(legal)], _describe(state)
+            action = world.actions[choices.choice(legal)]
+            label, before = to_label(state), _describe(state)
             state, reward, ended, _, _ = step(action)
             if not (
                 isinstance(reward, numbers.Real | np.bool_) and abs(float(reward)) <= MAX_REWARD
             ):
-                raise bad_reward(reward, to_label(state), action)
-            calls.append(
-                (
-                    f"action {show(action)} in state {before}",
-                    f"({_describe(state)}, {reward}, {ended})",
-                )
-            )
+                raise bad_reward(reward, label, action)
+            answer = f"({_describe(state)}, {reward}, {ended})"
+            calls.append((f"action {show(action)} in state {before}", answer))
     except McrlError:
         raise
     except Exception as error:
-        raise blame(
-            error,
-            f"{world.simulator.name} failed its check, under random play. Any seed repeats it.",
-        ) from error
+        where = f"{world.simulator.name} failed its check, under random play. Any seed repeats it."
+        raise blame(error, where) from error
     return calls
 
 
 def _describe(state: Any) -> str:
-    plain = type(state).__repr__ is object.__repr__  # which would differ by the address alone
-    return type(state).__name__ if plain else repr(to_label(state))
+    return without_addresses(to_label(state))

@@ -198,7 +198,7 @@ class PolicyActor:
         return self.taken.pop().behavior
 
     def _plan(self, choice: Choice, label: Label, observation: Any, legal: Any) -> _Plan:
-        aim = self.target and self.target.choice(label, observation, legal)
+        aim = None if self.target is None else self.target.choice(label, observation, legal)
         for action in (aim or {}).keys() - choice.keys():
             raise never_taken(
                 self.behavior.actions[action], label if label is not None else observation

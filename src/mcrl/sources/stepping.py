@@ -63,10 +63,16 @@ class Stepper:
         self._world_seed = derive(*key, "environment") >> 1
         self._random.seed(derive(*key, "policy"))
 
-    def play(self, act: Act, cutoff: Cutoff, number: int, move: Move | None = None) -> None:
-        """Add episode `number`. `move` may shift its start, and gives the new observation."""
+    def draw(self, count: int) -> int:
+        return self._random.randrange(count)
+
+    def play(
+        self, act: Act, cutoff: Cutoff, number: int, move: Move | None = None, elapsed: int = 0
+    ) -> None:
+        """Add episode `number`. `move` may shift its start, and gives the new observation.
+        Under a horizon, it begins with `elapsed` steps gone."""
         try:
-            self._play(act, cutoff, move)
+            self._play(act, cutoff, move, elapsed)
         except McrlError:
             raise
         except Exception as error:
@@ -74,24 +80,17 @@ class Stepper:
             where = f"The simulator failed in episode {number + 1:,}, after {steps:,} steps."
             raise blame(error, where) from error
 
-    def _play(self, act: Act, cutoff: Cutoff, move: Move | None) -> None:
+    def _play(self, act: Act, cutoff: Cutoff, move: Move | None, elapsed: int) -> None:
         # Locals, as this loop competes with one that does nothing but step the environment.
         world, ids, labels, timed = self.world, self.index.ids, self.labels, self.timed
-        step, natives, label_of, unit = (
-            world.stepper(),
-            world.native_actions,
-            self.label,
-            self._random.random,
-        )
-        add_state, add_action, add_reward = (
-            self.states.append,
-            self.actions.append,
-            self.rewards.append,
-        )
+        step, natives = world.stepper(), world.native_actions
+        label_of, unit = self.label, self._random.random
+        add_state, add_action = self.states.append, self.actions.append
+        add_reward = self.rewards.append
         seen_in, patient = self._seen_in, cutoff.patience < cutoff.window
         episode = self._episodes = self._episodes + 1
         counted = self.window = int(min(cutoff.window, cutoff.patience))
-        limit = counted + cutoff.tail
+        limit = counted + cutoff.tail - elapsed
 
         observation = world.reset(self._world_seed)
         self._world_seed = None
@@ -99,7 +98,7 @@ class Stepper:
             observation = move(unit(), observation)
         t, terminated, truncated = 0, False, False
         while t < limit:
-            label = Timed(t, label_of(observation)) if timed else label_of(observation)
+            label = Timed(elapsed + t, label_of(observation)) if timed else label_of(observation)
             state = ids.get(label)
             if state is None:
                 state = self._meet(label)
@@ -121,9 +120,14 @@ class Stepper:
         self.stopped.append(not (terminated or truncated))
 
     def _meet(self, label: Label) -> int:
-        self.labels.append(to_label(label))
-        check_pairs(len(self.labels), len(self.world.actions))
-        return self.index.add(self.labels[-1])
+        label = to_label(label)
+        if label != label:
+            raise McrlError("An observation is NaN, so it cannot be a state.")
+        state = self.index.add(label)
+        if state == len(self.labels):  # the plain form of an observation may be known already
+            self.labels.append(label)
+            check_pairs(len(self.labels), len(self.world.actions))
+        return state
 
     def episodes(self) -> Episodes:
         """What has been played since `clear`."""

@@ -1,0 +1,114 @@
+"""Saving a run as it goes, and taking one up again."""
+
+import json
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from mcrl.api.options import Options, checked_option, flag
+from mcrl.core.errors import CannotResume, McrlError
+from mcrl.core.stored import Tree
+from mcrl.engine.run import Run, Saver, Status, Total
+from mcrl.results.archive import read_archive, reading, write_archive
+from mcrl.results.storage import store_result
+from mcrl.results.types import Result
+
+AnyResult = TypeVar("AnyResult", bound=Result)
+
+# A run can go on with more episodes, other workers or another confidence, but not other of these.
+_FIXED = (
+    *("gamma", "horizon", "max_steps", "start", "visits", "values", "step_size", "initial"),
+    *("estimator", "method", "epsilon", "epsilon_decay", "runs", "batch", "holdout"),
+)
+_GOALS = ("episodes", "precision", "until_decided")
+
+
+class Checkpoint:
+    """The files of `save` and `resume`. Making one fills in the options that a saved run gives."""
+
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        self._saved: Tree | None = None
+        self.found_horizon: int | None = None
+        if options.resume is not None:
+            tree = read_archive(options.resume)
+            with reading(options.resume):
+                self._adopt(tree["resume"])
+                self._saved, self._episodes = tree["resume"], tree["result"]["fields"]["episodes"]
+
+    def start_afresh(self) -> None:
+        self._saved = None
+
+    def run(
+        self,
+        total: Total,
+        report: Callable[[Status], AnyResult],
+        identity: Tree,
+        found_horizon: int | None,
+        episodes: int | None,
+    ) -> Run[AnyResult]:
+        options = self._options
+        settings = identity | {name: getattr(options, name) for name in _FIXED}
+        # A changed option also changes the episodes, and is the more useful thing to name.
+        settings["episodes_from_code"] = settings.pop("episodes_from_code", None)
+        settings = json.loads(json.dumps(settings, default=repr), parse_constant=str)
+        goal = {name: getattr(options, name) for name in _GOALS}
+
+        def write(result: Result, point: Tree) -> None:
+            resume = {"settings": settings, "goal": goal, "found_horizon": found_horizon, **point}
+            write_archive(str(options.save), {"result": store_result(result), "resume": resume})
+
+        run = Run(total, report, None if options.save is None else Saver(write, options.save_every))
+        if self._saved is not None:
+            with reading(str(options.resume)):
+                self._check_unchanged(self._saved["settings"], settings)
+                self._check_length(episodes)
+                run.resume(self._saved)
+                if total.episodes > self._episodes:
+                    raise ValueError("its counts of episodes disagree")
+                if total.episodes:
+                    report("running")  # sums that make no sense fail here, where the file is blamed
+        return run
+
+    def _adopt(self, saved: Tree) -> None:
+        def valid(name: str, value: Any) -> Any:
+            try:
+                return None if value is None else checked_option(name, value)
+            except McrlError:
+                raise ValueError(f"its {name} is not valid") from None
+
+        options = self._options
+        for name in ("seed", "batch"):
+            if not options.given(name):
+                setattr(options, name, valid(name, saved["settings"][name]))
+        # Control's precision is that of its evaluation, and says nothing of how long it learns.
+        goals = ("episodes",) if saved["settings"]["command"] == "control" else _GOALS
+        if not any(map(options.given, goals)):
+            for name in goals:
+                setattr(options, name, valid(name, saved["goal"][name]))
+        self.found_horizon = valid("horizon", saved["found_horizon"])
+
+    def _check_length(self, episodes: int | None) -> None:
+        if episodes is not None and episodes < self._episodes:
+            raise CannotResume(
+                f"{self._options.resume} already has {self._episodes:,} episodes, and --episodes "
+                f"is {episodes:,}. It is the total to reach: pass a larger one."
+            )
+
+    def _check_unchanged(self, saved: Tree, now: Tree) -> None:
+        for name, value in now.items():
+            before = saved.get(name)
+            if before == value or (name == "episodes_from_code" and None in (before, value)):
+                continue
+            if name in ("seed", *_FIXED):
+                was, now_is = ("not given" if each is None else each for each in (before, value))
+                change = f"{flag(name)} was {was} and is now {now_is}"
+            elif name == "command":
+                change = f"it is a run of {before}, not of {value}"
+            elif name == "episodes_from_code":
+                change = "the source or a policy is not the same: one seed now gives other episodes"
+            else:
+                change = f"the {name} is not the same"
+            raise CannotResume(
+                f"{self._options.resume} cannot be resumed with changed settings: {change}. "
+                "The file was left as it is."
+            )
