@@ -70,7 +70,8 @@ def choose_method(session: Session) -> Method:
         options.gamma, off_policy, options.visits == "every", options.alpha or 0.0, forgetting
     )
     decay = options.epsilon_decay or (math.inf if options.epsilon else _EPSILON_DECAY[name])
-    exploration = Exploration(options.epsilon or 1.0, 1 / decay, name == "exploring-starts")
+    epsilon = options.epsilon or 1.0
+    exploration = Exploration(epsilon, 1 / decay / epsilon / epsilon, name == "exploring-starts")
     untried = -math.inf if off_policy else math.inf
     return Method(rule, exploration, untried if options.initial is None else options.initial)
 

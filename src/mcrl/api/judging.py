@@ -146,7 +146,7 @@ class Judge:
         if isinstance(source, SteppedSource) and source.features is not None:
             on_observations = FeatureRule(rule, source.features)
             return learned.learned_policy(self.session, on_observations, source.actions)
-        returns = agent.policy.experience[: agent.size]
+        returns = agent.values.visits[: agent.size].sum(axis=1)
         rule.lists_otherwise = has_gaps or bool((returns < _RARELY).any())
         return learned.learned_policy(self.session, rule, source.actions)
 

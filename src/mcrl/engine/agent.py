@@ -11,7 +11,7 @@ from mcrl.core.stored import Tree, checked, restore_labels, store_labels
 from mcrl.methods.control import Exploration, Rule, SoftGreedy, Values
 
 _CURVE_GROWTH = 1.1
-_ACTING = ("greedy", "legal", "legal_count", "experience")
+_ACTING = ("greedy", "legal", "legal_count", "epsilon")
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Agent:
             "greedy": np.zeros(0, np.uint32),
             "legal": np.zeros((0, self.width), np.uint32),
             "legal_count": np.zeros(0, np.uint32),
-            "experience": np.zeros(0),
+            "epsilon": np.zeros(0),
             "Q": np.zeros((0, self.width)),
             "C": np.zeros((0, self.width)),
             "visits": np.zeros((0, self.width), np.int64),
@@ -69,6 +69,7 @@ class Agent:
                 array, self.size, self.method.initial if name == "Q" else 0
             )
         self.arrays["legal"][new] = np.argsort(~legal, axis=1, kind="stable")
+        self.arrays["epsilon"][new] = self.method.exploration.epsilon
         self.arrays["legal_count"][new] = legal.sum(axis=1)
         self.arrays["greedy"][new] = self.arrays["legal"][new, 0]
 
@@ -105,7 +106,7 @@ class Agent:
         return self.steps, self.arrays["Q"][: self.size].tobytes()
 
     def store(self) -> Tree:
-        kept = ("greedy", "experience", "Q", "C", "visits")
+        kept = ("greedy", "epsilon", "Q", "C", "visits")
         return {
             "episodes": self.episodes,
             "steps": self.steps,
@@ -121,12 +122,12 @@ class Agent:
         if self.index is not None:
             self.index = Index(dict.fromkeys(restore_labels(tree["states"])))
             self.meet(checked(tree["legal"], np.bool_, len(self.index), self.width))
-        for name in ("greedy", "experience", "Q", "C", "visits"):
+        for name in ("greedy", "epsilon", "Q", "C", "visits"):
             ours = self.arrays[name][: self.size]
             ours[:] = checked(tree[name], ours.dtype, *ours.shape)
         legal = self.legal
         is_greedy_legal = legal[np.arange(self.size), self.arrays["greedy"][: self.size]]
-        counts = (self.arrays[name] for name in ("experience", "C", "visits"))
+        counts = (self.arrays[name] for name in ("epsilon", "C", "visits"))
         if (legal.any(axis=1) & ~is_greedy_legal).any() or not all((c >= 0).all() for c in counts):
             raise ValueError("the policy is out of range")
         if not np.isfinite(self.curve[:, :4]).all():

@@ -15,7 +15,7 @@ from mcrl.core.seeds import Bits, derive
 from mcrl.engine.agent import Agent
 from mcrl.engine.experience import Experience
 from mcrl.methods.control import Rule, SoftGreedy, Values, learn
-from mcrl.sources.play import CUT, STUCK, FixedActor, Stage, play, play_episode
+from mcrl.sources.play import CUT, STUCK, FixedActor, Stage, open_episode, play, play_episode
 from mcrl.sources.stepping import Cutoff
 
 _STEPS_PER_CALL = 1 << 19  # so that Ctrl-C is heard
@@ -55,12 +55,15 @@ def _play_and_learn(
     anywhere = policy.exploration.at_start_only
     episodes = steps = cut = 0
     total = 0.0
+    opening = open_episode(world, seed, first, anywhere)
     while episodes < most and steps < _STEPS_PER_CALL:
-        end, ending = play_episode(world, actor, seed, first + episodes, anywhere, limit, trace, 0)
+        end, ending = play_episode(world, actor, opening, limit, trace, 0)
         if ending == STUCK and (end > 0 or not anywhere):
             return episodes, steps, total, cut, int(trace.states[end])
-        total += learn(values, policy, rule, trace, 0, end, window)
         episodes += 1
+        if episodes < most:  # now, so that the wait for it overlaps with learning
+            opening = open_episode(world, seed, first + episodes, anywhere)
+        total += learn(values, policy, rule, trace, 0, end, window)
         steps += end
         cut += ending == CUT
     return episodes, steps, total, cut, -1

@@ -35,7 +35,7 @@ class Values(NamedTuple):
 
 
 class Exploration(NamedTuple):
-    """In a state that has learned from n returns, ε is `epsilon` / √(1 + `decay` × n).
+    """Each state's ε starts at `epsilon`, and 1/ε² grows by `decay` with each of its returns.
 
     So a rare state goes on exploring after a common one has stopped, and the schedule does not
     depend on how long the run is meant to be.
@@ -52,32 +52,29 @@ class SoftGreedy(NamedTuple):
     greedy: Ids
     legal: Ids  # each state's legal actions, listed from the left
     legal_count: Ids
-    experience: Floats  # how many returns each state has learned from
+    epsilon: Floats
     exploration: Exploration
 
     def choose(self, state: int, step: int, unit: float) -> tuple[int, float]:
         """The greedy action has probability 1 − ε + ε/n, and each other ε/n."""
-        n, greedy = int(self.legal_count[state]), int(self.greedy[state])
+        row = np.uint32(state)
+        n, action = np.int64(self.legal_count[row]), np.int64(self.greedy[row])
         if n == 0:
             return -1, 0.0
-        epsilon, decay, at_start_only = self.exploration
-        if at_start_only:
-            epsilon = 1.0 if step == 0 else 0.0
-        else:
-            epsilon /= math.sqrt(1.0 + decay * self.experience[state])
-        action = int(self.legal[state, int(unit / epsilon * n)]) if unit < epsilon else greedy
-        return action, epsilon / n + (1.0 - epsilon) * (action == greedy)
+        epsilon = self.epsilon[row] if step == 0 or not self.exploration.at_start_only else 0.0
+        if unit < epsilon:
+            action = np.int64(self.legal[row, np.uint32(unit / epsilon * n)])
+        return int(action), epsilon / n + (1.0 - epsilon) * (action == self.greedy[row])
 
 
 @inline
 def improve(values: Values, policy: SoftGreedy, state: int) -> None:
     """π(S) ← argmax Q(S, ·). A tie keeps the current action."""
-    best = policy.greedy[state]
+    highest = values.Q[state, policy.greedy[state]]
     for slot in range(policy.legal_count[state]):
         action = policy.legal[state, slot]
-        if values.Q[state, action] > values.Q[state, best]:
-            best = action
-    policy.greedy[state] = best
+        if values.Q[state, action] > highest:
+            policy.greedy[state], highest = action, values.Q[state, action]
 
 
 @inline
@@ -89,33 +86,32 @@ def update(
     Forgetting first shrinks C, so that the returns of old policies fade. On-policy, the N-th
     step size is then (c + 1) / (c + N).
     """
-    earlier = values.visits[S, A]
-    if rule.forgetting > 0.0:
-        values.C[S, A] *= earlier / (earlier + rule.forgetting)
-    values.C[S, A] += W
-    values.visits[S, A] = earlier + 1
-    policy.experience[S] += 1.0
-    step_size = W / values.C[S, A]
+    N, C, Q = values.visits[S, A], values.C[S, A], values.Q[S, A]
+    C = (C * N / (N + rule.forgetting) if rule.forgetting > 0.0 else C) + W
+    step_size = W / C
     if rule.alpha > 0.0:
         step_size = 1.0 - (1.0 - rule.alpha) ** W if rule.off_policy else rule.alpha
-    if np.isinf(values.Q[S, A]):
-        values.Q[S, A] = G  # there was no initial value, only a mark for an untried action
-    else:
-        values.Q[S, A] += step_size * (G - values.Q[S, A])
+    # An infinite Q is no initial value, only the mark of an untried action.
+    Q = G if N == 0 and math.isinf(Q) else Q + step_size * (G - Q)
+    values.visits[S, A], values.C[S, A], values.Q[S, A] = N + 1, C, Q
+    if policy.exploration.decay > 0.0:
+        policy.epsilon[S] /= math.sqrt(1.0 + policy.exploration.decay * policy.epsilon[S] ** 2)
     improve(values, policy, S)
 
 
 @inline
 def on_policy_control(
     values: Values, policy: SoftGreedy, rule: Rule, trace: Trace, begin: int, end: int, counted: int
-) -> None:
+) -> float:
     """Sections 5.3 and 5.4: average the return after each pair, and be greedy towards that."""
     G = 0.0
-    for t in range(end - 1, begin - 1, -1):
+    for back in range(end - begin):
+        t = np.uint32(end - 1 - back)
         S, A = trace.states[t], trace.actions[t]
         G = step_back(G, trace.rewards[t], rule.gamma)
         if t < counted and (rule.every_visit or values.first_step[S, A] == t):
             update(values, policy, rule, S, A, G, 1.0)
+    return G
 
 
 @inline
@@ -124,7 +120,8 @@ def off_policy_control(
 ) -> None:
     """Section 5.7: learn from the episode's tail, back to its last action that is not greedy."""
     G, W = 0.0, 1.0
-    for t in range(end - 1, begin - 1, -1):
+    for back in range(end - begin):
+        t = np.uint32(end - 1 - back)
         S, A = trace.states[t], trace.actions[t]
         G = step_back(G, trace.rewards[t], rule.gamma)
         if t < counted and (rule.every_visit or values.first_step[S, A] == t):
@@ -142,12 +139,14 @@ def learn(
 
     Returns the episode's return.
     """
+    if not rule.every_visit:  # going backwards, each pair's earliest step is written last
+        for back in range(end - begin):
+            t = np.uint32(end - 1 - back)
+            values.first_step[trace.states[t], trace.actions[t]] = t
+    if not rule.off_policy:
+        return on_policy_control(values, policy, rule, trace, begin, end, counted)
+    off_policy_control(values, policy, rule, trace, begin, end, counted)
     G = 0.0
-    for t in range(end - 1, begin - 1, -1):
-        values.first_step[trace.states[t], trace.actions[t]] = t
-        G = step_back(G, trace.rewards[t], rule.gamma)
-    if rule.off_policy:
-        off_policy_control(values, policy, rule, trace, begin, end, counted)
-    else:
-        on_policy_control(values, policy, rule, trace, begin, end, counted)
+    for back in range(end - begin):
+        G = step_back(G, trace.rewards[end - 1 - back], rule.gamma)
     return G

@@ -30,12 +30,18 @@ def build(first: Ints, weights: Floats) -> tuple[AliasTable, Array]:
 
 
 @inline
-def pick(table: AliasTable, row: Bits, bits: Bits) -> Bits:
+def place(thresholds: Array, row: Bits, bits: Bits) -> Bits:
+    """Where in `choices` a draw from this row falls."""
     # The product's low word is still uniform, so outcomes as rare as 1e-12 keep their odds.
     offset, rest = split(bits, row & _LOW_HALF)
     slot = (row >> _HALF) + offset
     # Indexing by the comparison, as a branch on it could never be predicted.
-    return Bits(table.choices[slot + slot + Bits(rest >= table.thresholds[slot])])
+    return Bits(slot + slot + Bits(rest >= thresholds[slot]))
+
+
+@inline
+def pick(table: AliasTable, row: Bits, bits: Bits) -> Bits:
+    return Bits(table.choices[place(table.thresholds, row, bits)])
 
 
 @kernel

@@ -14,11 +14,10 @@ import numpy as np
 
 from mcrl.core.arrays import Array, Flags, Floats, Ids
 from mcrl.core.episodes import Trace
-from mcrl.core.intrinsics import split
 from mcrl.core.jit import compile_method, inline, kernel
 from mcrl.core.scratch import scratch
 from mcrl.core.seeds import STRIDE, Bits, draw, to_unit
-from mcrl.models.model import END, Model
+from mcrl.models.model import Model
 from mcrl.sources import alias
 
 for _method in ("begin", "advance", "choose"):
@@ -35,45 +34,39 @@ class Stage(Protocol):
 
 
 class ModelWorld(NamedTuple):
+    """An alias table, with what each of its choices does. To spare a multiplication, an inner
+    state is known by its first row, and a negative one ends the episode."""
+
     thresholds: Array
-    choices: Ids
-    rows: Array  # one for each inner state and action, then one for the start
-    successor: Array  # the start's outcomes lead to the inner states
+    rows: Array  # one for each inner state and action; then the start; then any reachable state
+    successor: Array
     reward: Floats
     observed: Ids
-    reachable: Ids
-    width: int
 
     def begin(self, episode: int, anywhere: bool, bits: Bits) -> tuple[int, int]:
-        if anywhere:
-            inner = np.int64(self.reachable[split(bits, Bits(len(self.reachable)))[0]])
-        else:
-            table = alias.AliasTable(self.thresholds, self.choices)
-            inner = np.int64(self.successor[alias.pick(table, self.rows[-1], bits)])
-        return int(inner), int(self.observed[Bits(inner)])
+        at = alias.place(self.thresholds, self.rows[Bits(len(self.rows) - 2 + anywhere)], bits)
+        return int(np.int64(self.successor[at])), int(self.observed[at])
 
     def advance(self, inner: int, action: int, bits: Bits) -> tuple[int, int, float, bool]:
-        table = alias.AliasTable(self.thresholds, self.choices)
-        outcome = alias.pick(table, self.rows[Bits(inner * self.width + action)], bits)
-        inner = int(np.int64(self.successor[outcome]))
-        return inner, int(self.observed[inner]), self.reward[outcome], inner == END
+        at = alias.place(self.thresholds, self.rows[Bits(inner + action)], bits)
+        inner = int(np.int64(self.successor[at]))
+        return inner, int(self.observed[at]), self.reward[at], inner < 0
 
 
 class ModelStage:
     def __init__(self, model: Model, reached: Flags) -> None:
-        starts = np.flatnonzero(model.start)
-        table, rows = alias.build(
-            np.append(model.first, model.first[-1] + len(starts)),
-            np.concatenate([model.probability, model.start[starts]]),
+        starts, anywhere = np.flatnonzero(model.start), np.flatnonzero(reached)
+        (thresholds, choices), rows = alias.build(
+            np.append(model.first, model.first[-1] + np.cumsum([len(starts), len(anywhere)])),
+            np.concatenate([model.probability, model.start[starts], np.ones(len(anywhere))]),
         )
+        successor = np.concatenate([model.successor, starts, anywhere])[choices]
         self._world = ModelWorld(
-            *table,
+            thresholds,
             rows,
-            np.concatenate([model.successor, starts.astype(np.int32)]),
-            model.reward.copy(),
-            model.observed.copy(),
-            np.flatnonzero(reached).astype(np.uint32),
-            len(model.actions),
+            (successor * len(model.actions)).astype(np.int32),
+            np.pad(model.reward, (0, len(starts) + len(anywhere)))[choices],
+            model.observed[successor],
         )
 
     def run(self, function: Callable[..., Any], *arguments: Any) -> Any:
@@ -97,20 +90,19 @@ class FixedActor(NamedTuple):
 
 
 @inline
+def open_episode(world: Any, seed: Bits, episode: int, anywhere: bool) -> tuple[Bits, Any, int]:
+    """The episode's own random stream, its first inner state, and what is observed there."""
+    _, bits = draw(seed + Bits(episode) * STRIDE)
+    inner, state = world.begin(episode, anywhere, bits)
+    return bits, inner, state
+
+
+@inline
 def play_episode(
-    world: Any,
-    actor: Any,
-    seed: Bits,
-    episode: int,
-    anywhere: bool,
-    limit: int,
-    trace: Trace,
-    t: int,
+    world: Any, actor: Any, opening: tuple[Bits, Any, int], limit: int, trace: Trace, t: int
 ) -> tuple[int, int]:
     """Write one episode into the trace from `t` on. Returns where it stops, and why."""
-    _, stream = draw(seed + Bits(episode) * STRIDE)
-    stream, bits = draw(stream)
-    inner, state = world.begin(episode, anywhere, bits)
+    stream, inner, state = opening
     for step in range(limit):
         at = Bits(t + step)
         trace.states[at] = state
@@ -140,9 +132,8 @@ def _play(
 ) -> int:
     t = starts[0] = 0
     for count in range(len(endings)):
-        t, endings[count] = play_episode(
-            world, actor, seed, first + count, anywhere, limit, trace, t
-        )
+        opening = open_episode(world, seed, first + count, anywhere)
+        t, endings[count] = play_episode(world, actor, opening, limit, trace, t)
         starts[count + 1] = t
         if t >= _BATCH_STEPS or endings[count] == STUCK:
             return count + 1
