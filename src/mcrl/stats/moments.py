@@ -13,7 +13,7 @@ import numpy as np
 from mcrl.core.arrays import Flags, Floats, Ids, Ints
 from mcrl.core.jit import inline, kernel
 from mcrl.core.stored import Tree, checked
-from mcrl.methods.wide import load, scaled
+from mcrl.methods.wide import Wide, load, scaled
 
 SHIFT, LEAST, MOST = range(3)
 COUNT, WEIGHT, SQUARED_WEIGHT = 3, 6, 9  # each is followed by its products with d and with d²
@@ -84,6 +84,30 @@ def add_returns_to_one(returns: Floats, visits: Ids, row: Floats) -> None:
     _put(row, COUNT, sums)
 
 
+@inline
+def _get_all(row: Floats) -> tuple[Powers, Powers, Powers]:
+    return _get(row, COUNT), _get(row, WEIGHT), _get(row, SQUARED_WEIGHT)
+
+
+@inline
+def _put_all(row: Floats, sums: tuple[Powers, Powers, Powers]) -> None:
+    _put(row, COUNT, sums[0])
+    _put(row, WEIGHT, sums[1])
+    _put(row, SQUARED_WEIGHT, sums[2])
+
+
+@inline
+def _plus_weighted(
+    row: Floats, sums: tuple[Powers, Powers, Powers], G: float, weight: Wide
+) -> tuple[Powers, Powers, Powers]:
+    d, w = _offset(row, G, sums[0][0]), weight.mantissa
+    if weight.exponent != row[EXPONENT]:
+        _put_all(row, sums)
+        w *= _common_unit(row, weight.exponent) if w != 0.0 else 0.0
+        sums = _get_all(row)
+    return _plus(sums[0], 1.0, d), _plus(sums[1], w, d), _plus(sums[2], w * w, d)
+
+
 @kernel
 def add_weighted_returns(
     keys: Ids, returns: Floats, weights: Floats, visits: Ids, rows: Floats
@@ -91,13 +115,16 @@ def add_weighted_returns(
     for visit in range(len(visits)):
         t = visits[visit]
         row = rows[keys[t]]
-        d = _offset(row, returns[t], row[COUNT])
-        w, exponent = load(weights, t)
-        if exponent != row[EXPONENT]:
-            w *= _common_unit(row, exponent) if w != 0.0 else 0.0
-        _put(row, COUNT, _plus(_get(row, COUNT), 1.0, d))
-        _put(row, WEIGHT, _plus(_get(row, WEIGHT), w, d))
-        _put(row, SQUARED_WEIGHT, _plus(_get(row, SQUARED_WEIGHT), w * w, d))
+        _put_all(row, _plus_weighted(row, _get_all(row), returns[t], load(weights, t)))
+
+
+@kernel
+def add_weighted_returns_to_one(returns: Floats, weights: Floats, visits: Ids, row: Floats) -> None:
+    sums = _get_all(row)
+    for visit in range(len(visits)):
+        t = visits[visit]
+        sums = _plus_weighted(row, sums, returns[t], load(weights, t))
+    _put_all(row, sums)
 
 
 @inline
@@ -147,6 +174,8 @@ class Moments:
             add_returns_to_one(returns, visits, self.rows[0])
         elif weights is None:
             add_returns(keys, returns, visits, self.rows)
+        elif len(self.rows) == 1:
+            add_weighted_returns_to_one(returns, weights, visits, self.rows[0])
         else:
             add_weighted_returns(keys, returns, weights, visits, self.rows)
 
