@@ -15,6 +15,8 @@ from mcrl.core.labels import Label
 from mcrl.engine.agent import Agent, Agents
 from mcrl.engine.run import Status
 from mcrl.models import solver
+from mcrl.models.graph import can_end, reachable
+from mcrl.models.model import Model
 from mcrl.policies.policy import Policy
 from mcrl.policies.rules import UNIFORM, FeatureRule, TableRule
 from mcrl.results.types import Control, Prediction
@@ -171,5 +173,16 @@ class Judge:
                 "rewards up to the cut. If episodes are meant to be that long, raise --max-steps "
                 "or pass --horizon."
             )
+        if task.gamma < 1 and self.model is not None and _is_trapped(self.model, agent):
+            result.ends = False
+            result.warnings.append(
+                "The learned policy can go on for ever where an ending was within reach. The "
+                "discount still gives it a value. If it should end, try more --episodes."
+            )
         if options.batch is not None:
             result.notes.append(f"The policy was frozen for batches of {options.batch:,} episodes.")
+
+
+def _is_trapped(model: Model, agent: Agent) -> bool:
+    policy = learned.policy_matrix(agent)
+    return bool(((reachable(model, policy) >= 0) & ~can_end(model, policy) & can_end(model)).any())

@@ -150,5 +150,3 @@ class Agents(list[Agent]):
     def restore(self, tree: Tree) -> None:
         for agent, stored in zip(self, tree["agents"], strict=True):
             agent.restore(stored)
-            if agent.episodes != self.episodes:
-                raise ValueError("its runs differ in length")

@@ -19,6 +19,9 @@ Status = Literal["finished", "running", "interrupted"]
 
 
 class Total(Protocol):
+    """Summaries, or agents, that have all seen the same number of episodes."""
+
+    def __iter__(self) -> Iterator[Any]: ...
     @property
     def episodes(self) -> int: ...
     def merge(self, other: Any) -> None: ...
@@ -46,8 +49,9 @@ class Run(Generic[Result]):
     def resume(self, point: Tree) -> None:
         self.total.restore(point["total"])
         self.next_chunk = int(point["next_chunk"])
-        if self.next_chunk < 0 or self.total.episodes < 0:
-            raise ValueError("a count is negative")
+        counts = {part.episodes for part in self.total}
+        if len(counts) > 1 or min(self.next_chunk, *counts) < 0:
+            raise ValueError("its counts are negative, or disagree")
 
     def complete(
         self,

@@ -1,5 +1,6 @@
 """Results to and from the plain form that a saved run holds."""
 
+import json
 from dataclasses import fields
 from typing import Any
 
@@ -27,7 +28,7 @@ _COLUMNS: dict[str, dict[str, Any]] = {
     "history": _ESTIMATE | {"episodes": pl.Int64},
     "sample": {"return": pl.Float64, "weight": pl.Float64},
     "curve": {"run": None, "episodes": pl.Int64, "mean_return": pl.Float64, "exact": pl.Float64},
-    "chart": {"action": None, "probability": pl.Float64},
+    "chart": {"action": pl.Int64, "probability": pl.Float64},
 }
 
 
@@ -53,7 +54,10 @@ def restore_result(tree: Tree) -> Result:
             raise ValueError(f"{each.name} has the wrong type")
         elif isinstance(value, pl.DataFrame):
             _check_columns(kind, each.name, value)
-    return kind(**values)
+    result = kind(**values)
+    json.dumps(result.to_dict(), allow_nan=False)  # text such as "nan" passes for a number
+    _check_chart(result)
+    return result
 
 
 def _validated(annotation: Any, value: Any) -> Any:
@@ -67,6 +71,14 @@ def _check_columns(kind: type[Result], name: str, frame: pl.DataFrame) -> None:
     for column, dtype in wanted.items():
         if column not in frame.columns or dtype not in (None, frame[column].dtype):
             raise ValueError(f"its {name} lacks the column {column}")
+
+
+def _check_chart(result: Result) -> None:
+    """Pictures look its actions up in the layout."""
+    if result.chart is not None and result.layout is not None:
+        actions = range(len(result.layout.moves) or 2)
+        if not set(result.chart["action"]) <= set(actions):
+            raise ValueError("its chart has an unknown action")
 
 
 def _store(value: Any) -> Any:

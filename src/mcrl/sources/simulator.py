@@ -35,7 +35,7 @@ class Simulator:
         legal_actions: `legal_actions(state)` gives the actions that may be taken there.
         return_range: `(low, high)`, bounds on the return that the interval can rely on.
         start_anywhere: For exploring starts: a function of `rng` that gives a random state, or
-            True to draw from `states`.
+            True to draw from those `states` that have a legal action.
         compile: Compile `reset` and `step` with Numba. States and actions must then be whole
             numbers, or for states tuples of them.
         state_names: Column names for the parts of a state.
@@ -155,10 +155,16 @@ class SimulatorWorld(World):
     def put(self, state: Any, origin: str = "--start") -> Any:
         if self.simulator.states is not None and not self._declared(to_label(state)):
             declared = show_some(self.states or ()) if self.shape is None else self.simulator.states
-            raise McrlError(
+            error = McrlError(
                 f"State {show(to_label(state))}, from {origin}, is out of range: "
                 f"{self.simulator.name} declares states={declared}."
             )
+            if self.simulator.start_anywhere is True:
+                error.append(
+                    "start_anywhere=True also starts in terminal states, unless legal_actions "
+                    "gives them none."
+                )
+            raise error
         self._state = state
         return state
 

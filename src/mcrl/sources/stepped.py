@@ -134,6 +134,7 @@ class SteppedSampler(Sampler):
                     stepper.seed(seed, "episode", number)
                 stepper.play(actor.act, self.cutoff, number, self.move)
                 if stepper.stopped[-1] and not self.cutoff.tail and self.task.horizon is None:
+                    stepper.checked_rewards()  # a bad one would be the likelier cause
                     raise self.task.outlasted(self.behavior.title)
                 if len(stepper.rewards) >= _BATCH_STEPS or number == numbers[-1]:
                     yield self._finish(stepper, actor)
