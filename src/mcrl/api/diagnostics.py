@@ -9,9 +9,9 @@ import polars as pl
 from mcrl.api.session import Session
 from mcrl.core.errors import McrlError
 from mcrl.core.figures import counted, finite
-from mcrl.core.labels import Index, Label, show, show_some
+from mcrl.core.labels import Index, Label, outline, show, show_some
 from mcrl.engine.summary import Summary
-from mcrl.policies.binding import Binding
+from mcrl.policies.binding import Binding, Choice
 from mcrl.policies.rules import Rule
 from mcrl.stats import overlap
 from mcrl.stats.intervals import FEWEST_FOR_ASSUMED_RANGE, Range
@@ -41,8 +41,13 @@ def review(
     warnings = _weight_warnings(session, summary, bounds, f"the {role}")
     if rule is None:
         return None, warnings
-    unseen, more = _unseen_actions(session, summary, rule, f"The {role}")
-    return unseen, warnings + more
+    actions, seen = Index(), defaultdict(set)
+    for state, action in summary.shown:
+        seen[state].add(actions.add(action))
+    binding = Binding(rule, actions.labels, f"The {role}", open_actions=True)
+    choices = [choice or {} for choice in binding.logged_choices(list(seen))]
+    unseen, more = _unseen_actions(session, binding, seen, choices)
+    return unseen, warnings + _lookalike_warnings(binding, choices) + more
 
 
 def _weight_warnings(session: Session, summary: Summary, bounds: Range, title: str) -> list[str]:
@@ -102,18 +107,26 @@ def propensity_warnings(summary: Summary) -> list[str]:
     ]
 
 
+def _lookalike_warnings(binding: Binding, choices: list[Choice]) -> list[str]:
+    """A misspelled action counts as one that the policy never takes, and nothing else shows it."""
+    taken = set[int]().union(*choices)
+    texts = {n: action for n, action in enumerate(binding.actions) if isinstance(action, str)}
+    meant = {outline(text): text for number, text in texts.items() if number in taken}
+    for number, text in texts.items():
+        if number not in taken and outline(text) in meant:
+            return [
+                f"{binding.title} takes action {show(meant[outline(text)])} but never "
+                f"{show(text)}, which the log shows. If they are one action, spell them alike."
+            ]
+    return []
+
+
 def _unseen_actions(
-    session: Session, summary: Summary, rule: Rule, title: str
+    session: Session, binding: Binding, seen: dict[Label, set[int]], choices: list[Choice]
 ) -> tuple[pl.DataFrame, list[str]]:
     """The states in which the policy takes actions that the log never shows there."""
-    actions, seen = Index(), defaultdict(set)
-    for (state, action), _ in summary.shown.items():
-        seen[state].add(actions.add(action))
-    binding = Binding(rule, actions.labels, title, open_actions=True)
     rows: list[tuple[Label, float, str]] = []
-    choices = binding.logged_choices(list(seen))
     for (state, shown), choice in zip(seen.items(), choices, strict=True):
-        choice = choice or {}
         missing = list(islice((action for action in choice if action not in shown), 6))
         if missing:
             names = ", ".join(str(binding.actions[action]) for action in missing[:5])
@@ -128,7 +141,7 @@ def _unseen_actions(
     if not rows:
         return frame, []
     return frame, [
-        f"{title} takes actions that the log never shows in {counted(len(rows), 'state')}: "
+        f"{binding.title} takes actions that the log never shows in {counted(len(rows), 'state')}: "
         f"{show_some([row[0] for row in rows], 5)}. In {show(rows[0][0])} it takes {rows[0][2]} "
         f"with probability {rows[0][1]:.3g}. The interval allows for this; the estimate cannot."
     ]

@@ -1,6 +1,7 @@
 """Users' own names for states and actions, and the numbers that stand for them inside."""
 
 import re
+import unicodedata
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -87,10 +88,17 @@ def _loose_spelling(label: Label) -> tuple[str, ...]:
     if isinstance(label, str) and label.startswith("(") and label.endswith(")"):
         # A tuple that was written in one cell.
         cells = tuple(cell.strip(" '()") for cell in label.rstrip(",)").split(","))
+    cells = tuple(unicodedata.normalize("NFC", cell) for cell in cells)
     return tuple(
         whole[1] if (whole := _WHOLE_DECIMAL.fullmatch(text)) else _TRUTH.get(text.lower(), text)
         for text in cells
     )
+
+
+def outline(text: str) -> str:
+    """What is left of a label without its letter case, accents, spaces and final full stop."""
+    letters = unicodedata.normalize("NFKD", text).casefold().rstrip(".")
+    return "".join(each for each in letters if not (unicodedata.combining(each) or each.isspace()))
 
 
 class Index:

@@ -1,6 +1,6 @@
 """A policy set against one source's actions, with its answers checked and numbered."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,9 @@ from mcrl.policies.files import SUM_TOLERANCE
 from mcrl.policies.rules import UNIFORM, ArrayRule, FeatureRule, FunctionRule, Rule, TableRule
 
 Choice = dict[int, float]  # the actions that a policy may take, by number, with their probabilities
+
+# A sum this near 1 is left alone, so that a seed gives one run whatever the policy's form.
+_ROUNDING = 1e-12
 
 
 class Binding:
@@ -111,6 +114,7 @@ class Binding:
             elif array.shape == legal.shape:
                 totals = array.sum(axis=1, keepdims=True)
                 sound = (np.abs(totals - 1) <= SUM_TOLERANCE) & (array >= 0).all(1, keepdims=True)
+                totals[np.abs(totals - 1) <= _ROUNDING] = 1.0
                 np.divide(array, totals, out=matrix, where=sound)
         return matrix
 
@@ -126,10 +130,11 @@ class Binding:
             numbers = [self._number(to_label(action), state) for action in answer]
             return self._distribution(numbers, list(answer.values()), state)
         label = to_label(answer.tolist() if hasattr(answer, "tolist") else answer)
-        if not isinstance(label, Hashable):
-            label = repr(label)
-        if label in self._certain:
-            return self._certain[label]
+        try:
+            if label in self._certain:
+                return self._certain[label]
+        except TypeError:  # it cannot be hashed, so it is no label
+            raise self._not_an_action(label, state) from None
         if isinstance(label, tuple) and self._matcher.find(label) is None:
             if self._open:
                 numbers = [self._number(action, state) for action in range(len(label))]
@@ -143,14 +148,17 @@ class Binding:
         if number is not None:
             return number
         if not self._open:
-            raise McrlError(
-                f"{self.title} gives {show(action)} for state {show(state)}, which is neither an "
-                f"action nor one probability for each. The actions are {show_some(self.actions)}."
-            )
+            raise self._not_an_action(action, state)
         if action not in self._certain:
             self._certain[action] = {len(self.actions): 1.0}
             self.actions.append(action)
         return next(iter(self._certain[action]))
+
+    def _not_an_action(self, answer: Label, state: Label) -> McrlError:
+        return McrlError(
+            f"{self.title} gives {show(answer)} for state {show(state)}, which is neither an "
+            f"action nor one probability for each. The actions are {show_some(self.actions)}."
+        )
 
     def _distribution(self, numbers: Sequence[int], chances: Sequence[Any], state: Label) -> Choice:
         try:
@@ -163,6 +171,7 @@ class Binding:
                 f"{self.title} gives state {show(state)} the probabilities {show_some(chances)}. "
                 f"They must not be negative and must sum to 1, not {total:.6g}."
             )
+        total = 1.0 if abs(total - 1) <= _ROUNDING else total
         choice: Choice = {}
         for number, value in zip(numbers, values, strict=True):
             if value > 0:

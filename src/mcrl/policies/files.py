@@ -1,12 +1,13 @@
 """Policies as tables: the state's columns, `action`, and optionally `probability` and `step`."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
 from mcrl.core.errors import McrlError
-from mcrl.core.labels import Label, Timed, parts, show
+from mcrl.core.labels import Label, Timed, parts, show, show_some
 from mcrl.policies.rules import UNIFORM, TableRule
 from mcrl.tables import Table, read_table
 from mcrl.tables.labelled import label_column, state_columns
@@ -35,7 +36,7 @@ def read_policy(source: Any, state_names: Sequence[str] = (), action_name: str =
     cells = [table.labels(column) for column in columns]
     states: list[Label] = cells[0] if len(cells) == 1 else list(zip(*cells, strict=True))
     if step is not None:
-        states = list(map(Timed, table.labels(step), states))  # type: ignore[arg-type]
+        states = list(map(Timed, _steps(table, step), states))
 
     chances = table.numbers(probability).tolist() if probability else [1.0] * table.height
     answers: dict[Label, dict[Label, float]] = {}
@@ -49,8 +50,9 @@ def read_policy(source: Any, state_names: Sequence[str] = (), action_name: str =
         if taken in answer or (answer and not probability):
             mend = "Keep one row." if taken in answer else "Add a 'probability' column."
             raise McrlError(
-                f"{table.place(row, action)}: state {show(state)} already has an action, "
-                f"at {table.place(first_row[state])}. {mend}"
+                f"{table.place(row, action)}: state {show(state)} already has an action, at "
+                f"{table.place(first_row[state])}. The state is read from {show_some(columns)}. "
+                f"{mend}"
             )
         answer[taken] = chance
         first_row.setdefault(state, row)
@@ -63,6 +65,17 @@ def read_policy(source: Any, state_names: Sequence[str] = (), action_name: str =
     catch_all = next((state for state in answers if set(parts(state)) == {ANY_OTHER}), None)
     otherwise = answers.pop(catch_all, None)
     return TableRule(answers, UNIFORM if otherwise == {AT_RANDOM: 1.0} else otherwise)
+
+
+def _steps(table: Table, column: str) -> list[Any]:
+    steps = table.labels(column)
+    for row, step in enumerate(steps):
+        if step != ANY_OTHER and not re.fullmatch(r"[0-9]+(\.0+)?", str(step)):
+            raise McrlError(
+                f"{table.place(row, column)}: {show(step)} is not a number of steps. In a policy "
+                "this column counts those taken so far, from 0."
+            )
+    return steps
 
 
 def _find_state_columns(table: Table, names: Sequence[str], taken: set[str | None]) -> list[str]:

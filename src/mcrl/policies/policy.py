@@ -172,10 +172,14 @@ def _rule_of(form: Any) -> tuple[Rule, str]:
         return TableRule(form), "a dict"
     if callable(form):
         return FunctionRule(form), name_of(form)
-    if isinstance(form, list | tuple) and len({np.shape(answer) for answer in form}) > 1:
+    if type(form).__name__ == "Series" and hasattr(form, "index"):  # in pandas, it holds the states
+        return TableRule(form.to_dict()), "a table"
+    try:
+        array = np.array(form)
+    except ValueError:  # its answers differ in shape
         return TableRule(dict(enumerate(form))), "a list"
-    if np.ndim(form) > 0:
-        return ArrayRule(np.array(form)), "an array"
+    if array.ndim > 0:
+        return ArrayRule(array), "an array"
     raise McrlError(
         f"{show(form)} is not a policy. Give 'uniform', a dict, an array, a function of the state, "
         "file.py:name or a table file."

@@ -19,7 +19,7 @@ from mcrl.policies.rules import Rule
 from mcrl.sources.base import Sampler, Source, Task, Wants
 from mcrl.sources.log_weights import Weigher
 
-_EARLY_LOOKS = [0, *(round(16 * 1.5**power) for power in range(17))]  # for the convergence plot
+_EARLY_LOOKS = [0, *(16 * 2**power for power in range(13))]  # for the convergence plot
 
 LOGGED = "the target_propensity column"
 

@@ -18,7 +18,7 @@ from mcrl.sources.base import Wants, mark_uncovered
 from mcrl.sources.chain import gather
 from mcrl.sources.faults import draws_its_own, never_taken
 
-_LARGEST_RATIO = 1e200
+_LARGEST_RATIO = 1e100  # so that the product of two policies' ratios fits in a float
 _REPEATED_CALLS = 1000
 
 

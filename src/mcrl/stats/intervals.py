@@ -79,9 +79,9 @@ def scaled_sums(moments: Moments, bounds: Range, power: int, *, flipped: bool = 
     base = (bounds.high - shift if flipped else shift - bounds.low) / bounds.span
     linear = (-total if flipped else total) / bounds.span
     quadratic = squares / bounds.span / bounds.span
-    return np.array(
-        [weight, linear + base * weight, quadratic + base * (2 * linear + base * weight)]
-    )
+    sum_y, sum_y2 = linear + base * weight, quadratic + base * (2 * linear + base * weight)
+    # The squares of minute returns have underflowed. y stands in, being never less than y².
+    return np.array([weight, sum_y, np.where(bounds.span < 1e-140, sum_y, sum_y2)])
 
 
 @np.errstate(all="ignore")
