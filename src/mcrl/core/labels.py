@@ -24,6 +24,8 @@ class Timed(NamedTuple):
 
 def to_label(value: Any) -> Label:
     """An observation as a hashable value made of plain Python parts."""
+    if type(value) is int:  # by far the commonest, and this is called at every step
+        return value
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, Timed):

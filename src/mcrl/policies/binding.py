@@ -122,6 +122,8 @@ class Binding:
         return self.rule.answer(state if self.rule.timed else plain(state), observation)
 
     def _interpret(self, answer: Any, state: Label, legal: Sequence[int] | None) -> Choice | None:
+        if type(answer) is int and answer in self._certain:  # the usual case, at every step
+            return self._certain[answer]
         if answer is None:
             return None
         if answer is UNIFORM:
