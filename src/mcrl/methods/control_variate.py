@@ -6,7 +6,7 @@ episodes, and each one is taken out in its turn, so that no split or order affec
 
 from mcrl.core.arrays import Flags, Floats, Ids
 from mcrl.core.jit import inline, kernel
-from mcrl.methods.wide import load, narrow
+from mcrl.core.wide import load, narrow
 
 VISITS, WEIGHT, TOTAL = range(3)
 WIDTH = 3

@@ -8,7 +8,7 @@ For Q it is false: the action is given, so its own ratio is left out.
 from mcrl.core.arrays import Flags, Floats
 from mcrl.core.intrinsics import flag
 from mcrl.core.jit import kernel
-from mcrl.methods.wide import carried, narrow, quotient, store, wide
+from mcrl.core.wide import carried, narrow, quotient, store, wide
 
 
 @kernel

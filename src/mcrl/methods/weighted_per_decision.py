@@ -10,7 +10,7 @@ import numpy as np
 
 from mcrl.core.arrays import Flags, Floats, Ids, Ints
 from mcrl.core.jit import inline, kernel
-from mcrl.methods.wide import Wide, load, quotient, store, wide
+from mcrl.core.wide import Wide, load, quotient, store, wide
 
 _PAID, _RUNNING, _ENDED = range(3)
 SUMS_PER_CELL = 3

@@ -9,7 +9,7 @@ import numpy as np
 from mcrl.core.arrays import Floats, Ids, Ints
 from mcrl.core.jit import inline, kernel
 from mcrl.core.stored import Tree, checked
-from mcrl.methods.wide import load, narrow
+from mcrl.core.wide import load, narrow
 
 # Independent points leave a frontier of about log n. Past this size neighbours give way to each
 # other, which can only make an interval a little wider.

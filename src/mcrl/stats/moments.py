@@ -13,7 +13,7 @@ import numpy as np
 from mcrl.core.arrays import Flags, Floats, Ids, Ints
 from mcrl.core.jit import inline, kernel
 from mcrl.core.stored import Tree, checked
-from mcrl.methods.wide import Wide, load, scaled
+from mcrl.core.wide import Wide, load, scaled
 
 SHIFT, LEAST, MOST = range(3)
 COUNT, WEIGHT, SQUARED_WEIGHT = 3, 6, 9  # each is followed by its products with d and with d²
