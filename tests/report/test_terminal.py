@@ -104,6 +104,11 @@ def test_no_value_is_a_dash(run):
     assert [row.split() for row in rows] == [["a", "-", "0"], ["b", "0.000", "3"]]
 
 
+def test_a_small_exact_value_does_not_pass_for_zero(run):
+    table = pl.DataFrame({"state": [0, 1], "value": [1.0, 3e-8]})
+    assert repr(replace(run("taxi"), table=table)).split()[-3:] == ["1.0000", "1", "3.0e-08"]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 @pytest.mark.parametrize("name", ["awkward", "awkward control", "logged", "lake horizon"])
 def test_it_fits_80_columns(run, name, encoding):

@@ -34,9 +34,9 @@ def table_excerpt(result: Result, most_rows: int, longest_label: int) -> Excerpt
 def excerpt(title: str, table: pl.DataFrame, most_rows: int, longest_label: int) -> Excerpt:
     shown, keys = table.head(most_rows), key_columns(table)
     numbers = [name for name in table.columns if name not in keys]
-    places = _places(shown)
+    places, exact = _places(shown), "visits" not in table.columns and "low" not in table.columns
     columns = [[_label(cell, longest_label) for cell in shown[name]] for name in keys]
-    columns += [[_number(cell, places) for cell in shown[name]] for name in numbers]
+    columns += [[_number(cell, places, exact) for cell in shown[name]] for name in numbers]
     if len(table) > most_rows:
         title += f" (the first {most_rows:,} of {counted(len(table), 'row')})"
     header = [printable(name, longest_label) for name in keys + numbers]
@@ -46,9 +46,9 @@ def excerpt(title: str, table: pl.DataFrame, most_rows: int, longest_label: int)
 def _places(table: pl.DataFrame) -> int:
     """One number of decimal places for the whole table, so that its columns line up."""
     if "low" in table.columns:
-        widths = (table["high"] - table["low"]).filter(
-            table["high"] - table["low"] > 1e-8 * table["high"].abs()
-        )
+        widths, size = table["high"] - table["low"], table["high"].abs()
+        # An interval about a certain return is only as wide as rounding.
+        widths = widths.filter((widths > 1e-8 * size) & (widths > 1e-12 * float(size.sum())))
         if isinstance(width := widths.quantile(0.25), float) and math.isfinite(width):
             return max(0, 2 - math.floor(math.log10(width)))
     largest = table["value"].abs().max() if "value" in table.columns else None
@@ -63,11 +63,14 @@ def _label(cell: object, longest: int) -> str:
     return f"{cell:.6g}" if isinstance(cell, float) else printable(cell, longest)
 
 
-def _number(cell: float | None, places: int) -> str:
+def _number(cell: float | None, places: int, exact: bool) -> str:
     if cell is None:
         return NO_VALUE
     if isinstance(cell, bool):
         return "yes" if cell else ""
     if isinstance(cell, int):
         return f"{cell:,}"
-    return f"{cell:.4g}" if places > 9 or abs(cell) >= 1e12 else f"{cell:z,.{places}f}"
+    if places > 9 or abs(cell) >= 1e12:
+        return f"{cell:.4g}"
+    would_pass_for_zero = 1e-9 < abs(cell) * 10**places < 0.5
+    return f"{cell:.1e}" if would_pass_for_zero and exact else f"{cell:z,.{places}f}"

@@ -28,7 +28,8 @@ def values(canvas: Canvas, result: Result, *, step: int | None = None) -> None:
     cells, table = _cells(result.layout), state_values(result, step)
     state, by_action = state_columns(table)[0], "action" in table.columns
     table = table.filter(pl.col(state).is_in(np.flatnonzero(_is_open(cells)).tolist()))
-    title = "Action values" if by_action else "Values and policy"
+    chosen = choices(result, step) if max(cells.shape) <= _MOST_FOR_ARROWS else {}
+    title = "Action values" if by_action else "Values and policy" if chosen else "Values"
     if by_action and max(cells.shape) > _MOST_FOR_LETTERS:
         table = table.group_by(state).agg(pl.col("value").max())
         title, by_action = "Values of the best actions", False
@@ -42,7 +43,7 @@ def values(canvas: Canvas, result: Result, *, step: int | None = None) -> None:
         ax.imshow(worth, cmap=scale.cmap, norm=scale.norm, interpolation="nearest")
         inks = np.where(np.ma.filled(scale.norm(worth), 1) < 0.55, "white", style.INK)
         numbered = max(cells.shape) <= _MOST_FOR_NUMBERS
-        _arrows(ax, result.layout, choices(result, step), inks, -0.12 * numbered)
+        _arrows(ax, result.layout, chosen, inks, -0.12 * numbered)
         if numbered:
             _numbers(ax, worth, inks)
         lacking = bool((np.isnan(worth) & _is_open(cells)).any())
@@ -113,8 +114,6 @@ def _frame(ax: Axes, cells: Array, lacking: str | None, *keys: tuple[Any, object
 def _arrows(ax: Axes, layout: Layout, chosen: Choices, inks: Array, offset: float) -> None:
     """One arrow through the cell for a sure action, and shorter ones from its centre for a mix."""
     columns, arrows, colours = inks.shape[1], [], []
-    if max(inks.shape) > _MOST_FOR_ARROWS:
-        return
     for (state,), actions in chosen.items():
         row, column = divmod(state, columns)
         if layout.cells[row][column] in "GH":

@@ -37,7 +37,8 @@ def trajectories(canvas: Canvas, result: Result) -> None:
         for attempt in (attempt for attempt in crashed if len(attempt) > 1):
             (cross,) = ax.plot(*attempt[-1], "x", color=style.INK, markersize=7, zorder=3)
             keys["Left the track"] = cross
-        if (finish := _finish(cells, *states[-1])) is not None:
+        finish = None if len(states) == result.horizon else _finish(cells, *states[-1])
+        if finish is not None:
             ax.plot(*np.transpose([last[-1], np.add(finish, shift)]), color=colour, linewidth=1.2)
     ax.set_xlabel(f"{counted(len(episodes), 'episode')}, with a mark at each step", size=9)
     style.legend(ax, [(handle, name) for name, handle in keys.items()], drop=18)

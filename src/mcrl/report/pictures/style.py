@@ -52,6 +52,8 @@ def episode_axis(ax: Axes, episodes: Floats, label: str = "Episodes") -> None:
     if episodes.max() >= 20 * episodes.min():
         ax.set_xscale("log")
         ax.xaxis.set_minor_formatter(NullFormatter())
+    else:
+        ax.locator_params(axis="x", integer=True)
     ax.xaxis.set_major_formatter(EngFormatter(sep=""))
     ax.set_xlabel(label)
 
