@@ -24,6 +24,7 @@ class Episodes:
     action_labels: Sequence[Label] = ()
     # False for visits too near a cut to have their whole return. None: every visit counts.
     counted: Flags | None = None
+    revisits: bool = True  # false where no episode can hold a state twice
     returns: Floats | None = None  # where the sampler could work them out on its way
     cut: Flags | None = None  # for each episode, whether the source stopped it before its end
     propensities: Floats | None = None  # b(A|S)

@@ -1,7 +1,7 @@
 """What a chunk of episodes boils down to. Summaries are merged in chunk order."""
 
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -187,9 +187,11 @@ def _absorb(
     if estimation.table and keys is not None:
         if estimation.by_action and estimation.off_policy:
             scores = Scores(episodes, estimation.gamma, False, fitted)
-        first = scratch("first visits", episodes.steps, np.uint32)
-        first = first[: first_visits(keys, episodes.last, summary.episodes + 1, seen_in, first)]
-        every = np.arange(episodes.steps, dtype=np.uint32) if estimation.every_visit else None
+        first = _all_steps(episodes.steps)
+        every = first if estimation.every_visit else None
+        if episodes.revisits:
+            first = scratch("first visits", episodes.steps, np.uint32)
+            first = first[: first_visits(keys, episodes.last, summary.episodes + 1, seen_in, first)]
         if episodes.counted is not None:
             first = first[episodes.counted[first]]
             every = None if every is None else every[episodes.counted]
@@ -206,12 +208,16 @@ def _absorb(
 
 
 def _zeros(length: int) -> Ids:
-    return _shared_zeros(length.bit_length())[:length]
+    return _constant_arrays(length.bit_length())[0][:length]
 
 
-@cache
-def _shared_zeros(bits: int) -> Ids:
-    return np.zeros(1 << bits, np.uint32)
+def _all_steps(length: int) -> Ids:
+    return _constant_arrays(length.bit_length())[1][:length]
+
+
+@lru_cache(maxsize=4)
+def _constant_arrays(bits: int) -> tuple[Ids, Ids]:
+    return np.zeros(1 << bits, np.uint32), np.arange(1 << bits, dtype=np.uint32)
 
 
 class Summaries(list[Summary]):

@@ -23,7 +23,9 @@ from mcrl.sources import alias
 _LANES = 8
 _LANE_STEPS = 2048 + 16  # not a power of two, or the lanes would compete for one cache set
 _BATCH_STEPS = 1 << 18
+_PRUNING_ROUNDS = 64
 _ONE = Bits(1)
+_NOT_LOOKED_UP = np.empty(0)
 
 
 class Walk(NamedTuple):
@@ -60,6 +62,8 @@ class Chain:
         self.state: Ids = model.observed[inner[kept]]
         self.action: Ids = action[kept].astype(np.uint32)
         self.reward: Floats = model.reward[kept]
+        goes_on = successor != END
+        self.revisits = _may_revisit(self.state[goes_on], model.observed[successor[goes_on]])
         self.stopped = None if model.stopped is None else model.stopped[kept]
 
     def walk(
@@ -85,11 +89,22 @@ class Chain:
         )
         returns = scratch("sampled returns", total)
         _unpack(outcomes, last, self.state, self.reward, gamma, starts, states, returns)
-        batch = Episodes(starts, last, _NOT_LOOKED_UP, states, returns=returns)
+        batch = Episodes(
+            starts, last, _NOT_LOOKED_UP, states, returns=returns, revisits=self.revisits
+        )
         return Walk(Bits(stream), outcomes, batch, longest, cut)
 
 
-_NOT_LOOKED_UP = np.empty(0)
+def _may_revisit(origins: Ids, destinations: Ids) -> bool:
+    """Whether these moves may form a cycle. Dead ends are pruned for a bounded number of rounds."""
+    if (destinations > origins).all():  # as under a horizon
+        return False
+    for _ in range(_PRUNING_ROUNDS):
+        leads_on = np.isin(destinations, origins, kind="table")
+        if leads_on.mean() > 0.99 or not leads_on.any():
+            break
+        origins, destinations = origins[leads_on], destinations[leads_on]
+    return bool(leads_on.any())
 
 
 @kernel

@@ -42,12 +42,11 @@ def _put(row: Floats, column: int, sums: Powers) -> None:
 @inline
 def _offset(row: Floats, G: float, count: float) -> float:
     """Note the return's place among the row's, and give its distance from the first."""
-    if count == 0.0:
-        row[SHIFT] = row[LEAST] = row[MOST] = G
-    if G < row[LEAST]:
-        row[LEAST] = G
-    if G > row[MOST]:
-        row[MOST] = G
+    # A new row is all zeros, which is already right for a first return of 0.
+    if G < row[LEAST] or G > row[MOST]:
+        if count == 0.0:
+            row[SHIFT] = row[LEAST] = row[MOST] = G
+        row[LEAST], row[MOST] = min(row[LEAST], G), max(row[MOST], G)
     d: float = G - row[SHIFT]
     return d
 
