@@ -22,7 +22,7 @@ bench: $(VENV)/.has-dask
 	for part in prediction control logs simulators; do $(BIN)/python benchmarks/$$part.py || exit; done
 
 coverage: $(VENV)/.has-package
-	$(BIN)/python benchmarks/coverage.py
+	$(BIN)/python benchmarks/coverage_study.py
 
 peers:
 	$(PYTHON) benchmarks/peers/run.py

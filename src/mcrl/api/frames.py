@@ -91,9 +91,11 @@ def trajectories_frame(session: Session, sampler: Sampler) -> pl.DataFrame | Non
     layout = session.source.layout
     if layout is None or layout.kind != "racetrack":
         return None
-    episodes = next(sampler.batches(derive(session.seed, "picture"), Chunk(0, 0, _TRAJECTORIES)))
-    assert episodes.states is not None
-    shown = np.flatnonzero(episodes.step_numbers() < _TRAJECTORY_STEPS)
-    states = [plain(episodes.state_labels[state]) for state in episodes.states[shown].tolist()]
-    numbers = pl.Series("episode", np.searchsorted(episodes.starts, shown, "right") - 1)
+    seed, laps = derive(session.seed, "picture"), []
+    for number in range(_TRAJECTORIES):
+        episode = next(sampler.batches(seed, Chunk(number, number, 1)))
+        assert episode.states is not None
+        laps.append([plain(episode.state_labels[s]) for s in episode.states[:_TRAJECTORY_STEPS]])
+    states = [state for lap in laps for state in lap]
+    numbers = pl.Series("episode", [number for number, lap in enumerate(laps) for _ in lap])
     return pl.DataFrame([numbers, *state_columns(states, session.source.state_names)])

@@ -17,7 +17,7 @@ def figure(value: float | None, low: float | None = None, high: float | None = N
         return f"{value:.6g}" if abs(value) < 1e6 or abs(value) > 1e15 else f"{value:,.0f}"
     places = 2 - math.floor(math.log10(high - low))
     if places > 12 or abs(value) > 1e15:
-        return f"{value:.4g}"
+        return f"{value:.{max(places + math.floor(math.log10(abs(value) or high - low)), 0)}e}"
     return f"{value:z,.{max(places, 0)}f}"
 
 

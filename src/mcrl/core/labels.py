@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mcrl.core.arrays import Ints
+
 Label = Hashable
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
@@ -114,6 +116,10 @@ class Index:
 
     def add(self, label: Label) -> int:
         return self.ids.setdefault(label, len(self.ids))
+
+    def add_all(self, labels: Sequence[Label]) -> Ints:
+        ids = self.ids
+        return np.array([ids.setdefault(label, len(ids)) for label in labels], np.int64)
 
     @property
     def labels(self) -> list[Label]:

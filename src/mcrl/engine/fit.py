@@ -1,6 +1,6 @@
 """The doubly robust estimator's Q̂, gathered over chunks."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -67,9 +67,9 @@ class Fit:
             control_variate.look_up(states, actions, target, rows, _by_pair(sums), *fitted)
         return fitted
 
-    def _rows_for(self, labels: Iterable[Label]) -> Ints:
+    def _rows_for(self, labels: Sequence[Label]) -> Ints:
         assert self._index is not None
-        rows = np.array([self._index.add(label) for label in labels], np.int64)
+        rows = self._index.add_all(labels)
         check_pairs(len(self._index), self._sums.shape[1])
         self._sums = with_rows(self._sums, len(self._index))
         return rows

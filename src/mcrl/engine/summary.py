@@ -49,7 +49,7 @@ class Summary:
 
     def merge(self, other: "Summary") -> None:
         if self.index is not None and other.index is not None:
-            keys = np.fromiter(map(self.index.add, other.index.ids), np.int64, len(other.index))
+            keys = self.index.add_all(other.index.labels)
             self.table.reserve(len(self.index))
         else:
             keys = np.arange(other.table.size) if other.numbers is None else other.numbers
@@ -57,8 +57,12 @@ class Summary:
         self.start.merge(np.arange(1), other.start)
         if self.frontier is not None and other.frontier is not None:
             self.frontier.merge(other.frontier)
-        for pair, propensity in other.shown.items():
-            self.shown[pair] = max(propensity, self.shown.get(pair, 0.0))
+        if not self.shown:
+            self.shown = dict(other.shown)
+        elif other.shown != self.shown:
+            for pair, propensity in other.shown.items():
+                if propensity > self.shown.get(pair, 0.0):
+                    self.shown[pair] = propensity
         self.cuts.merge(other.cuts)
         if len(other.sample):
             self.sample = np.concatenate([self.sample, other.sample])[: 2 * SAMPLE_SIZE]
@@ -105,7 +109,7 @@ class Summary:
             if len(keys) and not 0 <= keys.min() <= keys.max() < self.table.size:
                 raise ValueError("a state is out of range")
         else:
-            keys = np.array(list(map(self.index.add, restore_labels(tree["keys"]))), np.int64)
+            keys = self.index.add_all(restore_labels(tree["keys"]))
             self.table.reserve(len(self.index))
         rows = Tally(self.estimation, len(keys), every_visit=self.estimation.every_visit)
         rows.restore(tree["table"])

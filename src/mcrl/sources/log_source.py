@@ -17,7 +17,7 @@ from mcrl.logs import Log, LoggedEpisodes, LogPart
 from mcrl.policies.policy import Policy
 from mcrl.policies.rules import Rule
 from mcrl.sources.base import Sampler, Source, Task, Wants
-from mcrl.sources.log_weights import Weigher
+from mcrl.sources.log_weights import Answers, Weigher
 
 _EARLY_LOOKS = [0, *(16 * 2**power for power in range(13))]  # for the convergence plot
 
@@ -104,6 +104,7 @@ class LogSampler(Sampler):
         wants: Wants,
     ) -> None:
         self.share: Share | None = None
+        self._answers: dict[str, Answers] = {}
         self.parts, self.task, self.wants = parts, task, wants
         self.behavior, self.targets = behavior, targets
 
@@ -116,7 +117,7 @@ class LogSampler(Sampler):
             yield Chunk(number, 0, len(self.parts), part=self.parts[number])
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"parts": ()}  # a chunk carries its own part to the worker
+        return vars(self) | {"parts": (), "_answers": {}}  # a chunk carries its own part
 
     def digest(self) -> str:
         return "log"
@@ -136,7 +137,7 @@ class LogSampler(Sampler):
         if not len(episodes):
             return
         episodes.among = len(episodes) * chunk.size
-        weigher = Weigher(logged, episodes, rows, self.behavior, self.wants)
+        weigher = Weigher(logged, episodes, rows, self.behavior, self.wants, self._answers)
         versions = [
             weigher.towards(target, title, self.share is not None)
             for target, title in zip(self.targets, ("The policy", "The baseline"), strict=False)

@@ -1,5 +1,7 @@
 """The importance ratios of a log's rows."""
 
+import threading
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +11,7 @@ from mcrl.core.arrays import Floats, Ids
 from mcrl.core.episodes import Episodes, pair_keys
 from mcrl.core.errors import McrlError
 from mcrl.core.jit import kernel
-from mcrl.core.labels import show
+from mcrl.core.labels import Index, Label, show
 from mcrl.core.limits import check_pairs
 from mcrl.logs import LoggedEpisodes
 from mcrl.policies.binding import Binding, Choice
@@ -20,6 +22,38 @@ from mcrl.sources.faults import draws_its_own, never_taken
 
 _LARGEST_RATIO = 1e100  # so that the product of two policies' ratios fits in a float
 _REPEATED_CALLS = 1000
+_MOST_KEPT = 200_000
+
+
+class Answers:
+    """One policy's choices in a log's states. Parts mostly share their states and actions, so a
+    table's answers are kept from one part to the next."""
+
+    def __init__(self, rule: Rule, title: str, actions: Sequence[Label]) -> None:
+        self.binding = Binding(rule, actions, title, open_actions=True)
+        self.numbers = Index(actions).ids
+        self._known: dict[Label, Choice | None] = {}
+        self._lock = threading.Lock()
+
+    def choices(self, states: Sequence[Label]) -> list[Choice | None]:
+        with self._lock:
+            if self.binding.sees_observations:
+                return self._ask_function(states)
+            if len(self._known) > _MOST_KEPT:
+                self._known.clear()
+            new = [state for state in states if state not in self._known]
+            self._known.update(zip(new, self.binding.logged_choices(new), strict=True))
+            return [self._known[state] for state in states]
+
+    def _ask_function(self, states: Sequence[Label]) -> list[Choice | None]:
+        choices = self.binding.logged_choices(states)
+        # Asked again, a function that draws at random will soon give another answer.
+        for _ in range(_REPEATED_CALLS // len(states) + 1):
+            again = self.binding.logged_choices(states)
+            for state, first, second in zip(states, choices, again, strict=True):
+                if first != second:
+                    raise draws_its_own(self.binding.title, state)
+        return choices
 
 
 class Weigher:
@@ -32,7 +66,9 @@ class Weigher:
         rows: Any,
         behavior: Rule | None,
         wants: Wants,
+        kept: dict[str, Answers],
     ) -> None:
+        self._kept = kept
         self.logged, self.episodes, self.rows = logged, episodes, rows
         self.behavior, self.wants = behavior, wants
         has_pairs = episodes.states is not None and episodes.actions is not None
@@ -53,14 +89,21 @@ class Weigher:
             self.keys, np.full(episodes.steps, 0.5) if given is None else given, largest
         )
         self.used = np.flatnonzero(largest)
-        self.pairs = [divmod(code, len(actions)) for code in codes[self.used].tolist()]
-        labels = ((states[state], actions[action]) for state, action in self.pairs)
+        self.states, self.actions = (
+            ids.tolist() for ids in np.divmod(codes[self.used], len(actions))
+        )
+        labels = zip(
+            map(states.__getitem__, self.states),
+            map(actions.__getitem__, self.actions),
+            strict=True,
+        )
         episodes.shown = dict(zip(labels, largest[self.used].tolist(), strict=True))
 
     def _propensities_of(self, behavior: Rule) -> Floats:
         episodes = self.episodes
         assert episodes.states is not None and episodes.actions is not None
-        chances = self._chances(self._choices(self._bind(behavior, "The behaviour")))
+        answers = self._answers(behavior, "The behaviour")
+        chances = self._chances(answers, answers.choices(episodes.state_labels)).copy()
         if not (chances > 0).all():
             t = int(np.argmin(chances > 0))
             raise McrlError(
@@ -77,11 +120,10 @@ class Weigher:
             assert self.logged.target_propensities is not None
             episodes.ratios = self.logged.target_propensities[self.rows] / episodes.propensities
         else:
-            binding = self._bind(target, title)
-            choices = self._choices(binding)
+            answers = self._answers(target, title)
+            binding, choices = answers.binding, answers.choices(episodes.state_labels)
             self._check_support(binding, choices)
-            episodes.ratios = self._chances(choices)
-            episodes.ratios /= episodes.propensities
+            episodes.ratios = self._chances(answers, choices) / episodes.propensities
             if else_as_logged:
                 episodes.ratios[np.isnan(episodes.ratios)] = 1.0
             elif None in choices and (t := mark_uncovered(episodes)) is not None:
@@ -97,28 +139,21 @@ class Weigher:
             )
         return episodes
 
-    def _bind(self, rule: Rule, title: str) -> Binding:
-        return Binding(rule, self.episodes.action_labels, title, open_actions=True)
+    def _answers(self, rule: Rule, title: str) -> Answers:
+        actions, answers = self.episodes.action_labels, self._kept.get(title)
+        if answers is None or answers.numbers.keys() != set(actions):
+            answers = self._kept[title] = Answers(rule, title, actions)
+        return answers
 
-    def _choices(self, binding: Binding) -> list[Choice | None]:
-        states = self.episodes.state_labels
-        choices = binding.logged_choices(states)
-        # Asked again, a function that draws at random will soon give another answer.
-        for _ in range(_REPEATED_CALLS // len(states) + 1 if binding.sees_observations else 0):
-            again = binding.logged_choices(states)
-            for state, first, second in zip(states, choices, again, strict=True):
-                if first != second:
-                    raise draws_its_own(binding.title, state)
-        return choices
-
-    def _chances(self, choices: list[Choice | None]) -> Floats:
+    def _chances(self, answers: Answers, choices: list[Choice | None]) -> Floats:
         """Each row's probability of its logged action: NaN where its state is not covered."""
         by_key = np.zeros(self.size)
+        numbers = [answers.numbers[action] for action in self.episodes.action_labels]
         by_key[self.used] = [
-            np.nan if (choice := choices[state]) is None else choice.get(action, 0.0)
-            for state, action in self.pairs
+            np.nan if (choice := choices[state]) is None else choice.get(numbers[action], 0.0)
+            for state, action in zip(self.states, self.actions, strict=True)
         ]
-        return gather("chances", by_key, self.keys).copy()
+        return gather("chances", by_key, self.keys)
 
     def _check_support(self, binding: Binding, choices: list[Choice | None]) -> None:
         if self.behavior is None:
