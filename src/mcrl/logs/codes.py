@@ -5,18 +5,19 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from mcrl.core.arrays import Floats, Ids, Ints
+from mcrl.core.arrays import Array, Floats, Ids, Ints
 from mcrl.core.jit import kernel
+from mcrl.tables.chunks import extremes, views
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 def number_rows(columns: Sequence[pl.Series]) -> tuple[Ids, Ids]:
     """Each row's code, and for each code the first row that has it."""
-    codes, firsts = _number(as_integers(columns[0]))
+    codes, firsts = _number(integer_chunks(columns[0]))
     for column in columns[1:]:
-        more, more_firsts = _number(as_integers(column))
-        codes, firsts = _number(codes.astype(np.int64) * len(more_firsts) + more)
+        more, more_firsts = _number(integer_chunks(column))
+        codes, firsts = _number([codes.astype(np.int64) * len(more_firsts) + more])
     return codes, firsts
 
 
@@ -41,42 +42,54 @@ def as_integers(values: pl.Series) -> Ints:
     return values.to_physical().to_numpy().astype(np.int64, copy=False)
 
 
-def _number(values: Ints) -> tuple[Ids, Ids]:
-    low, high = int(values.min()), int(values.max())
-    bits = (2 * len(values)).bit_length()
+def integer_chunks(values: pl.Series) -> list[Ints]:
+    """`as_integers` in consecutive stretches, which can save a copy."""
+    return views(values) if values.dtype == pl.Int64 else [as_integers(values)]
+
+
+def _number(chunks: list[Ints]) -> tuple[Ids, Ids]:
+    low, high = extremes(chunks)
+    rows = sum(map(len, chunks))
+    bits = (2 * rows).bit_length()
     if high - low < 1 << bits:  # Each value can have a slot to itself.
         bits, factor, shift = (high - low).bit_length(), np.uint64(1), 0
     else:
         factor, shift = _GOLDEN, 64 - bits
-    keys = values.view(np.uint64)
-    keys.flags.writeable = False  # Polars' arrays may be read-only; one type compiles once.
-    slots = np.zeros(1 << bits, np.uint32)
-    codes, firsts = np.empty(len(values), np.uint32), np.empty(len(values), np.uint32)
-    count = _fill_codes(
-        keys, np.uint64(low % 2**64), factor, np.uint64(shift), slots, codes, firsts
-    )
+    slots, known = np.zeros(1 << bits, np.uint32), np.empty(rows, np.uint64)
+    codes, firsts = np.empty(rows, np.uint32), np.empty(rows, np.uint32)
+    hashing = np.uint64(low % 2**64), factor, np.uint64(shift)
+    start = count = 0
+    for chunk in chunks:
+        keys = chunk.view(np.uint64)
+        keys.flags.writeable = False  # Polars' arrays may be read-only; one type compiles once.
+        count = _fill_codes(keys, hashing, slots, known, codes[start:], firsts, start, count)
+        start += len(keys)
     return codes, firsts[:count]
 
 
 @kernel
 def _fill_codes(
-    keys: np.ndarray,
-    low: np.uint64,
-    factor: np.uint64,
-    shift: np.uint64,
+    keys: Array,
+    hashing: tuple[np.uint64, np.uint64, np.uint64],
     slots: Ids,
+    known: Array,
     codes: Ids,
     firsts: Ids,
+    start: int,
+    count: int,
 ) -> int:
-    """A hash table with linear probing. A slot holds a code plus 1, or 0 if it is free."""
-    count = 0
+    """A hash table with linear probing. A slot holds a code plus 1, or 0 if it is free.
+
+    The keys begin at row `start`, and `count` keys are `known` already. Returns the new count.
+    """
+    low, factor, shift = hashing
     one, mask = np.uint64(1), np.uint64(len(slots) - 1)
     for row in range(len(keys)):
         slot = ((keys[row] - low) * factor) >> shift
-        while shift and slots[slot] and keys[firsts[slots[slot] - one]] != keys[row]:
+        while shift and slots[slot] and known[slots[slot] - one] != keys[row]:
             slot = (slot + one) & mask
         if not slots[slot]:
-            firsts[count] = row
+            known[count], firsts[count] = keys[row], start + row
             count += 1
             slots[slot] = count
         codes[row] = slots[slot] - one

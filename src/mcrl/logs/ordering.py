@@ -1,13 +1,15 @@
 """Putting a part's rows in order of episode and step, sorting only where they are not."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
 from mcrl.core.arrays import Array, Flags, Ids
 from mcrl.core.jit import kernel
-from mcrl.logs.codes import as_integers, has_own_integers, number_rows
+from mcrl.logs.codes import has_own_integers, integer_chunks, number_rows
+from mcrl.tables.chunks import views
 
 
 def find_changes(keys: Sequence[pl.Series]) -> Flags:
@@ -16,8 +18,7 @@ def find_changes(keys: Sequence[pl.Series]) -> Flags:
     changes[0] = True
     for key in keys:
         if has_own_integers(key):
-            values = as_integers(key)
-            changes[1:] |= values[1:] != values[:-1]
+            changes[1:] |= _against_previous(np.not_equal, integer_chunks(key))
         else:
             key = key.rechunk()
             changes[1:] |= (key[1:] != key[:-1]).to_numpy()
@@ -25,7 +26,7 @@ def find_changes(keys: Sequence[pl.Series]) -> Flags:
 
 
 def order_rows(
-    changes: Flags, keys: Sequence[pl.Series], steps: Array | None
+    changes: Flags, keys: Sequence[pl.Series], steps: pl.Series | None
 ) -> tuple[Ids, Ids | None]:
     """Where each episode starts, and the rows in order, or None if they already are.
 
@@ -37,7 +38,7 @@ def order_rows(
         run_codes, firsts = number_rows([key.gather(starts[:-1]) for key in keys])
     else:
         run_codes = firsts = np.arange(len(starts) - 1, dtype=np.uint32)
-    if len(firsts) == len(run_codes) and (steps is None or first_unordered(steps, starts) is None):
+    if len(firsts) == len(run_codes) and (steps is None or _rise(steps, changes)):
         return starts, None
 
     codes = np.repeat(run_codes, np.diff(starts))
@@ -45,8 +46,8 @@ def order_rows(
     starts[1:] = np.cumsum(np.bincount(codes))
     order = np.empty(len(codes), np.uint32)
     _deal(np.arange(len(codes)), codes, starts.copy(), order)
-    if steps is not None and first_unordered(steps[order], starts) is not None:
-        _deal(_argsort(steps), codes, starts.copy(), order)
+    if steps is not None and first_unordered((values := steps.to_numpy())[order], starts):
+        _deal(_argsort(values), codes, starts.copy(), order)
     return starts, order
 
 
@@ -55,6 +56,19 @@ def first_unordered(steps: Array, starts: Ids) -> int | None:
     unordered = steps[1:] <= steps[:-1]
     unordered[starts[1:-1] - 1] = False
     return int(unordered.argmax()) + 1 if unordered.any() else None
+
+
+def _rise(steps: pl.Series, changes: Flags) -> bool:
+    """Whether the steps rise from each change to the next."""
+    return bool((_against_previous(np.greater, views(steps)) | changes[1:]).all())
+
+
+def _against_previous(compare: np.ufunc, chunks: list[Array]) -> Flags:
+    """Each value but the first, compared with the one before it."""
+    results = [compare(chunks[0][1:], chunks[0][:-1])]
+    for before, chunk in pairwise(chunks):
+        results += [compare(chunk[:1], before[-1:]), compare(chunk[1:], chunk[:-1])]
+    return np.concatenate(results)
 
 
 def _argsort(steps: Array) -> Array:

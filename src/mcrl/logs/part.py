@@ -117,7 +117,7 @@ class _OrderedRows:
         self._frame = frame
         self._places = places
         self._order: Ids | None = None
-        steps = frame["step"].to_numpy() if "step" in frame else None
+        steps = frame.get_column("step", default=None)
         if beginnings is not None:
             self.starts, self._order = order_rows(beginnings.unpack(), [], steps)
         elif keys := self.columns("episode"):
@@ -126,7 +126,7 @@ class _OrderedRows:
             self.starts = np.arange(frame.height + 1, dtype=np.uint32)
         self.locator = _Locator(frame["place"], self._order, places)
         if steps is not None and self._order is not None:
-            self._check_repeats(self.arrange(steps))
+            self._check_repeats(self.arrange(steps.to_numpy()))
 
     def columns(self, role: str) -> list[pl.Series]:
         return [column for column in self._frame if column.name.startswith(f"{role} ")]

@@ -4,9 +4,8 @@ The frame has a column for each role, `episode 0`, `state 0`, ... for those that
 and `place`, which packs the numbers of the row and of its file.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import cast
 
 import polars as pl
 
@@ -14,11 +13,12 @@ from mcrl.core.errors import McrlError
 from mcrl.core.limits import MAX_REWARD
 from mcrl.logs.roles import Columns
 from mcrl.logs.steps import StepFormat
-from mcrl.tables.cells import Block, Cells, Origin, Spelling, reading
+from mcrl.tables.cells import Block, Cells, NumberKind, Origin, Spelling, reading
 from mcrl.tables.label_cells import as_text, clean_labels
-from mcrl.tables.numbers import read_flags, read_numbers
+from mcrl.tables.numbers import read_bounded, read_flags
 
 LABEL_ROLES = ("episode", "state", "action")
+_REAL_ROLES = ("reward", "propensity", "target_propensity")
 ROW_BITS = 40
 
 
@@ -32,9 +32,21 @@ class FileReader:
     mixed: frozenset[str]  # The frame's columns whose type differs between files.
     steps: StepFormat
 
-    def names(self, *roles: str) -> list[str]:
-        wanted = roles or self.columns
-        return list(dict.fromkeys(name for role in wanted for name in self.columns[role]))
+    def read(self, block: Block, roles: Collection[str]) -> Cells:
+        names = list(dict.fromkeys(name for role in roles for name in self.columns[role]))
+        numbers: dict[str, NumberKind] = {}
+        if block.origin.decimal_mark == ".":
+            numbers = dict.fromkeys(names, float)
+        # An integer gives its spelling back, so it suits a column whatever other role it has.
+        numbers |= {n: int for role in roles if role not in _REAL_ROLES for n in self.columns[role]}
+        return block.read(names, numbers)
+
+    def ids_as_written(self, keys: Sequence[pl.Series]) -> list[pl.Series]:
+        """Ids in one type for all blocks, since some blocks of text may have given integers."""
+        return [
+            key.cast(pl.String) if self.spellings[column] == "text" else key
+            for key, column in zip(keys, self.columns["episode"], strict=True)
+        ]
 
     def convert(self, cells: Cells, role: str) -> Iterator[pl.Series]:
         for position, column in enumerate(self.columns[role]):
@@ -73,13 +85,13 @@ class Stretch:
         return Stretch(self.block, replace(self.reader, columns=columns))
 
     def episodes(self) -> list[pl.Series]:
-        cells = self.block.read(self.reader.names("episode"))
+        cells = self.reader.read(self.block, ["episode"])
         with reading(cells.origin.name, ValueError):
             return list(self.reader.convert(cells, "episode"))
 
     def rows(self) -> pl.DataFrame:
         reader = self.reader
-        cells = self.block.read(reader.names())
+        cells = reader.read(self.block, reader.columns)
         with reading(cells.origin.name, ValueError):
             columns = [values for role in reader.columns for values in reader.convert(cells, role)]
         places = cells.rows + (reader.number << ROW_BITS) if reader.number else cells.rows
@@ -105,8 +117,7 @@ class Places:
 
 
 def _read_in_range(cells: Cells, column: str, role: str) -> pl.Series:
-    values = read_numbers(cells, column)
-    low, high = cast(float, values.min()), cast(float, values.max())
+    values, low, high = read_bounded(cells, column)
     if role == "reward":
         if max(-low, high) > MAX_REWARD:
             problem = f"the reward {{}} is beyond the limit of ±{MAX_REWARD:g}."

@@ -99,7 +99,7 @@ def _find_runs(stretch: Stretch) -> tuple[Flags, list[pl.Series]]:
     keys = stretch.episodes()
     changes = find_changes(keys)
     mask = pl.Series(changes)
-    return changes, [key.filter(mask) for key in keys]
+    return changes, stretch.reader.ids_as_written([key.filter(mask) for key in keys])
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,8 @@ def _deal(stretches: Sequence[Stretch], scratch: Scratch, count: int) -> list[Sh
     def deal_batch(batch: Share) -> dict[int, bytes]:
         frame = batch.rows()
         keys = [column for column in frame if column.name.startswith("episode ")]
-        frame = frame.with_columns(part=(hash_ids(keys) % np.uint64(count)).astype(np.uint32))
+        hashes = hash_ids(stretches[0].reader.ids_as_written(keys))
+        frame = frame.with_columns(part=(hashes % np.uint64(count)).astype(np.uint32))
         shares = frame.partition_by("part", as_dict=True, include_key=False)
         return {part: _to_bytes(share) for (part,), share in shares.items()}
 

@@ -1,7 +1,7 @@
 """What every format is read into: blocks of cells that remember where they came from."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal, NoReturn, Protocol
@@ -17,6 +17,8 @@ from mcrl.tables.scratch import Scratch
 
 # What a column's strings stand for: themselves, cells of a text file, or JSON values.
 Spelling = Literal["typed", "text", "json"]
+NumberKind = type[int] | type[float]
+Numbers = Mapping[str, NumberKind]
 SPACES = " \u00a0"
 _FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException, UnicodeError, OverflowError)
 
@@ -39,11 +41,15 @@ class Origin:
 
 @dataclass(frozen=True)
 class Cells:
-    """Some columns of some rows. `rows` holds each row's number as its owner sees it."""
+    """Some columns of some rows. `rows` holds each row's number as its owner sees it.
+
+    If some text was read as numbers, `as_written` reads it again, for a message to quote.
+    """
 
     frame: pl.DataFrame
     rows: Ints
     origin: Origin
+    as_written: "Callable[[Sequence[str]], Cells] | None" = None
 
     def values(self, column: str) -> pl.Series:
         """A column under a plain name, since Polars takes one such as `^a$` for a pattern."""
@@ -53,13 +59,16 @@ class Cells:
     def refuse(self, column: str, bad: pl.Series, problem: str) -> NoReturn:
         """Raise for the first row that `bad` marks. A `{}` in `problem` stands for its cell."""
         marked = bad.arg_true()
-        cell = self.values(column).gather(marked[0]).to_list()[0]
+        written = self if self.as_written is None else self.as_written([column])
+        cell = written.values(column).gather(marked[0]).to_list()[0]
         place = self.origin.place(int(self.rows[marked[0]]), column)
         raise McrlError(f"{place}: {problem.replace('{}', show(cell))}")
 
     def filled(self, column: str, *, strip: bool = True) -> pl.Series:
         """A column that has no blank cell, without the spaces around its text."""
         values = self.values(column)
+        if values.dtype != pl.String and not values.has_nulls():
+            return values
         blank = values.is_null()
         if values.dtype == pl.String:
             values = values.str.strip_chars(SPACES) if strip else values
@@ -80,7 +89,11 @@ class Block(Protocol):
     @property
     def origin(self) -> Origin: ...
 
-    def read(self, columns: Sequence[str]) -> Cells: ...
+    def read(self, columns: Sequence[str], numbers: Numbers | None = None) -> Cells:
+        """Text columns named in `numbers` may come as that kind of number, where that is quicker.
+
+        They come as integers only if each cell is its integer's one spelling: `7`, but not `007`.
+        """
 
     def slice(self, start: int, stop: int) -> "Block":
         """Part of a whole block, counted in the rows that `read` gives."""

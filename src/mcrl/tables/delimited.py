@@ -7,16 +7,18 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
+import numpy as np
 import polars as pl
 
 from mcrl.core.errors import McrlError
 from mcrl.tables import limits
-from mcrl.tables.cells import Block, Cells, Origin, Sheet, Spelling, reading
+from mcrl.tables.bare_rows import read_bare_rows
+from mcrl.tables.cells import Block, Cells, Numbers, Origin, Sheet, Spelling, reading
 from mcrl.tables.formulas import unguard
 from mcrl.tables.header import find_header
 from mcrl.tables.numbers import shown_marks
 from mcrl.tables.records import tidy_rows
-from mcrl.tables.scratch import Scratch
+from mcrl.tables.scratch import Scratch, fetch
 from mcrl.tables.text import LARGE_IS_UTF8, Chunk, TextFile
 
 _SEPARATORS = ",;\t|"
@@ -66,22 +68,36 @@ class _DelimitedBlock:
     def join(self, following: Block) -> None:
         return None
 
-    def read(self, columns: Sequence[str]) -> Cells:
-        width = len(self.header)
+    def read(self, columns: Sequence[str], numbers: Numbers | None = None) -> Cells:
+        width, first = len(self.header), self.chunk.first_line
+        wanted = {self.header.index(name): kind for name, kind in (numbers or {}).items()}
         with reading(self.origin.name):
-            data, rows = tidy_rows(self.chunk, self.origin, self.separator, width, self.stop)
-            # Polars looks at the first bytes for a byte-order mark or a compressor's signature,
-            # so a header of our own goes before the rows.
-            header = self.separator.join(map(str, range(width))).encode() + b"\n"
-            scan = pl.scan_csv(header + data, separator=self.separator, infer_schema=False)
-            wanted = [pl.col(str(self.header.index(name))).alias(name) for name in columns]
-            try:
-                frame = scan.select(wanted).collect()
-            except pl.exceptions.ComputeError as error:
-                if "utf" not in str(error).lower():
-                    raise
-                raise McrlError(f"{self.origin.name} is not UTF-8. {LARGE_IS_UTF8}") from error
-        return Cells(frame.slice(self.start), rows[self.start :], self.origin)
+            data = fetch(self.chunk.span)
+            if bare := read_bare_rows(data, self.separator, width, self.stop, wanted):
+                data, arrays = data[: bare.size], bare.numbers
+                rows = np.arange(first, first + bare.rows)
+            else:
+                data, rows = tidy_rows(data, first, self.origin, self.separator, width, self.stop)
+                arrays = {}
+            found = {self.header[at]: pl.Series(array) for at, array in arrays.items()}
+            if rest := [name for name in columns if name not in found]:
+                found |= self._read_text(data, rest).to_dict()
+            frame = pl.DataFrame({name: found[name] for name in columns})
+        as_written = self.read if arrays else None
+        return Cells(frame.slice(self.start), rows[self.start :], self.origin, as_written)
+
+    def _read_text(self, data: bytes, columns: Sequence[str]) -> pl.DataFrame:
+        # Polars looks at the first bytes for a byte-order mark or a compressor's signature,
+        # so a header of our own goes before the rows.
+        header = self.separator.join(map(str, range(len(self.header)))).encode() + b"\n"
+        scan = pl.scan_csv(header + data, separator=self.separator, infer_schema=False)
+        wanted = [pl.col(str(self.header.index(name))).alias(name) for name in columns]
+        try:
+            return scan.select(wanted).collect()
+        except pl.exceptions.ComputeError as error:
+            if "utf" not in str(error).lower():
+                raise
+            raise McrlError(f"{self.origin.name} is not UTF-8. {LARGE_IS_UTF8}") from error
 
 
 def _row_at(lines: Sequence[str], start: int, separator: str) -> tuple[list[str], int]:

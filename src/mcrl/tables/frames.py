@@ -14,7 +14,7 @@ import polars as pl
 from mcrl.core.arrays import Ints
 from mcrl.core.labels import to_label
 from mcrl.tables import limits
-from mcrl.tables.cells import Block, Cells, Origin, Sheet, Spelling, reading
+from mcrl.tables.cells import Block, Cells, Numbers, Origin, Sheet, Spelling, reading
 from mcrl.tables.scratch import Scratch
 
 Column = tuple[pl.Series, Spelling]
@@ -50,7 +50,7 @@ class _FrameBlock:
     def join(self, following: Block) -> None:
         return None
 
-    def read(self, columns: Sequence[str]) -> Cells:
+    def read(self, columns: Sequence[str], numbers: Numbers | None = None) -> Cells:
         frame = pl.DataFrame([self.cells.frame[column] for column in columns])
         return Cells(frame, self.cells.rows, self.cells.origin)
 

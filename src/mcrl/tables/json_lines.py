@@ -11,7 +11,7 @@ import polars as pl
 
 from mcrl.core.errors import McrlError
 from mcrl.tables import limits
-from mcrl.tables.cells import Block, Cells, Origin, Sheet, Spelling, reading
+from mcrl.tables.cells import Block, Cells, Numbers, Origin, Sheet, Spelling, reading
 from mcrl.tables.frames import json_text
 from mcrl.tables.scratch import Scratch, fetch
 from mcrl.tables.text import TOO_LONG, Chunk, TextFile
@@ -61,7 +61,7 @@ class _JsonBlock:
     def join(self, following: Block) -> None:
         return None
 
-    def read(self, columns: Sequence[str]) -> Cells:
+    def read(self, columns: Sequence[str], numbers: Numbers | None = None) -> Cells:
         with reading(self.origin.name, ValueError):
             every = [line.strip(b" \t") for line in fetch(self.chunk.span).splitlines()]
             kept = np.flatnonzero(list(map(len, every)))[self.start : self.stop]

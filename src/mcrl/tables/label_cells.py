@@ -20,6 +20,8 @@ def clean_labels(cells: Cells, column: str, spelling: Spelling) -> pl.Series:
     values = cells.filled(column, strip=spelling == "text")
     if values.dtype.is_float() and values.is_nan().any():
         cells.refuse(column, values.is_nan(), "the cell is NaN, which is not a label.")
+    if values.dtype != pl.String:
+        return values
     if cells.origin.guards_formulas:
         values = unguard(values)
     # A column that has decimal points too must mean something else by its commas.
@@ -41,7 +43,7 @@ def as_text(values: pl.Series) -> pl.Series:
 
 def to_labels(values: pl.Series, spelling: Spelling) -> list[Label]:
     cells = values.to_list()
-    if spelling != "typed":
+    if spelling != "typed" and not values.dtype.is_integer():
         return list(map(from_text if spelling == "text" else _from_json, cells))
     if values.dtype.is_integer() or values.dtype in (pl.String, pl.Boolean, pl.Float64):
         return cells

@@ -1,11 +1,11 @@
 """Cells as numbers and as flags."""
 
 import math
-from typing import cast
 
 import polars as pl
 
 from mcrl.tables.cells import Cells
+from mcrl.tables.chunks import extremes, views
 
 # Either a decimal or a count of thousands. It is read as a decimal or refused, never as 1234.
 _AMBIGUOUS = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}%?$"
@@ -28,6 +28,11 @@ def shown_marks(text: pl.Series) -> tuple[pl.Series, pl.Series]:
 
 def read_numbers(cells: Cells, column: str) -> pl.Series:
     """A column as finite floats."""
+    return read_bounded(cells, column)[0]
+
+
+def read_bounded(cells: Cells, column: str) -> tuple[pl.Series, float, float]:
+    """A column as finite floats, with the least and the greatest."""
     values = cells.values(column)
     kind = values.dtype
     if kind.is_numeric() or kind in (pl.Boolean, pl.Null):
@@ -38,10 +43,10 @@ def read_numbers(cells: Cells, column: str) -> pl.Series:
             numbers = _parse(cells, column)
     else:
         cells.refuse(column, cells.filled(column).is_not_null(), "{} is not a number.")
-    # A sum is the quickest way to see that all is well.
-    if not math.isfinite(cast(float, numbers.sum())) and not numbers.is_finite().all():
+    low, high = extremes(views(numbers)) if len(numbers) else (0.0, 0.0)
+    if not (math.isfinite(low) and math.isfinite(high)):
         cells.refuse(column, ~numbers.is_finite(), "{} is not a finite number.")
-    return numbers
+    return numbers, low, high
 
 
 def _parse(cells: Cells, column: str) -> pl.Series:

@@ -7,11 +7,8 @@ import polars as pl
 
 from mcrl.core.errors import McrlError
 from mcrl.tables.cells import Sheet, reading
-from mcrl.tables.delimited import DelimitedSheet
-from mcrl.tables.excel import ExcelSheet
 from mcrl.tables.formats import EXTENSIONS, format_of, local_path
 from mcrl.tables.frames import PandasSheet, PolarsSheet, is_frame
-from mcrl.tables.json_lines import JsonLinesSheet
 from mcrl.tables.parquet import ParquetSheet
 from mcrl.tables.text import TextFile
 
@@ -32,13 +29,20 @@ def open_sheet(source: object, expected: Collection[str] = ()) -> Sheet:
             raise McrlError(f"Cannot read {name}: there is no such file.")
         if not path.is_file():
             raise McrlError(f"Cannot read {name}: it is not a regular file.")
+    # Each of these readers takes some time to import, and most runs need just one.
     match format_of(path):
         case "delimited":
+            from mcrl.tables.delimited import DelimitedSheet
+
             return DelimitedSheet(TextFile(path, name), expected)
         case "json lines":
+            from mcrl.tables.json_lines import JsonLinesSheet
+
             return JsonLinesSheet(TextFile(path, name))
         case "parquet":
             return ParquetSheet(path, name)
         case "excel":
+            from mcrl.tables.excel import ExcelSheet
+
             return ExcelSheet(path, name, expected)
     raise McrlError(f"Cannot read {name}: the name of a table must end in {EXTENSIONS}.")

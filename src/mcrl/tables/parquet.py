@@ -10,7 +10,7 @@ import polars as pl
 
 from mcrl.core.errors import McrlError
 from mcrl.tables import limits
-from mcrl.tables.cells import Block, Cells, Origin, Sheet, Spelling, reading
+from mcrl.tables.cells import Block, Cells, Numbers, Origin, Sheet, Spelling, reading
 from mcrl.tables.scratch import Scratch
 
 _LARGE_BYTES = 16 * limits.MEGABYTE
@@ -51,7 +51,7 @@ class _ParquetBlock:
     def join(self, following: Block) -> Block:
         return replace(self, size=self.size + following.size)
 
-    def read(self, columns: Sequence[str]) -> Cells:
+    def read(self, columns: Sequence[str], numbers: Numbers | None = None) -> Cells:
         with reading(self.origin.name):
             scan, schema = _scan(self.path)
             names = schema.names()

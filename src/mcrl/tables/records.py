@@ -11,8 +11,7 @@ from mcrl.core.errors import McrlError
 from mcrl.core.jit import kernel
 from mcrl.tables import limits
 from mcrl.tables.cells import Origin
-from mcrl.tables.scratch import fetch
-from mcrl.tables.text import LARGE_IS_UTF8, TOO_LONG, Chunk
+from mcrl.tables.text import LARGE_IS_UTF8, TOO_LONG
 
 Bytes = NDArray[np.uint8]
 
@@ -27,12 +26,12 @@ _PROBLEMS = {
 
 
 def tidy_rows(
-    chunk: Chunk, origin: Origin, separator: str, width: int, most: int
+    chunk: bytes, first_line: int, origin: Origin, separator: str, width: int, most: int
 ) -> tuple[bytes, Ints]:
     """The first `most` rows of a chunk that are not empty, and the line on which each begins."""
-    data = np.frombuffer(fetch(chunk.span) + b"\n", np.uint8)
+    data = np.frombuffer(chunk + b"\n", np.uint8)
     tidy = np.empty(len(data), np.uint8)
-    lines = np.empty(min(most, chunk.lines), np.int64)
+    lines = np.empty(most, np.int64)
     problem, line, cells, rows, size = _copy_rows(
         data, ord(separator), width, limits.LINE_BYTES, tidy, lines
     )
@@ -43,12 +42,12 @@ def tidy_rows(
             else "Complete the row, or remove it."
         )
         raise McrlError(
-            f"{origin.place(chunk.first_line + line)}: the row has {cells} "
+            f"{origin.place(first_line + line)}: the row has {cells} "
             f"{'cell' if cells == 1 else 'cells'}, but the header has {width}. {mend}"
         )
     if problem != _FINE:
-        raise McrlError(f"{origin.place(chunk.first_line + line)}: {_PROBLEMS[problem]}")
-    return tidy[:size].tobytes(), lines[:rows] + chunk.first_line
+        raise McrlError(f"{origin.place(first_line + line)}: {_PROBLEMS[problem]}")
+    return tidy[:size].tobytes(), lines[:rows] + first_line
 
 
 @kernel

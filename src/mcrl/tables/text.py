@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,6 +18,9 @@ from mcrl.tables import limits
 from mcrl.tables.cells import reading
 from mcrl.tables.scratch import FileSpan, Scratch, Span
 
+if TYPE_CHECKING:
+    from charset_normalizer import CharsetMatch
+
 _LINE_END = re.compile(rb"\r\n|\n|\r")
 _LF, _CR = b"\n\r"
 LARGE_IS_UTF8 = f"A file of over {limits.DECODED_BYTES // limits.MEGABYTE} MB must be UTF-8."
@@ -24,6 +28,10 @@ TOO_LONG = f"the row is longer than the limit of {limits.LINE_BYTES // limits.ME
 
 
 def decode(data: bytes, name: str) -> str:
+    return str(_recognise(data, name))
+
+
+def _recognise(data: bytes, name: str) -> "CharsetMatch":
     from charset_normalizer import from_bytes
 
     # A sample of one character turns off the guessing of languages, which misjudges short
@@ -36,9 +44,9 @@ def decode(data: bytes, name: str) -> str:
         threshold=float("inf"),
         preemptive_behaviour=False,
     ).best()
-    if match is None or "\0" in (text := str(match)):
+    if match is None or "\0" in str(match):
         raise McrlError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    return text
+    return match
 
 
 @dataclass(frozen=True)
@@ -115,8 +123,9 @@ class TextFile:
         if self._compressed or self.path.stat().st_size <= limits.DECODED_BYTES:
             data = file.read(limits.DECODED_BYTES + 1)
             if len(data) <= limits.DECODED_BYTES:
-                utf8 = decode(data, self.name).encode()
-                return io.BytesIO(utf8), not self._compressed and utf8 == data
+                match = _recognise(data, self.name)
+                if match.encoding != "utf_8" or match.bom:
+                    return io.BytesIO(str(match).encode()), False
             file.seek(0)
         return file, not self._compressed
 
