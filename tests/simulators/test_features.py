@@ -1,8 +1,9 @@
 import math
 
+import gymnasium
 import numpy as np
 import pytest
-from toys import stepped_lake
+from toys import Stepped, stepped_lake
 
 import mcrl
 from mcrl.core import limits
@@ -94,3 +95,15 @@ def test_features_may_not_hide_which_actions_are_legal():
     )
     with pytest.raises(mcrl.McrlError, match="different legal actions"):
         mcrl.control(source, features=lambda state: "any", seed=0)
+
+
+def test_the_users_environment_is_left_as_it_was():
+    env = gymnasium.make("CartPole-v1")
+    mcrl.predict(env, lean, episodes=3, bins=2)
+    assert env._max_episode_steps == 500
+
+
+def test_a_wrapper_beneath_idle_ones_still_acts():
+    doubled = gymnasium.wrappers.TransformReward(gymnasium.make("CartPole-v1"), lambda r: 2 * r)
+    result = mcrl.predict(Stepped(gymnasium.wrappers.TimeLimit(doubled, 3)), lean, episodes=1)
+    assert result.value == 2 * result.steps > 6

@@ -72,7 +72,8 @@ def control(
         batch: Freeze the policy for this many episodes, so that workers can play them. It is 256
             where a stepped source is given `workers`, `executor` or `scheduler`.
         holdout: The share of a log's episodes that is kept for evaluation; a half by default.
-        evaluation_episodes: How many fresh episodes evaluate the policy.
+        evaluation_episodes: How many fresh episodes evaluate the policy. By default as in
+            `predict`, or fewer if they are stepped and long.
         precision: Evaluate the policy until the interval's half-width is at most this.
         max_steps: While learning, visits past this step are not counted.
         set_state: A function of (env, state), which allows exploring starts on any environment.

@@ -1,5 +1,6 @@
 """The subcommands. Nothing heavy is imported until one runs, so that help is instant."""
 
+import gc
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -255,4 +256,7 @@ def report(
 
 
 def main() -> None:
-    app(prog_name="mcrl")
+    try:
+        app(prog_name="mcrl")
+    finally:
+        gc.freeze()  # or Python spends half a second, as it exits, collecting Numba's objects

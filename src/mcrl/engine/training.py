@@ -107,7 +107,7 @@ class CompiledTrainer:
             )
             if endings[-1] == STUCK and (starts[-1] > starts[-2] or not anywhere):
                 raise self.fault(int(trace.states[starts[-1]]))
-            kept = Trace(*(column[: starts[-1]].copy() for column in trace))
+            kept = Trace._make(column[: starts[-1]].copy() for column in trace)
             counted = np.full(len(endings), self.cutoff.window)
             batches.append(Experience(kept, starts.copy(), counted, int((endings == CUT).sum())))
             numbers = numbers[len(endings) :]

@@ -126,7 +126,8 @@ def _store_policy(policy: Policy) -> Tree:
     rule, edges = policy.rule, None
     if isinstance(rule, FeatureRule):
         # A function cannot be saved. The loaded policy then takes the labels that it gave.
-        rule, edges = rule.table, rule.features.edges if isinstance(rule.features, Grid) else None
+        edges = rule.features.edges if isinstance(rule.features, Grid) else None
+        rule = rule.table
     assert isinstance(rule, TableRule)
     numbers = {action: number for number, action in enumerate(policy.actions)}
     entries = [

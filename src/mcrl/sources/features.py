@@ -30,7 +30,9 @@ class Grid:
     def __call__(self, observation: Any) -> Label:
         values = _numbers(observation)
         if len(values) != len(self.edges) or any(value != value for value in values):
-            raise McrlError(f"Cannot bin {show(values)}: it must be {len(self.edges)} numbers.")
+            raise McrlError(
+                f"Cannot bin {show(tuple(values))}: it must be {len(self.edges)} numbers."
+            )
         return tuple(map(bisect_right, self.edges, values))
 
 
@@ -113,4 +115,6 @@ def _survey(world: World, steps: int) -> Floats:
     try:
         return np.array(seen, float)
     except (TypeError, ValueError):
-        raise McrlError(f"--bins needs numbers, not {show(seen[0])}. Use features.") from None
+        raise McrlError(
+            f"--bins needs numbers, not {show(tuple(seen[0]))}. Use features."
+        ) from None

@@ -11,7 +11,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 from gymnasium import spaces
-from gymnasium.wrappers import TimeLimit
+from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import Label, to_label
@@ -29,7 +29,7 @@ def make(name: str, env_args: Mapping[str, Any]) -> tuple[Any, Callable[[], Any]
         with warnings.catch_warnings():
             # Gymnasium only warns of an outdated id that it still has, and warns before it raises.
             warnings.filterwarnings("ignore", ".*(out of date|latest versioned)")
-            env = gymnasium.make(name, **env_args)
+            env: Any = gymnasium.make(name, **env_args)
     except McrlError:
         raise
     except (gymnasium.error.Error, ImportError) as error:
@@ -47,24 +47,39 @@ def make(name: str, env_args: Mapping[str, Any]) -> tuple[Any, Callable[[], Any]
 
 
 def time_limits(env: Any) -> list[Any]:
-    found = []
+    return [wrapper for wrapper in _wrappers(env) if isinstance(wrapper, TimeLimit)]
+
+
+def _wrappers(env: Any) -> Iterator[Any]:
     while isinstance(env, gymnasium.Wrapper):
-        found += [env] * isinstance(env, TimeLimit)
+        yield env
         env = env.env
-    return found
+
+
+def _first_to_matter(env: Any) -> Any:
+    """The environment less the outer wrappers that would only pass calls on. Gymnasium's usual
+    three cost a tenth of a cheap step."""
+    for wrapper in _wrappers(env):
+        kind, base = type(wrapper), gymnasium.Wrapper
+        is_idle = (
+            kind in (TimeLimit, OrderEnforcing)
+            or (kind is PassiveEnvChecker and wrapper.checked_step)
+            or (kind.step is base.step and kind.reset is base.reset)
+        )
+        if not is_idle or vars(wrapper).keys() & {"step", "reset"}:
+            break
+        env = wrapper.env
+    return env
 
 
 def _keeps_labels(env: Any) -> bool:
     """Whether the wrappers pass observations and actions on as they are."""
-    while isinstance(env, gymnasium.Wrapper):
-        inner = env.env
-        if isinstance(env, gymnasium.ObservationWrapper | gymnasium.ActionWrapper) or not (
-            env.observation_space is inner.observation_space
-            and env.action_space is inner.action_space
-        ):
-            return False
-        env = inner
-    return True
+    return all(
+        not isinstance(wrapper, gymnasium.ObservationWrapper | gymnasium.ActionWrapper)
+        and wrapper.observation_space is env.unwrapped.observation_space
+        and wrapper.action_space is env.unwrapped.action_space
+        for wrapper in _wrappers(env)
+    )
 
 
 class GymWorld(World):
@@ -79,6 +94,7 @@ class GymWorld(World):
         self, env: Any, factory: Callable[[], Any] | None, set_state: Callable[..., Any] | None
     ) -> None:
         self._env, self._factory, self._set_state = env, factory, set_state
+        self._stepped = env
         self.can_be_put = set_state is not None
         self.native_actions = _actions(env.action_space)
         self.actions = [to_label(action) for action in self.native_actions]
@@ -97,13 +113,14 @@ class GymWorld(World):
             self.legal = dict(zip(model.states, rows, strict=True)).__getitem__
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | ({"_env": None} if self._factory else {})
+        return vars(self) | ({"_env": None, "_stepped": None} if self._factory else {})
 
     def reset(self, seed: int | None) -> Any:
-        return self._env.reset(seed=seed)[0]
+        # Once in a chunk, all the wrappers hear of it, as `set_state` may step through them.
+        return (self._stepped if seed is None else self._env).reset(seed=seed)[0]
 
     def stepper(self) -> Callable[[Any], tuple[Any, Any, Any, Any, Any]]:
-        step: Callable[[Any], tuple[Any, Any, Any, Any, Any]] = self._env.step
+        step: Callable[[Any], tuple[Any, Any, Any, Any, Any]] = self._stepped.step
         return step
 
     def put(self, state: Label) -> Any:
@@ -123,6 +140,7 @@ class GymWorld(World):
         try:
             for wrapper, _ in limits:
                 wrapper._max_episode_steps = math.inf
+            self._stepped = _first_to_matter(self._env)
             yield
         finally:
             for wrapper, steps in limits:

@@ -5,21 +5,22 @@ import math
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from mcrl.core.chunks import Chunk
 from mcrl.core.episodes import Episodes
 from mcrl.core.errors import McrlError
-from mcrl.core.labels import Label, to_label
+from mcrl.core.labels import Label, show, to_label
+from mcrl.core.user_code import blame
 from mcrl.policies.binding import Binding, Choice
 from mcrl.policies.policy import Policy
-from mcrl.policies.rules import FeatureRule, Rule
+from mcrl.policies.rules import FeatureRule, FunctionRule, Rule
 from mcrl.sources.base import Sampler, Source, Task, Wants, mark_uncovered
 from mcrl.sources.faults import draws_its_own, never_taken, no_legal_action
 from mcrl.sources.model_source import SHORTEST_WINDOW
-from mcrl.sources.stepping import Cutoff, Move, Stepper
+from mcrl.sources.stepping import Act, Cutoff, Move, Stepper, as_it_is
 from mcrl.sources.worlds import World
 
 _BATCH_STEPS = 1 << 15
@@ -50,7 +51,7 @@ class SteppedSource(Source):
                 f"The observations of {self.name} are {self.world.not_discrete}, and {why}. "
                 "Pass --bins to cut them into a grid, or --features to label them."
             )
-        return self.features or _label
+        return self.features or as_it_is
 
     def mover(self, task: Task) -> Move | None:
         if task.start is None:
@@ -85,7 +86,8 @@ class SteppedSource(Source):
         return SteppedSampler(self.world, label, self.mover(task), task, acting, evaluated, wants)
 
 
-class _Plan(NamedTuple):
+@dataclasses.dataclass(slots=True)
+class _Plan:
     """How to act in one state."""
 
     actions: list[int]
@@ -176,8 +178,13 @@ class PolicyActor:
         self._functions = [b for b in (behavior, target) if b and b.sees_observations]
         # With features, one label can stand for observations with different legal actions.
         self._plans: dict[int, _Plan] | None = None if self._functions or world.legal else {}
+        self.act: Act = self._act
+        if isinstance(behavior.rule, FunctionRule) and not (self._keep or world.legal):
+            self.act = _act_by_function(behavior.rule.function, behavior)
+        elif type(behavior.rule) is Rule and not (self._keep or world.legal):
+            self.act = _act_uniformly(len(world.actions))
 
-    def act(self, state: int, label: Label, observation: Any, step: int, unit: float) -> int:
+    def _act(self, state: int, label: Label, observation: Any, step: int, unit: float) -> int:
         plans = self._plans
         if plans is None:
             legal = self.legal and self.legal(observation)
@@ -213,14 +220,26 @@ class PolicyActor:
         return _Plan(list(choice), list(accumulate(choice.values()))[:-1], choice, aim)
 
 
-def _label(observation: Any) -> Label:
-    """Hashable observations are looked up as they are, which spares converting every one."""
-    try:
-        hash(observation)
-    except TypeError:
-        return to_label(observation)
-    label: Label = observation
-    return label
+def _act_uniformly(count: int) -> Act:
+    return lambda state, label, observation, step, unit: int(unit * count)
+
+
+def _act_by_function(function: Callable[[Any], Any], binding: Binding) -> Act:
+    """The commonest stepped policy is a function that gives an action, so that is kept short."""
+    numbers = {action: n for n, action in enumerate(binding.actions) if type(action) is int}
+    reader = Binding(FunctionRule(as_it_is), binding.actions, binding.title)
+
+    def act(state: int, label: Label, observation: Any, step: int, unit: float) -> int:
+        try:
+            answer = function(observation)
+        except Exception as error:
+            raise blame(error, f"{binding.title} failed in state {show(observation)}.") from error
+        if type(answer) is int and answer in numbers:
+            return numbers[answer]
+        choice = reader.require(label, answer, None)
+        return list(choice)[bisect_right(list(accumulate(choice.values()))[:-1], unit)]
+
+    return act
 
 
 def _no_label(observation: Any) -> Label:

@@ -33,6 +33,11 @@ class Cutoff:
     patience: float = math.inf
 
 
+def as_it_is(observation: Any) -> Any:
+    """The label of an observation that is a state already."""
+    return observation
+
+
 class Stepper:
     """Collects episodes, numbering their states as they turn up."""
 
@@ -44,8 +49,6 @@ class Stepper:
         self.labels = self.index.labels
         self._random = random.Random()
         self._world_seed: int | None = None
-        self._seen_in: dict[int, int] = {}
-        self._episodes = 0
         self.window = 0  # of the episode under way
         self.clear()
 
@@ -87,8 +90,7 @@ class Stepper:
         label_of, unit = self.label, self._random.random
         add_state, add_action = self.states.append, self.actions.append
         add_reward = self.rewards.append
-        seen_in, patient = self._seen_in, cutoff.patience < cutoff.window
-        episode = self._episodes = self._episodes + 1
+        first_seen: dict[int, int] = {}
         counted = self.window = int(min(cutoff.window, cutoff.patience))
         limit = counted + cutoff.tail - elapsed
 
@@ -98,14 +100,13 @@ class Stepper:
             observation = move(unit(), observation)
         t, terminated, truncated = 0, False, False
         while t < limit:
-            label = Timed(elapsed + t, label_of(observation)) if timed else label_of(observation)
-            state = ids.get(label)
-            if state is None:
+            label = observation if label_of is as_it_is else label_of(observation)
+            if timed:
+                label = Timed(elapsed + t, label)
+            try:
+                state = ids[label]  # as it is, which spares converting every observation
+            except (KeyError, TypeError):
                 state = self._meet(label)
-            if patient and seen_in.get(state) != episode and t < counted:
-                seen_in[state] = episode
-                counted = self.window = int(min(cutoff.window, t + cutoff.patience))
-                limit = counted + cutoff.tail
             action = act(state, labels[state], observation, t, unit())
             observation, reward, terminated, truncated, _ = step(natives[action])
             add_state(state)
@@ -114,16 +115,25 @@ class Stepper:
             t += 1
             if terminated or truncated:
                 break
+            if t == counted < cutoff.window:
+                counted = self.window = self._renew_patience(cutoff, t, first_seen)
+                limit = counted + cutoff.tail
         self.starts.append(len(self.rewards))
         self.counted.append(counted)
         self.truncated.append(bool(truncated and not terminated))
         self.stopped.append(not (terminated or truncated))
 
+    def _renew_patience(self, cutoff: Cutoff, t: int, first_seen: dict[int, int]) -> int:
+        """The window, given the newest state. Looking only now keeps this out of every step."""
+        for step in range(t - int(cutoff.patience), t):
+            first_seen.setdefault(self.states[step - t], step)
+        return int(min(cutoff.window, next(reversed(first_seen.values())) + cutoff.patience))
+
     def _meet(self, label: Label) -> int:
         label = to_label(label)
         if label != label:
             raise McrlError("An observation is NaN, so it cannot be a state.")
-        state = self.index.add(label)
+        state = self.index.ids.setdefault(label, len(self.labels))
         if state == len(self.labels):  # the plain form of an observation may be known already
             self.labels.append(label)
             check_pairs(len(self.labels), len(self.world.actions))
