@@ -77,6 +77,12 @@ def test_a_changed_log(run):
     refused(run, "the source is not the same", source=choices_log(seed=1))
 
 
+def test_a_function_that_now_acts_otherwise_on_a_log(run):
+    saved = mcrl.predict(choices_log(), lambda state: "a", save=run)
+    assert mcrl.predict(choices_log(), lambda state: "a", resume=run).value == saved.value
+    refused(run, "a policy is not the same", source=choices_log(), policy=lambda state: "b")
+
+
 def test_what_may_change(run):
     changes = {"episodes": 900, "confidence": 0.5, "return_range": (0, 2)}
     resumed = mcrl.predict(**JOB | changes, resume=run, workers=1)

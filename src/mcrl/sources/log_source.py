@@ -1,8 +1,10 @@
 """A log as a source: each of its parts is a chunk."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,7 +17,7 @@ from mcrl.core.labels import Index, Timed
 from mcrl.core.seeds import derive
 from mcrl.logs import Log, LoggedEpisodes, LogPart
 from mcrl.policies.policy import Policy
-from mcrl.policies.rules import Rule
+from mcrl.policies.rules import FunctionRule, Rule
 from mcrl.sources.base import Sampler, Source, Task, Wants
 from mcrl.sources.log_weights import Answers, Weigher
 
@@ -120,7 +122,13 @@ class LogSampler(Sampler):
         return vars(self) | {"parts": (), "_answers": {}}  # a chunk carries its own part
 
     def digest(self) -> str:
-        return "log"
+        """A function is known only by how it acts: here, on the log's first part."""
+        hashed = hashlib.sha256()
+        if any(isinstance(rule, FunctionRule) for rule in self.rules):
+            for episodes in chain.from_iterable(self.versions(next(self.chunks(None)))):
+                for array in (episodes.ratios, episodes.propensities):
+                    hashed.update(b"" if array is None else array.tobytes())
+        return hashed.hexdigest()
 
     def notes(self) -> list[str]:
         if not any(rule.uses_uniform for rule in self.rules):
