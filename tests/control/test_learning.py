@@ -85,9 +85,7 @@ def test_looping_policies_do_not_hang_learning(method):
     result = mcrl.control("CliffWalking-v1", method=method, episodes=20_000, gamma=0.99, seed=0)
     assert result.optimum == pytest.approx(-12.247898, abs=1e-6)
     assert result.episodes == 20_000 and result.value == pytest.approx(result.exact)
-    # Looping for ever is worth -100. ε-soft control may settle for that, near a cliff.
-    assert result.ends == (result.exact > -99)
-    assert result.exact > -20 or method == "epsilon-soft"
+    assert result.ends and result.exact > -20  # looping for ever is worth -100
 
 
 def test_a_learned_policy_that_never_ends_is_reported_and_kept():

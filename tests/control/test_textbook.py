@@ -160,7 +160,7 @@ def test_the_greedy_action_has_its_share_of_epsilon_too():
 def test_epsilon_decays_with_a_states_returns():
     bandit = mcrl.Model({"s": {a: [(1.0, None, float(a), True)] for a in range(2)}})
     result = mcrl.control(bandit, epsilon_decay=10, episodes=40_000, seed=0)
-    expected = (0.5 / np.sqrt(1 + np.arange(40_000) / 10)).sum()
+    expected = (0.5 / 2 / np.sqrt(1 + np.arange(40_000) / 10)).sum()
     assert result.table["visits"][0] == pytest.approx(expected, abs=4 * math.sqrt(expected))
 
 

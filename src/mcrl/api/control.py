@@ -60,7 +60,7 @@ def control(
             otherwise ε-soft.
         episodes: How many to learn from. By default up to a million compiled. Stepped, it is
             10,000, or as many as make a million steps.
-        epsilon: A constant probability of exploring. By default it decays from 1 in each state.
+        epsilon: A constant probability of exploring. By default it decays in each state.
         epsilon_decay: ε is divided by √(1 + n / epsilon_decay) in a state with n returns.
         behavior: Off-policy: any soft policy to learn from. By default ε-soft about the greedy one.
         visits: "first" or "every". By default as in the textbook: every only off-policy.

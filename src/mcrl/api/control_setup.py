@@ -29,9 +29,11 @@ from mcrl.sources.stepped import SteppedSource
 from mcrl.sources.stepping import Cutoff
 from mcrl.sources.tabulated import tabulate
 
-# The same for every task. Each method's c, and the returns after which ε has fallen to 1/√2.
-_FORGETTING = {"exploring-starts": 10.0, "epsilon-soft": 5.0, "off-policy": 12.0}
-_EPSILON_DECAY = {"exploring-starts": math.inf, "epsilon-soft": 100.0, "off-policy": 200.0}
+# The same for every task: each method's c, its first ε, and the returns that divide ε by √2.
+# On-policy, states that explored at random would look too bad ever to be visited again.
+_FORGETTING = {"exploring-starts": 10.0, "epsilon-soft": 8.0, "off-policy": 12.0}
+_FIRST_EPSILON = {"exploring-starts": 1.0, "epsilon-soft": 0.5, "off-policy": 1.0}
+_EPSILON_DECAY = {"exploring-starts": math.inf, "epsilon-soft": 400.0, "off-policy": 200.0}
 # Greedy policies loop, so episodes are cut. Dropping those would leave nothing to learn from.
 _SHORTEST_WINDOW = 500
 _NEGLIGIBLE_FOR_CHOOSING = 1e-3
@@ -70,7 +72,7 @@ def choose_method(session: Session) -> Method:
         options.gamma, off_policy, options.visits == "every", options.alpha or 0.0, forgetting
     )
     decay = options.epsilon_decay or (math.inf if options.epsilon else _EPSILON_DECAY[name])
-    epsilon = options.epsilon or 1.0
+    epsilon = options.epsilon or _FIRST_EPSILON[name]
     exploration = Exploration(epsilon, 1 / decay / epsilon / epsilon, name == "exploring-starts")
     untried = -math.inf if off_policy else math.inf
     return Method(rule, exploration, untried if options.initial is None else options.initial)

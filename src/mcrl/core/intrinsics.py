@@ -50,6 +50,23 @@ def _mirrored(context: Any, bits: Any) -> Any:
     return types.uint64(types.uint64), generate
 
 
+def _add_together(context: Any, row: Any, at: Any, three: Any) -> Any:
+    """row[at : at + 3] += three, as one vector of four. The row must have room for the fourth."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        kind = ir.VectorType(ir.DoubleType(), 4)
+        vector = kind([0.0] * 4)
+        for lane in range(3):
+            number = builder.extract_value(arguments[2], lane)
+            vector = builder.insert_element(vector, number, ir.IntType(32)(lane))
+        data = context.make_array(row)(context, builder, arguments[0]).data
+        place = builder.bitcast(builder.gep(data, [arguments[1]]), kind.as_pointer())
+        builder.store(builder.fadd(builder.load(place, align=8), vector), place, align=8)
+
+    signature = types.void(row, types.int64, types.UniTuple(types.float64, 3))
+    return (signature, generate) if row.layout == "C" else None
+
+
 def _flag(context: Any, flags: Any, at: Any) -> Any:
     """flags[at] as the integer 0 or 1. Given a boolean, the compiler would turn arithmetic on it
     back into a branch, and the end of an episode cannot be predicted."""
@@ -62,7 +79,7 @@ def _flag(context: Any, flags: Any, at: Any) -> Any:
 
 
 split, multiply_add, flag = map(intrinsic, (_split, _multiply_add, _flag))
-lowest_bit, mirrored = map(intrinsic, (_lowest_bit, _mirrored))
+lowest_bit, mirrored, add_together = map(intrinsic, (_lowest_bit, _mirrored, _add_together))
 
 
 @inline

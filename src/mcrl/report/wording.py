@@ -89,6 +89,9 @@ def _answer(result: Result) -> str:
     value, subject = getattr(result, "value", None), _subject(result)
     if isinstance(result, Control) and value is None and not result.ends:
         return f"{subject} has no value, because its episodes can go on for ever."
+    if isinstance(result, Control) and value is None and result.interrupted:
+        known = "" if result.exact is None else f", but is worth exactly {figure(result.exact)}"
+        return f"The run was stopped. The policy so far was not evaluated{known}."
     if value is None:
         return f"{subject} has no estimate from these episodes."
     if isinstance(result, Estimate):
