@@ -9,20 +9,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mcrl.core.arrays import Array, Flags, Floats, Ids
+from mcrl.core.arrays import Array, Flags, Floats, Ids, Ints
 from mcrl.core.episodes import Episodes
 from mcrl.core.intrinsics import flag
 from mcrl.core.jit import inline, kernel
 from mcrl.core.scratch import scratch
 from mcrl.core.seeds import Bits, draw
 from mcrl.methods.prediction import step_back
+from mcrl.models.edges import offsets, spans
 from mcrl.models.model import END, Model
 from mcrl.sources import alias
 
 # Each step waits on the one before it. Walking several chains in turn keeps the processor busy.
-_LANES = 8
+_LANES = 16
 _LANE_STEPS = 2048 + 16  # not a power of two, or the lanes would compete for one cache set
 _BATCH_STEPS = 1 << 18
+_MOST_PAIRS = 1 << 14  # a larger table of double moves would fall out of the cache
 _PRUNING_ROUNDS = 64
 _ONE = Bits(1)
 _NOT_LOOKED_UP = np.empty(0)
@@ -38,6 +40,31 @@ class Walk(NamedTuple):
     cut: int
 
 
+class Moves(NamedTuple):
+    """An alias table whose choices are codes. END's row is the last one, which is the start."""
+
+    table: alias.AliasTable
+    next_row: Array  # after each outcome
+    start_row: Bits
+    shift: Bits  # from a code to its last outcome
+
+
+def _moves(first: Ints, weights: Floats, codes: Ids, successor: Array, shift: int = 1) -> Moves:
+    (thresholds, choices), rows = alias.build(first, weights)
+    table = alias.AliasTable(thresholds, codes[choices])
+    return Moves(table, rows[successor], rows[END], Bits(shift))
+
+
+def _double_moves(first: Ints, weights: Floats, codes: Ids, successor: Array) -> Moves:
+    """A small chain folded into itself: one draw gives two steps, in the halves of one code."""
+    sizes = np.diff(first)
+    row = np.repeat(np.arange(len(sizes)), sizes)
+    chances, following = weights / np.bincount(row, weights)[row], sizes[successor]
+    one, two = np.repeat(np.arange(len(codes)), following), spans(first[:-1][successor], following)
+    pairs = codes[one] | codes[two] << 16
+    return _moves(offsets(following)[first], chances[one] * chances[two], pairs, successor, 17)
+
+
 class Chain:
     """Each array has one entry for each outcome."""
 
@@ -51,14 +78,13 @@ class Chain:
         kept = np.concatenate([later, opening])
 
         sizes = np.append(np.bincount(inner[later], minlength=inner_states), len(opening))
-        (thresholds, choices), handles = alias.build(
-            np.concatenate([[0], np.cumsum(sizes)]),
-            np.concatenate([weights[later], weights[opening] * model.start[inner[opening]]]),
-        )
-        # A draw gives twice the outcome, plus 1 if it ends the episode, which saves a look-up.
-        successor = model.successor[kept]
-        self.table = alias.AliasTable(thresholds, 2 * choices + (successor == END)[choices])
-        self.start_row, self.next_row = handles[END], handles[successor]
+        first, successor = offsets(sizes), model.successor[kept]
+        weights = np.concatenate([weights[later], weights[opening] * model.start[inner[opening]]])
+        # A step's code is twice its outcome, plus 1 if it ends the episode, which saves a look-up.
+        codes = 2 * np.arange(len(kept), dtype=np.uint32) + (successor == END)
+        self._single = self._widest = _moves(first, weights, codes, successor)
+        if sizes[successor].sum() <= _MOST_PAIRS:
+            self._widest = _double_moves(first, weights, codes, successor)
         self.state: Ids = model.observed[inner[kept]]
         self.action: Ids = action[kept].astype(np.uint32)
         self.reward: Floats = model.reward[kept]
@@ -74,13 +100,17 @@ class Chain:
         An episode is cut at `limit` steps. `longest` notices any that outlasts `window`.
         """
         steps = min(steps, _BATCH_STEPS)
-        lane_steps = min(_LANE_STEPS, window, steps // _LANES + 1)
-        room = steps + lane_steps + limit
+        moves = self._widest if window > 1 else self._single
+        stride = 1 if moves is self._single else 2
+        lane_moves = min(_LANE_STEPS, window, steps // _LANES + stride) // stride
+        room = steps + stride * lane_moves + limit
         outcomes, last = scratch("outcomes", room, np.uint32), scratch("last", room, np.bool_)
-        lanes = scratch("lanes", _LANES * lane_steps, np.uint32).reshape(_LANES, lane_steps)
-        chain = *self.table, self.next_row, self.start_row
-        work = scratch("lane rows", _LANES, np.uint64), lanes, outcomes, last
-        stream, count, total, longest, cut = _walk(*chain, stream, episodes, steps, limit, *work)
+        drawn = scratch("lanes", _LANES * lane_moves, np.uint32).reshape(_LANES, lane_moves)
+        lanes = drawn if stride == 1 else drawn.view(np.uint16)
+        work = scratch("lane rows", _LANES, np.uint64), drawn, lanes, outcomes, last
+        stream, count, total, longest, cut = _walk(
+            moves, self._single, stream, episodes, steps, limit, *work
+        )
 
         outcomes, last = outcomes[:total], last[:total]
         starts, states = (
@@ -109,45 +139,47 @@ def _may_revisit(origins: Ids, destinations: Ids) -> bool:
 
 @kernel
 def _walk(
-    thresholds: Array,
-    choices: Ids,
-    next_row: Array,
-    start_row: Bits,
+    moves: Moves,
+    single: Moves,
     stream: Bits,
     episodes: int,
     steps: int,
     limit: int,
     rows: Array,
-    lanes: Ids,
+    drawn: Ids,
+    lanes: Array,  # what was drawn, seen a step at a time
     outcomes: Ids,
     last: Flags,
 ) -> tuple[Bits, int, int, int, int]:
-    table, lane_steps = alias.AliasTable(thresholds, choices), lanes.shape[1]
-    count = t = longest = cut = 0
+    lane_steps, count, t, longest, cut = lanes.shape[1], 0, 0, 0, 0
     while True:
         for lane in range(_LANES):
-            rows[lane] = start_row
-        for step in range(lane_steps):
+            rows[lane] = moves.start_row
+        for move in range(drawn.shape[1]):
             for lane in range(_LANES):
                 stream, bits = draw(stream)
-                lanes[lane, step] = drawn = alias.pick(table, rows[lane], bits)
-                rows[lane] = next_row[drawn >> _ONE]
+                drawn[lane, move] = code = alias.pick(moves.table, rows[lane], bits)
+                rows[lane] = moves.next_row[code >> moves.shift]
 
         for lane in range(_LANES):
             count += _copy(lanes[lane], outcomes[t:], last[t:])
             begin, t = t, t + lane_steps
             # The lane's last episode is finished too, or short ones would be favoured.
-            row, length = rows[lane], 0
+            row, length = single.next_row[outcomes[t - 1]], 0
             while length < lane_steps and not last[t - length - 1]:
                 length += 1
             if length > 0 and count < episodes:
-                while row != start_row and length < limit:
+                while row != single.start_row and length < limit:
                     stream, bits = draw(stream)
-                    outcomes[t], last[t] = alias.pick(table, row, bits) >> _ONE, False
-                    row = next_row[outcomes[t]]
+                    outcomes[t], last[t] = alias.pick(single.table, row, bits) >> _ONE, False
+                    row = single.next_row[outcomes[t]]
                     t, length = t + 1, length + 1
                 last[t - 1] = True
-                count, longest, cut = count + 1, max(longest, length), cut + (row != start_row)
+                count, longest, cut = (
+                    count + 1,
+                    max(longest, length),
+                    cut + (row != single.start_row),
+                )
             if count >= episodes:
                 while t > begin and (count > episodes or not last[t - 1]):
                     t -= 1
@@ -157,7 +189,7 @@ def _walk(
 
 
 @inline
-def _copy(lane: Ids, outcomes: Ids, last: Flags) -> int:
+def _copy(lane: Array, outcomes: Ids, last: Flags) -> int:
     ended = np.uint32(0)
     for step in range(len(lane)):
         outcomes[step], last[step] = lane[step] >> 1, lane[step] & 1
