@@ -197,3 +197,29 @@ def test_long_stepped_episodes_shorten_the_default_run(monkeypatch):
     result = mcrl.control(long, seed=0)
     assert (result.episodes, result.evaluation_episodes, result.interrupted) == (40, 40, False)
     assert mcrl.control(long, episodes=100, seed=0).episodes == 100
+
+
+@pytest.mark.parametrize(
+    ("name", "horizon", "optimum"), [("FrozenLake-v1", 100, 0.744190), ("Taxi-v4", 200, 7.93)]
+)
+def test_a_long_horizon_is_learned_without_the_step_and_judged_with_it(name, horizon, optimum):
+    result = mcrl.control(name, horizon=horizon, episodes=300_000, seed=0)
+    assert (result.horizon, result.optimum) == (horizon, pytest.approx(optimum, abs=1e-6))
+    assert result.exact == pytest.approx(mcrl.solve(name, result, horizon=horizon).value)
+    assert result.exact > 0.9 * optimum
+    assert "step" not in result.table.columns and "--by-step" in result.notes[-1]
+
+
+def test_by_step_finds_what_only_the_last_step_should_do():
+    tree = mcrl.Model({"tree": {"pick": [(1, "tree", 1)], "fell": [(1, None, 3, True)]}})
+    result = mcrl.control(tree, horizon=25, by_step=True, episodes=20_000, seed=0)
+    assert result.exact == 27 and result.policy("tree", step=24) == "fell"
+
+
+def test_outputs_are_keywords_too(tmp_path):
+    table, policy, plot = (tmp_path / name for name in ("q.csv", "policy.csv", "lake.png"))
+    options = {"table": table, "policy_out": policy, "plot": plot, "gamma": 0.9}
+    result = mcrl.control("FrozenLake-v1", episodes=2000, **options)
+    assert len(table.read_text().splitlines()) == len(result.table) + 1
+    assert mcrl.solve("FrozenLake-v1", policy, gamma=0.9).value == pytest.approx(result.exact)
+    assert plot.read_bytes().startswith(b"\x89PNG")

@@ -18,6 +18,7 @@ AnyResult = TypeVar("AnyResult", bound=Result)
 _FIXED = (
     *("gamma", "horizon", "max_steps", "start", "visits", "values", "step_size", "initial"),
     *("estimator", "method", "epsilon", "epsilon_decay", "runs", "batch", "holdout"),
+    "by_step",
 )
 _GOALS = ("episodes", "precision", "until_decided")
 

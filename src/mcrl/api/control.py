@@ -24,6 +24,7 @@ def control(
     visits: str | None = None,
     step_size: str | float | None = None,
     initial: float | None = None,
+    by_step: bool = False,
     runs: int = 1,
     batch: int | None = None,
     holdout: float | None = None,
@@ -45,6 +46,10 @@ def control(
     workers: int | None = None,
     executor: Executor | None = None,
     scheduler: str | None = None,
+    table: PathLike | None = None,
+    policy_out: PathLike | None = None,
+    plot: PathLike | None = None,
+    plot_kind: str | None = None,
     save: PathLike | None = None,
     save_every: float = 30.0,
     resume: PathLike | None = None,
@@ -68,6 +73,8 @@ def control(
             default on a log), or a constant α.
         initial: Q of an untried action. By default it has none: on-policy it is tried first, and
             off-policy it is never greedy.
+        by_step: Let the policy depend on the step under a horizon of over 20 steps, as it does
+            under a shorter one. That takes far more episodes.
         runs: Learn with this many independent seeds, across cores, and keep the best policy.
         batch: Freeze the policy for this many episodes, so that workers can play them. It is 256
             where a stepped source is given `workers`, `executor` or `scheduler`.
@@ -76,6 +83,7 @@ def control(
             `predict`, or fewer if they are stepped and long.
         precision: Evaluate the policy until the interval's half-width is at most this.
         max_steps: While learning, visits past this step are not counted.
+        policy_out: Write the policy to this file, in the form that `policy=` reads.
         set_state: A function of (env, state), which allows exploring starts on any environment.
     """
     return conduct("control", Options(**locals()), _learn)

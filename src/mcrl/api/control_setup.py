@@ -39,7 +39,19 @@ _SHORTEST_WINDOW = 500
 _NEGLIGIBLE_FOR_CHOOSING = 1e-3
 _LONGEST_TAIL = 20_000
 _DEFAULT_BATCH = 256
+_LONGEST_HORIZON_BY_STEP = 20
 _DEFAULT_STEPS_IN_PYTHON = 1_000_000
+
+
+def task_to_learn(session: Session) -> Task:
+    """A table with a row for every step of a long horizon gets too few returns in each. So the
+    policy ignores the step, and a discount whose episodes last as long stands in for the limit."""
+    task, options = session.task, session.options
+    if task.horizon is None:
+        options.refuse("without a --horizon", "by_step")
+    if task.horizon is None or task.horizon <= _LONGEST_HORIZON_BY_STEP or options.by_step:
+        return task
+    return Task(min(task.gamma, 1 - 1 / task.horizon), None, task.horizon, task.start)
 
 
 def choose_method(session: Session) -> Method:
@@ -69,7 +81,7 @@ def choose_method(session: Session) -> Method:
     options.step_size = options.step_size or ("average" if session.on_log else "forgetting")
     forgetting = _FORGETTING[name] if options.step_size == "forgetting" else 0.0
     rule = Rule(
-        options.gamma, off_policy, options.visits == "every", options.alpha or 0.0, forgetting
+        session.task.gamma, off_policy, options.visits == "every", options.alpha or 0.0, forgetting
     )
     decay = options.epsilon_decay or (math.inf if options.epsilon else _EPSILON_DECAY[name])
     epsilon = options.epsilon or _FIRST_EPSILON[name]
@@ -86,6 +98,7 @@ class Setup:
     default_episodes: int
     states: Sequence[Label] | None = None
     model: Model | None = None
+    stand_in: Task | None = None  # what is learned, where that is not the task itself
     needed: Flags | None = None  # the states in which the policy may have to act
     default_steps: float = math.inf  # a run of no stated length also stops after this many
 
@@ -174,4 +187,6 @@ def _compiled(
     trainer = CompiledTrainer(stage, cutoff, fixed, acting.fault)
     # Each chunk copies the tables, so it must be long enough to repay that.
     schedule = Schedule(max(256, len(states) // 8), max(50_000, len(states) // 8))
-    return Setup(trainer, legal, schedule, 1_000_000 if ends else 100_000, states, model, needed)
+    return Setup(
+        trainer, legal, schedule, 1_000_000 if ends else 100_000, states, model, needed=needed
+    )

@@ -16,6 +16,7 @@ from mcrl.engine.agent import Agent, Agents
 from mcrl.engine.run import Status
 from mcrl.models import solver
 from mcrl.models.graph import can_end, reachable
+from mcrl.models.horizon import TimedLabels, with_horizon
 from mcrl.models.model import Model
 from mcrl.policies.policy import Policy
 from mcrl.policies.rules import UNIFORM, FeatureRule, TableRule
@@ -30,6 +31,11 @@ _RARELY = 10  # where some state has had fewer returns, others have probably had
 class Judge:
     def __init__(self, session: Session, setup: Setup) -> None:
         self.session, self.setup, model = session, setup, setup.model
+        self._rows: Any = slice(None)  # the agent's row for each of the model's states
+        if model is not None and setup.stand_in is not None and session.task.horizon is not None:
+            model = with_horizon(model, session.task.horizon)
+            assert isinstance(model.states, TimedLabels)
+            self._rows = model.states.positions
         self.model = model if model and solver.is_cheap(model, session.task.gamma) else None
         self._run_values: list[float | None] = []
         self._evaluation: Prediction | None = None
@@ -38,7 +44,8 @@ class Judge:
     def exact(self, agent: Agent) -> float | None:
         if self.model is None:
             return None
-        values = solver.evaluate(self.model, learned.policy_matrix(agent), self.session.task.gamma)
+        policy = learned.policy_matrix(agent)[self._rows]
+        values = solver.evaluate(self.model, policy, self.session.task.gamma)
         return solver.start_value(self.model, values)
 
     def mark_curve(self, agent: Agent) -> None:
@@ -173,7 +180,13 @@ class Judge:
                 "rewards up to the cut. If episodes are meant to be that long, raise --max-steps "
                 "or pass --horizon."
             )
-        if task.gamma < 1 and self.model is not None and _is_trapped(self.model, agent):
+        if (stand_in := self.setup.stand_in) is not None:
+            result.notes.append(
+                f"The policy ignores the step. It was learned with a discount of {stand_in.gamma:.6g} "
+                "in place of the horizon, which Q reflects, and evaluated with the horizon. "
+                "--by-step learns an action for every step, from far more episodes."
+            )
+        elif task.gamma < 1 and self.model is not None and _is_trapped(self.model, agent):
             result.ends = False
             result.warnings.append(
                 "The learned policy can go on for ever where an ending was within reach. The "

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from mcrl.api import sampling
-from mcrl.api.control_setup import choose_method, set_up
+from mcrl.api.control_setup import choose_method, set_up, task_to_learn
 from mcrl.api.judging import Judge
 from mcrl.api.session import Session
 from mcrl.core.chunks import Chunk
@@ -24,9 +24,11 @@ def learn_by_playing(session: Session) -> Control:
     options.refuse(
         "to a simulator, where fresh episodes evaluate the policy", "holdout", "max_weight"
     )
-    method = choose_method(session)
+    learning = replace(session, task=task_to_learn(session))
+    method = choose_method(learning)
     behavior = None if options.behavior is None else Policy(options.behavior)
-    setup = set_up(session, behavior)
+    setup = set_up(learning, behavior)
+    setup.stand_in = None if learning.task == session.task else learning.task
     agents = Agents(
         Agent(method, derive(session.seed, "run", run), setup.legal) for run in range(options.runs)
     )

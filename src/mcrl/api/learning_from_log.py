@@ -35,7 +35,7 @@ _COMPARED = (
 def learn_from_log(session: Session) -> Control:
     options, source = session.options, session.source
     assert isinstance(source, LogSource)
-    unused = ("episodes", "precision", "evaluation_episodes", "runs", "batch")
+    unused = ("episodes", "precision", "evaluation_episodes", "runs", "batch", "by_step")
     options.refuse("to a log, whose episodes are given", *unused)
     method = choose_method(session)
     behavior = None if options.behavior is None else Policy(options.behavior)

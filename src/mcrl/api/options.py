@@ -52,6 +52,7 @@ _NUMBERS: dict[str, tuple[Callable[[float], bool], str]] = {
 }
 # These never change the answer.
 _NOT_SETTINGS = {"workers", "executor", "scheduler", "save", "save_every", "resume", "progress"}
+_NOT_SETTINGS |= {"table", "policy_out", "plot", "plot_kind"}
 
 
 @dataclass
@@ -74,6 +75,7 @@ class Options:
     method: str | None = None
     epsilon: float | None = None
     epsilon_decay: float | None = None
+    by_step: bool = False
     runs: int = 1
     batch: int | None = None
     holdout: float | None = None
@@ -97,6 +99,10 @@ class Options:
     save: PathLike | None = None
     save_every: float = 30.0
     resume: PathLike | None = None
+    table: PathLike | None = None
+    policy_out: PathLike | None = None
+    plot: PathLike | None = None
+    plot_kind: str | None = None
     progress: bool = True
 
     def __post_init__(self) -> None:

@@ -40,6 +40,9 @@ def predict(
     workers: int | None = None,
     executor: Executor | None = None,
     scheduler: str | None = None,
+    table: PathLike | None = None,
+    plot: PathLike | None = None,
+    plot_kind: str | None = None,
     save: PathLike | None = None,
     save_every: float = 30.0,
     resume: PathLike | None = None,
@@ -83,6 +86,8 @@ def predict(
         workers: Threads for compiled sources and logs, processes for stepped ones.
         executor: Run the chunks on this `concurrent.futures.Executor`.
         scheduler: Run them on the Dask cluster at this address.
+        table: Write the result's table to this file, as CSV or Parquet.
+        plot: Draw the result, or its `plot_kind` picture, in this file.
         save: Keep the run in this file: every `save_every` seconds, on Ctrl-C and at the end.
         resume: Continue the run in this file, up to `episodes` in all.
         progress: Show a bar on a terminal or in a notebook.

@@ -11,7 +11,8 @@ import polars as pl
 
 from mcrl.api import frames, sampling
 from mcrl.api.options import Options
-from mcrl.api.session import Session, check_output, conduct
+from mcrl.api.outputs import check_output
+from mcrl.api.session import Session, conduct
 from mcrl.core.chunks import Chunk
 from mcrl.core.episodes import Episodes
 from mcrl.core.errors import McrlError, NeverEndsError

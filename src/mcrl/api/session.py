@@ -5,23 +5,21 @@ import secrets
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any, TypeVar
 
 from mcrl.api.checkpoint import Checkpoint
 from mcrl.api.options import Options
+from mcrl.api.outputs import check_outputs, write_outputs
 from mcrl.core.chunks import Chunk
-from mcrl.core.errors import McrlError, SimulatorError, WorkerError
-from mcrl.core.files import PathLike, check_writable
+from mcrl.core.errors import Interrupted, McrlError, SimulatorError, WorkerError
 from mcrl.core.stored import Tree
-from mcrl.core.user_code import is_reference
 from mcrl.engine.cuts import HorizonFound
 from mcrl.engine.pools import Pool
 from mcrl.engine.progress import Progress
 from mcrl.engine.run import Run, Status, Total
-from mcrl.logs import is_log, read_log
 from mcrl.results.types import Result
 from mcrl.sources.base import NeedsStepping, Sampler, Source, Task
+from mcrl.sources.log_source import LogSource
 from mcrl.sources.opening import open_source
 
 AnyResult = TypeVar("AnyResult", bound=Result)
@@ -83,6 +81,11 @@ class Session:
                 f"Gymnasium's time limit of {source.time_limit:,} steps is lifted. "
                 f"Pass --horizon {source.time_limit} for Gymnasium's own score."
             )
+        if isinstance(source, LogSource) and not (source.log.has("step") or source.log.one_step):
+            notes.append(
+                "The log has no step column, so each episode's rows are taken in file order. "
+                "If a column gives their order, name it with --column step=NAME."
+            )
         warnings = self.warnings[:]
         if task.inferred:
             warnings.append(
@@ -107,8 +110,7 @@ class Session:
 
 def conduct(command: str, options: Options, work: Callable[[Session], AnyResult]) -> AnyResult:
     began, task, checkpoint = time.monotonic(), options.task, None
-    if options.save is not None:
-        check_output(options.save, options)
+    check_outputs(options)
     if options.save is not None or options.resume is not None:
         checkpoint = Checkpoint(options)
         if checkpoint.found_horizon is not None:
@@ -117,13 +119,18 @@ def conduct(command: str, options: Options, work: Callable[[Session], AnyResult]
     source = open_source(options.source, options.reading)
     session = Session(command, options, source, task, seed, checkpoint, began=began)
     try:
-        return settle(session, work)
+        result = settle(session, work)
+    except Interrupted as stop:
+        write_outputs(stop.result, options)
+        raise
     except (SimulatorError, WorkerError) as error:
         if not session.on_log:
             error.append(f"--seed {seed} repeats this run.")
         raise
     finally:
         session.source.close()
+    write_outputs(result, options)
+    return result
 
 
 def settle(session: Session, work: Callable[[Session], AnyResult]) -> AnyResult:
@@ -138,23 +145,6 @@ def settle(session: Session, work: Callable[[Session], AnyResult]) -> AnyResult:
             session.task = replace(session.task, horizon=found.horizon, inferred=True)
             if session.checkpoint is not None:
                 session.checkpoint.start_afresh()
-
-
-def check_output(path: PathLike, options: Options) -> None:
-    """Refuse an output that cannot be written, or that would replace one of the inputs."""
-    check_writable(path)
-    if not Path(path).exists():
-        return
-    inputs = [options.source, options.policy, options.behavior, options.baseline]
-    inputs += [options.features, options.set_state]
-    files = [given.rpartition(":")[0] if is_reference(given) else given for given in inputs]
-    if is_log(options.source):
-        files += read_log(options.source, columns=options.columns, one_step=options.one_step).paths
-    for file in files:
-        if isinstance(file, str | Path) and Path(file).is_file() and Path(file).samefile(path):
-            raise McrlError(
-                f"{path} is an input of this run, and would be lost. Name another file."
-            )
 
 
 def behaviour_digest(sampler: Sampler) -> str | None:

@@ -10,6 +10,7 @@ from mcrl.api import frames
 from mcrl.api.options import Options
 from mcrl.api.session import Session, conduct
 from mcrl.core.errors import McrlError
+from mcrl.core.files import PathLike
 from mcrl.models import solver
 from mcrl.policies.policy import Policy
 from mcrl.policies.rules import TableRule
@@ -27,6 +28,10 @@ def solve(
     horizon: int | None = None,
     start: Any = None,
     env_args: Mapping[str, Any] | None = None,
+    table: PathLike | None = None,
+    policy_out: PathLike | None = None,
+    plot: PathLike | None = None,
+    plot_kind: str | None = None,
 ) -> Solution:
     """A policy's exact value or, without one, the optimum and a policy that reaches it.
 

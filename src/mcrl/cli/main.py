@@ -168,6 +168,7 @@ def control(
     visits: o.Visits = None,
     step_size: o.StepSize = None,
     initial: o.Initial = None,
+    by_step: o.ByStep = False,
     holdout: o.Holdout = None,
     confidence: o.Confidence = 0.95,
     return_range: o.ReturnRange = None,

@@ -8,7 +8,11 @@ from typing import Annotated, Any
 
 import typer
 
-_WORDS = {"true": True, "false": False, "none": None}
+_WORDS = {
+    "none": None,
+    **dict.fromkeys(("true", "yes", "on"), True),
+    **dict.fromkeys(("false", "no", "off"), False),
+}
 
 
 def _panel(title: str) -> Callable[..., Any]:
@@ -31,7 +35,7 @@ def _count(text: str) -> int:
 
 
 def value_of(text: str) -> Any:
-    """JSON, or else plain text. `False` must not stay text, which Python would take as true."""
+    """JSON, or else plain text. `False` and `no` must not stay text, which Python would take as true."""
     try:
         return json.loads(text)
     except ValueError:
@@ -91,6 +95,10 @@ Method = Annotated[str | None, _method("NAME", "exploring-starts, epsilon-soft o
 Epsilon = Annotated[float | None, _method("E", "Explore with this constant probability.")]
 EpsilonDecay = Annotated[
     float | None, _method("K", "Divide epsilon by sqrt(1 + n/K) in a state with n returns.")
+]
+ByStep = Annotated[
+    bool,
+    _method(None, "Let the policy depend on the step, even under a long horizon.", "--by-step"),
 ]
 Holdout = Annotated[float | None, _method("SHARE", "The share of a log kept for evaluation (0.5).")]
 

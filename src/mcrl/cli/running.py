@@ -13,35 +13,35 @@ from rich.console import Console
 
 import mcrl
 from mcrl.api.options import Options
-from mcrl.api.session import check_output
+from mcrl.api.outputs import OUTPUTS, check_output, check_outputs, write_outputs
 from mcrl.cli.options import value_of
 from mcrl.core.errors import Interrupted, McrlError
 from mcrl.core.labels import Label, from_text
-from mcrl.report.plot import KINDS, check_plot_path
 from mcrl.report.terminal import safe_text, show
-from mcrl.tables import check_table_path, write_table
 
 BAD_INPUT, INTERRUPTED = 2, 130
-_OUTPUTS = ("table", "policy_out", "plot", "plot_kind", "json")
 
 
 def run(command: str, given: dict[str, Any]) -> None:
-    outputs = {name: given.pop(name, None) for name in _OUTPUTS}
+    as_json = given.pop("json")
     with explained():
         arguments = _arguments(given)
-        _check_outputs(outputs, arguments)
+        options = Options(**{name: value for name, value in arguments.items() if name != "out"})
+        check_outputs(options)
+        # The files are written here, not by the call, so that the answer is printed first.
+        arguments = {name: value for name, value in arguments.items() if name not in OUTPUTS}
         try:
-            with _prints_to_stderr() if outputs["json"] else nullcontext():
+            with _prints_to_stderr() if as_json else nullcontext():
                 result, status = getattr(mcrl, command)(**arguments), 0
         except Interrupted as stop:
             result, status = stop.result, INTERRUPTED
         try:
-            if outputs["json"]:
+            if as_json:
                 print(json.dumps(result.to_dict(), allow_nan=False), flush=True)
             else:
                 show(result)
         finally:  # a closed pipe, as after `| head`, must not lose the files
-            _write(result, outputs)
+            write_outputs(result, options)
     raise typer.Exit(status)
 
 
@@ -121,36 +121,3 @@ def _cell(text: str, *, exactly: bool = True) -> Label:
         return float(text) if not exactly or repr(float(text)) == text else from_text(text)
     except ValueError:
         return text
-
-
-def _check_outputs(outputs: dict[str, Any], arguments: dict[str, Any]) -> None:
-    checks = {"table": check_table_path, "policy_out": check_table_path, "plot": check_plot_path}
-    inputs = Options(**{name: value for name, value in arguments.items() if name != "out"})
-    taken = {
-        Path(arguments[name]).resolve() for name in ("save", "resume", "out") if name in arguments
-    }
-    for name, check in checks.items():
-        if (path := outputs[name]) is not None:
-            check(path)
-            check_output(path, inputs)
-            if Path(path).resolve() in taken:
-                raise McrlError(f"{path} is named for two things. Give each a file of its own.")
-            taken.add(Path(path).resolve())
-    if outputs["plot_kind"] is not None and (
-        outputs["plot"] is None or outputs["plot_kind"] not in KINDS
-    ):
-        raise McrlError(f"--plot-kind goes with --plot FILE, and is one of {', '.join(KINDS)}.")
-
-
-def _write(result: Any, outputs: dict[str, Any]) -> None:
-    if outputs["policy_out"] is not None:
-        result.policy.save(outputs["policy_out"])
-    if outputs["table"] is not None:
-        if result.table is None:
-            raise McrlError(
-                f"There is no table to write to {outputs['table']}, as {result.source} has no "
-                "states. Name a log's with --column state=NAME, or pass --bins or --features."
-            )
-        write_table(result.table, outputs["table"])
-    if outputs["plot"] is not None:
-        result.plot(outputs["plot_kind"], file=outputs["plot"])

@@ -47,9 +47,9 @@ class Cuts:
             return
         lengths = f"{self.shortest:,}" + f" to {self.longest:,}" * (self.longest > self.shortest)
         raise McrlError(
-            f"{self.count:,} of {episodes:,} episodes of {source} were cut short (truncated, not "
+            f"{self.count:,} of {episodes:,} episodes of {source} were cut short (not marked as "
             f"terminated) after {lengths} steps, and the longest ran for {self.longest_episode:,}. "
             "What they would have earned is unknown, so the value is too. Pass "
-            f"--horizon {self.shortest} or less to make the first steps the task or, if these "
+            f"--horizon {self.shortest} to make the first steps the task or, if these "
             "episodes did end, mark them as terminated."
         )

@@ -138,7 +138,9 @@ def dask_executor(address: str) -> Iterator[Executor]:
     try:
         from distributed import Client
     except ImportError:
-        raise McrlError("--scheduler needs Dask. Install mcrl with its `dask` extra.") from None
+        raise McrlError(
+            "--scheduler needs the Dask extra: pip install '.[dask]' in mcrl's folder."
+        ) from None
     logging.getLogger("distributed.client").setLevel(logging.ERROR)
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)

@@ -112,7 +112,7 @@ def _load_local(source: str) -> Any:
         import minari
     except ImportError as error:
         raise McrlError(
-            f"Reading {source} needs the Minari extra: pip install 'mcrl[minari]'."
+            f"Reading {source} needs the Minari extra: pip install '.[minari]' in mcrl's folder."
         ) from error
     dataset_id = source.removeprefix(PREFIX)
     with reading(source, *_DAMAGE):

@@ -78,9 +78,12 @@ class Binding:
         return {self.actions[action]: chance for action, chance in choice.items()}
 
     def uncovered(self, state: Label, where: str = "") -> McrlError:
+        listed = self.rule.states if isinstance(self.rule, TableRule) else []
         return McrlError(
             f"{self.title} does not cover state {show(state)}, which it can reach{where}. "
             "Give it an action there."
+            + f" It lists {show_some(listed, 3)}." * bool(listed)
+            + " Steps count from 0 in each episode." * self.rule.timed
         )
 
     def matrix(self, states: Sequence[Label], legal: Flags) -> Floats:

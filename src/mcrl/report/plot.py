@@ -121,6 +121,7 @@ def _checked_kind(result: Result, kind: str | None, beside: bool) -> str:
     if kind is None or kind in kinds:
         return kind or fitting
     problem = f"This result has no {kind} picture" if kind in KINDS else f"{show(kind)} is no kind"
+    problem += " (a file is passed as file=)" * ("." in str(kind))
     raise McrlError(f"{problem}. The kinds that apply to it are: {', '.join(kinds)}.")
 
 

@@ -52,11 +52,15 @@ class CompiledSampler(Sampler):
         return hashlib.sha256(b"".join(matrix.tobytes() for matrix in matrices)).hexdigest()
 
     def notes(self) -> list[str]:
+        notes = [
+            note for policy in (self.behavior, self.target) if policy for note in policy.notes()
+        ]
         if self.tail is None or self.steps_per_episode < self.window / 2:
-            return []
+            return notes
         return [
+            *notes,
             f"Episodes were cut after {self.limit:,} steps. Only visits in the first "
-            f"{self.window:,} count, since the discount makes the rest of their returns negligible."
+            f"{self.window:,} count, since the discount makes the rest of their returns negligible.",
         ]
 
     def plan(self, steps_per_episode: float) -> None:

@@ -9,8 +9,10 @@ import numpy as np
 
 from mcrl.core.arrays import Flags, Floats
 from mcrl.core.errors import McrlError
-from mcrl.core.labels import Label
+from mcrl.core.figures import counted
+from mcrl.core.labels import Label, Timed
 from mcrl.policies.binding import Binding, plain
+from mcrl.policies.rules import TableRule
 from mcrl.sources.base import NeedsStepping
 from mcrl.sources.faults import never_taken, no_legal_action
 
@@ -30,6 +32,16 @@ class Tabulated:
     def covered(self) -> Flags:
         covered: Flags = self.matrix @ np.ones(self.matrix.shape[1]) > 0
         return covered
+
+    def notes(self) -> list[str]:
+        """Surplus states do no harm, but may mean that the policy was made for another task."""
+        rule = self.binding.rule
+        if not isinstance(rule, TableRule) or isinstance(self.states[0], Timed):
+            return []
+        surplus = len(rule.states) - len(self.states)
+        return [
+            f"{self.binding.title} lists {counted(surplus, 'state')} more than the task has."
+        ] * (surplus > 0)
 
     def fault(self, state: int) -> McrlError:
         """Why a state that was reached has no row."""

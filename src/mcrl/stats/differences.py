@@ -48,20 +48,20 @@ def difference_interval(
     policy's `frontier` gives the exact maximum.
     """
     miss, n = (1 - confidence) / 2, policy.count
-    ends = []
+    a, b, ends = _rein(policy), _rein(baseline), []
     for flipped in (False, True):
         w, v, wv = (_sums(table, bounds, 1, flipped) for table in (policy, baseline, product))
         ww, vv = (_sums(table, bounds, 2, flipped) for table in (policy, baseline))
         gap, squared_gap = w - v, ww - 2 * wv + vv  # sums of (w − v) y^j and (w − v)² y^j
 
-        # x = v + (w − v) y
-        squares = vv[0] + 2 * (wv[1] - vv[1]) + squared_gap[2]
+        # x = bv + (aw − bv) y
+        squares = b * b * (vv[0] - 2 * vv[1] + vv[2]) + 2 * a * b * (wv[1] - wv[2]) + a * a * ww[2]
         largest = None
         if frontier is not None:
             weights, returns = frontier.points()
             y = 1 - bounds.scale(returns) if flipped else bounds.scale(returns)
-            largest = np.max(1 + (weights - 1) * y)
-        end = lower_bound(n, v[0] + gap[1], squares, largest, miss) - 1
+            largest = np.max(1 + (a * weights - 1) * y)
+        end = lower_bound(n, a * w[1] + b * (v[0] - v[1]), squares, largest, miss) - 1
 
         if max_weight is not None:
             # E[w − v] = 0 lets a constant be taken out: x = (w − v)(y − c) + lift ≥ 0.
@@ -75,6 +75,18 @@ def difference_interval(
         ends.append(bounds.span * np.clip(end, -1.0, 1.0))
     low, high = ends[0], -ends[1]
     return np.minimum(low, high), np.maximum(low, high)
+
+
+def _rein(moments: Moments) -> Floats:
+    """The factor that brings the mean weight down to one standard error above 1, if it is higher.
+
+    The interval loses as much width as the mean weight exceeds 1, so without this the logs that
+    are heaviest by chance would look the most certain.
+    """
+    n, total, squares = moments.count, moments.sums(1)[0], moments.sums(2)[0]
+    error = np.sqrt(np.maximum(squares - total * total / n, 0.0)) / n
+    factor: Floats = 1 / np.fmax(1.0, (total / n - error) * np.exp2(moments.exponent))
+    return factor
 
 
 def _sums(moments: Moments, bounds: Range, power: int, flipped: bool) -> Floats:

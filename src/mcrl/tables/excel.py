@@ -30,7 +30,7 @@ class ExcelSheet(MemorySheet):
             import fastexcel
         except ImportError as error:
             raise McrlError(
-                f"Reading {name} needs the Excel extra: pip install 'mcrl[excel]'. "
+                f"Reading {name} needs the Excel extra: pip install '.[excel]' in mcrl's folder. "
                 "Or save the sheet as CSV."
             ) from error
         with reading(name, fastexcel.FastExcelError, *_ZIP_ERRORS):
