@@ -21,9 +21,9 @@ def stick_on_20(observation):
     return int(observation[0] < 20)
 
 
-def dict_loop(env_id, policy, gamma, episodes):
-    """Returns the mean return and the number of steps."""
-    env = gymnasium.make(env_id, max_episode_steps=-1)
+def dict_loop(env, policy, gamma, episodes):
+    """Returns the mean return and the number of steps. `env` is an environment or an id."""
+    env = gymnasium.make(env, max_episode_steps=-1) if isinstance(env, str) else env
     env.reset(seed=0)
     totals, counts = defaultdict(float), defaultdict(int)
     overall = steps = 0

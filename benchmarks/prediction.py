@@ -13,8 +13,8 @@ import mcrl
 from mcrl.engine.estimators import ESTIMATORS
 
 # Each task's id, policy, the same policy for the dict loop, discount, and episodes.
-BLACKJACK = "Blackjack-v1", baselines.stick_on_20, baselines.stick_on_20, 1.0, 50_000_000
-LAKE = "FrozenLake8x8-v1", "uniform", baselines.one_of_four, 0.99, 5_000_000
+BLACKJACK = "Blackjack-v1", baselines.stick_on_20, baselines.stick_on_20, 1.0, 100_000_000
+LAKE = "FrozenLake8x8-v1", "uniform", baselines.one_of_four, 0.99, 10_000_000
 
 
 class Unknown(gymnasium.Wrapper):
@@ -30,7 +30,7 @@ def by_hand(env_id, gamma, episodes):
 
 def compiled(env_id, policy, plain_policy, gamma, episodes):
     predict = partial(mcrl.predict, env_id, policy, gamma=gamma, episodes=episodes, seed=1)
-    few = episodes // 5000
+    few = episodes // 10_000
     (loop, _), (hand, by_itself), (one, result), (two, _) = race(
         partial(baselines.dict_loop, env_id, plain_policy, gamma, few),
         by_hand(env_id, gamma, episodes),
@@ -50,10 +50,10 @@ def compiled(env_id, policy, plain_policy, gamma, episodes):
 
 
 def stepped(env_id, policy, plain_policy, gamma, episodes):
-    episodes //= 2000
-    env = Unknown(gymnasium.make(env_id))
+    episodes //= 4000
+    env = Unknown(gymnasium.make(env_id, max_episode_steps=-1))
     (loop, (_, steps)), (ours, result) = race(
-        partial(baselines.dict_loop, env_id, plain_policy, gamma, episodes),
+        partial(baselines.dict_loop, env, plain_policy, gamma, episodes),
         partial(mcrl.predict, env, policy, gamma=gamma, episodes=episodes, seed=1, workers=1),
     )
     ratio = result.steps / ours / (steps / loop)

@@ -12,7 +12,7 @@ def _kernel_digest():
     return hashlib.sha256(b"".join(text for text in sources if b"numba" in text or b".jit" in text))
 
 
-# Numba's cache misses edits to a callee in another file, so each version of the kernels has its own.
+# Numba's cache misses edits to a callee in another file, so each version has its own.
 os.environ["NUMBA_CACHE_DIR"] = str(ROOT / ".numba_cache" / _kernel_digest().hexdigest()[:16])
 os.environ["NUMBA_BOUNDSCHECK"] = "1"
 os.environ["MPLBACKEND"] = "Agg"

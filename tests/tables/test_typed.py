@@ -143,7 +143,7 @@ def test_excel_refusals(tmp_path, monkeypatch):
         with pytest.raises(McrlError, match=f"reaches to cell {far}"):
             read_table(workbook(tmp_path / "far.xlsx", Data=cells | {far: [1]}))
     monkeypatch.setitem(sys.modules, "fastexcel", None)
-    with pytest.raises(McrlError, match=r"pip install 'mcrl\[excel\]'"):
+    with pytest.raises(McrlError, match=r"pip install '\.\[excel\]'"):
         read_table(twice)
 
 

@@ -182,8 +182,8 @@ class Judge:
             )
         if (stand_in := self.setup.stand_in) is not None:
             result.notes.append(
-                f"The policy ignores the step. It was learned with a discount of {stand_in.gamma:.6g} "
-                "in place of the horizon, which Q reflects, and evaluated with the horizon. "
+                f"The policy ignores the step. It was learned with a discount of "
+                f"{stand_in.gamma:.6g}, which Q reflects, and evaluated with the horizon. "
                 "--by-step learns an action for every step, from far more episodes."
             )
         elif task.gamma < 1 and self.model is not None and _is_trapped(self.model, agent):

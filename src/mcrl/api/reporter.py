@@ -84,8 +84,8 @@ class Reporter:
             result.warnings.append(sampling.no_interval_warning(summary.episodes, off_policy))
         if off_policy and value is None:
             result.warnings.append(
-                "There is no estimate, as no episode follows the policy to its end. Use a behaviour "
-                "nearer to it, a --horizon, or --estimator weighted-per-decision."
+                "There is no estimate, as no episode follows the policy to its end. Use a "
+                "behaviour nearer to it, a --horizon, or --estimator weighted-per-decision."
             )
         if off_policy:
             rule = sampler.targets[0] if isinstance(sampler, LogSampler) else None

@@ -35,7 +35,7 @@ def _count(text: str) -> int:
 
 
 def value_of(text: str) -> Any:
-    """JSON, or else plain text. `False` and `no` must not stay text, which Python would take as true."""
+    """JSON, or else plain text. `False` and `no` must not stay text, which would count as true."""
     try:
         return json.loads(text)
     except ValueError:

@@ -80,6 +80,14 @@ def carried(number: Wide, last: int, afresh: float) -> Wide:
 
 
 @inline
+def carried_times(number: Wide, last: int, factor: float) -> Wide:
+    """carried(number, last, 1) × factor, arranged so that one instruction waits on `number`."""
+    goes_on = 1.0 - last
+    mantissa = multiply_add(number.mantissa, goes_on * factor, last * factor)
+    return _tidy(mantissa, number.exponent * goes_on)
+
+
+@inline
 def load(numbers: Floats, at: int) -> Wide:
     return Wide(numbers[np.uint64(2 * at)], numbers[np.uint64(2 * at + 1)])
 

@@ -5,10 +5,12 @@ every step a target, a weight or both; `stats.moments` averages them. For V, `ow
 For Q it is false: the action is given, so its own ratio is left out.
 """
 
+import numpy as np
+
 from mcrl.core.arrays import Flags, Floats
 from mcrl.core.intrinsics import flag
 from mcrl.core.jit import kernel
-from mcrl.core.wide import carried, narrow, quotient, store, wide
+from mcrl.core.wide import carried, carried_times, narrow, quotient, store, wide
 
 
 @kernel
@@ -16,9 +18,11 @@ def importance_weights(ratios: Floats, last: Flags, own_action: bool, weights: F
     """W ← W π(A(t)|S(t)) / b(A(t)|S(t)), which gives ρ(t:T−1) for V and ρ(t+1:T−1) for Q."""
     W = wide(1.0)
     for t in range(len(ratios) - 1, -1, -1):
-        later = carried(W, flag(last, t), 1.0)
-        W = later * ratios[t]
-        store(weights, t, W if own_action else later)
+        if not own_action:
+            store(weights, t, carried(W, flag(last, t), 1.0))
+        W = carried_times(W, flag(last, t), ratios[np.uint64(t)])
+        if own_action:
+            store(weights, t, W)
 
 
 @kernel

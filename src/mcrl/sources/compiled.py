@@ -60,7 +60,7 @@ class CompiledSampler(Sampler):
         return [
             *notes,
             f"Episodes were cut after {self.limit:,} steps. Only visits in the first "
-            f"{self.window:,} count, since the discount makes the rest of their returns negligible.",
+            f"{self.window:,} count, as the rest of their returns is negligible.",
         ]
 
     def plan(self, steps_per_episode: float) -> None:
