@@ -186,7 +186,7 @@ def _compiled(
     fixed = None if behavior is None else acting.matrix
     trainer = CompiledTrainer(stage, cutoff, fixed, acting.fault)
     # Each chunk copies the tables, so it must be long enough to repay that.
-    schedule = Schedule(max(256, len(states) // 8), max(50_000, len(states) // 8))
+    schedule = Schedule(max(256, len(states) // 8), max(500_000, len(states) // 8))
     return Setup(
         trainer, legal, schedule, 1_000_000 if ends else 100_000, states, model, needed=needed
     )
