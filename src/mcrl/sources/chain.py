@@ -61,7 +61,7 @@ def _double_moves(first: Ints, weights: Floats, codes: Ids, successor: Array) ->
     row = np.repeat(np.arange(len(sizes)), sizes)
     chances, following = weights / np.bincount(row, weights)[row], sizes[successor]
     one, two = np.repeat(np.arange(len(codes)), following), spans(first[:-1][successor], following)
-    pairs = codes[one] | codes[two] << 16
+    pairs = (codes[one] | codes[two] << 16).astype(np.uint32)
     return _moves(offsets(following)[first], chances[one] * chances[two], pairs, successor, 17)
 
 
