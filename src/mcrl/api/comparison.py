@@ -14,7 +14,8 @@ from mcrl.engine.jobs import LogComparisonJob, PairedJob
 from mcrl.policies.policy import Policy
 from mcrl.results.types import Comparison
 from mcrl.sources.base import Wants
-from mcrl.sources.log_source import LogSampler, LogSource
+from mcrl.sources.log_sampler import LogSampler
+from mcrl.sources.log_source import LogSource
 
 
 def weigh_up(session: Session) -> Comparison:

@@ -11,11 +11,12 @@ from mcrl.core.errors import McrlError
 from mcrl.core.figures import counted, finite
 from mcrl.core.labels import Index, Label, outline, show, show_some
 from mcrl.engine.summary import Summary
+from mcrl.logs import state_columns
 from mcrl.policies.binding import Binding, Choice
 from mcrl.policies.rules import Rule
+from mcrl.sources.log_source import LogSource
 from mcrl.stats import overlap
 from mcrl.stats.intervals import FEWEST_FOR_ASSUMED_RANGE, Range
-from mcrl.tables.labelled import state_columns
 
 POOR_OVERLAP = "Poor overlap"
 
@@ -45,7 +46,9 @@ def review(
     for state, action in summary.shown:
         seen[state].add(actions.add(action))
     binding = Binding(rule, actions.labels, f"The {role}", open_actions=True)
-    choices = [choice or {} for choice in binding.logged_choices(list(seen))]
+    assert isinstance(session.source, LogSource)
+    answers = binding.logged_choices(list(seen), session.source.observe)
+    choices = [choice or {} for choice in answers]
     unseen, more = _unseen_actions(session, binding, seen, choices)
     return unseen, warnings + _lookalike_warnings(binding, choices) + more
 

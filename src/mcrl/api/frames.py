@@ -11,9 +11,9 @@ from mcrl.core.arrays import Array, Floats, Ints
 from mcrl.core.chunks import Chunk
 from mcrl.core.labels import Label
 from mcrl.core.seeds import derive
+from mcrl.logs import label_column, state_columns
 from mcrl.policies.binding import plain
 from mcrl.sources.base import Sampler
-from mcrl.tables.labelled import label_column, state_columns
 
 _TRAJECTORIES, _TRAJECTORY_STEPS = 6, 100
 _MOST_CHARTED_STATES = 50_000

@@ -12,10 +12,10 @@ from mcrl.core.arrays import Floats
 from mcrl.core.figures import counted
 from mcrl.core.labels import Label, Timed, show_some
 from mcrl.engine.agent import Agent
+from mcrl.logs import state_columns
 from mcrl.policies.policy import Policy
 from mcrl.policies.rules import Rule
 from mcrl.results.types import Control
-from mcrl.tables.labelled import state_columns
 
 
 def learned_policy(session: Session, rule: Rule, actions: Sequence[Label]) -> Policy:

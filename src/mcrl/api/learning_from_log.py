@@ -24,7 +24,8 @@ from mcrl.policies.policy import Policy
 from mcrl.policies.rules import TableRule
 from mcrl.results.types import Control
 from mcrl.sources.base import Wants
-from mcrl.sources.log_source import LogSampler, LogSource, Share
+from mcrl.sources.log_sampler import LogSampler, Share
+from mcrl.sources.log_source import LogSource
 
 _COMPARED = (
     *("return_range", "range_origin", "estimator", "ess", "mean_weight", "largest_weight"),

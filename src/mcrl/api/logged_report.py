@@ -11,7 +11,7 @@ from mcrl.core.figures import finite
 from mcrl.engine.run import Status
 from mcrl.engine.summary import Summaries, Summary
 from mcrl.results.types import Comparison
-from mcrl.sources.log_source import LogSampler
+from mcrl.sources.log_sampler import LogSampler
 from mcrl.stats.differences import difference_interval
 from mcrl.stats.frontier import Frontier
 from mcrl.stats.intervals import Range, value_interval

@@ -7,9 +7,8 @@ from mcrl.api.options import Options
 from mcrl.core.errors import McrlError
 from mcrl.core.files import PathLike, check_writable
 from mcrl.core.user_code import is_reference
-from mcrl.logs import is_log, read_log
+from mcrl.logs import check_table_path, is_log, read_log, write_table
 from mcrl.report.plot import KINDS, check_plot_path
-from mcrl.tables import check_table_path, write_table
 
 OUTPUTS = ("table", "policy_out", "plot", "plot_kind")
 

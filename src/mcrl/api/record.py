@@ -18,12 +18,11 @@ from mcrl.core.episodes import Episodes
 from mcrl.core.errors import McrlError, NeverEndsError
 from mcrl.core.files import PathLike
 from mcrl.core.labels import Label
+from mcrl.logs import check_table_path, label_column, state_columns, write_tables
 from mcrl.policies.binding import plain
 from mcrl.policies.policy import Policy
 from mcrl.results.types import Recording
 from mcrl.sources.base import Sampler, Wants
-from mcrl.tables import check_table_path, write_tables
-from mcrl.tables.labelled import label_column, state_columns
 
 
 def record(

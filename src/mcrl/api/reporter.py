@@ -16,7 +16,7 @@ from mcrl.engine.run import Status
 from mcrl.engine.summary import Summaries, Summary
 from mcrl.results.types import Prediction
 from mcrl.sources.base import Sampler
-from mcrl.sources.log_source import LogSampler
+from mcrl.sources.log_sampler import LogSampler
 from mcrl.stats.intervals import Range, value_interval
 from mcrl.stats.moments import Moments
 

@@ -15,7 +15,8 @@ from mcrl.engine.run import Status
 from mcrl.engine.summary import Summaries
 from mcrl.policies.policy import Policy, fingerprint
 from mcrl.sources.base import Sampler
-from mcrl.sources.log_source import LOGGED, LogSampler, LogSource
+from mcrl.sources.log_sampler import LogSampler
+from mcrl.sources.log_source import LOGGED, LogSource
 from mcrl.stats.intervals import FEWEST_FOR_ASSUMED_RANGE
 
 _FEWEST_TO_STOP_ON_ASSUMED_RANGE = 100

@@ -19,7 +19,6 @@ from mcrl.engine.progress import Progress
 from mcrl.engine.run import Run, Status, Total
 from mcrl.results.types import Result
 from mcrl.sources.base import NeedsStepping, Sampler, Source, Task
-from mcrl.sources.log_source import LogSource
 from mcrl.sources.opening import open_source
 
 AnyResult = TypeVar("AnyResult", bound=Result)
@@ -75,17 +74,7 @@ class Session:
 
     def describe(self, workers: str = "") -> dict[str, Any]:
         """The fields that every result has."""
-        source, task, notes = self.source, self.task, []
-        if source.time_limit is not None and task.horizon != source.time_limit:
-            notes.append(
-                f"Gymnasium's time limit of {source.time_limit:,} steps is lifted. "
-                f"Pass --horizon {source.time_limit} for Gymnasium's own score."
-            )
-        if isinstance(source, LogSource) and not (source.log.has("step") or source.log.one_step):
-            notes.append(
-                "The log has no step column, so each episode's rows are taken in file order. "
-                "If a column gives their order, name it with --column step=NAME."
-            )
+        source, task = self.source, self.task
         warnings = self.warnings[:]
         if task.inferred:
             warnings.append(
@@ -100,7 +89,7 @@ class Session:
             "horizon": task.horizon,
             "seed": seed,
             "warnings": warnings,
-            "notes": notes,
+            "notes": source.notes(task),
             "settings": self.options.settings() | ({} if seed is None else {"seed": seed}),
             "seconds": time.monotonic() - self.began,
             "workers": workers,

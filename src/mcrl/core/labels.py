@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,10 +10,10 @@ import numpy as np
 from mcrl.core.arrays import Ints
 
 Label = Hashable
+Observe = Callable[[Sequence[Label]], list[Any]]  # gives the observations that labels stand for
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _WHOLE_DECIMAL = re.compile(r"(0|-?[1-9][0-9]*)[.,]0+")
-_DECIMAL = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _TRUTH = {"true": "1", "false": "0"}
 
 
@@ -43,23 +43,6 @@ def to_label(value: Any) -> Label:
 def from_text(text: str) -> Label:
     """A cell of a text file as a label: `7` is a number, while `007` and `7.0` stay text."""
     return int(text) if _INTEGER.fullmatch(text) else text
-
-
-def as_observations(labels: Sequence[Label]) -> list[Label]:
-    """States from a file, as a function expects them: a column of `0.5` holds floats, and one of
-    `false` holds flags. A column stays text if two of its labels would become one."""
-    rows = [label for label in labels if isinstance(label, tuple)]
-    if len(rows) == len(labels) and len(widths := set(map(len, rows))) == 1 and widths != {0}:
-        return list(zip(*map(as_observations, zip(*rows, strict=True)), strict=True))
-    texts = {label for label in labels if isinstance(label, str)}
-    values: dict[Label, Label] = {}
-    if all(map(_DECIMAL.fullmatch, texts)):
-        values = {text: float(text) for text in texts}
-    elif all(text.lower() in _TRUTH for text in texts):
-        values = {text: text.lower() == "true" for text in texts}
-    if len(set(values.values())) < len(values):
-        return list(labels)
-    return [values.get(label, label) for label in labels]
 
 
 def parts(label: Label) -> tuple[Label, ...]:

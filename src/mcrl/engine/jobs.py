@@ -13,7 +13,7 @@ from mcrl.engine.estimators import Estimation, Scores
 from mcrl.engine.fit import Fit
 from mcrl.engine.summary import SAMPLE_SIZE, Summaries, Summary, summarise
 from mcrl.sources.base import Sampler
-from mcrl.sources.log_source import LogSampler
+from mcrl.sources.log_sampler import LogSampler
 
 
 @dataclass(frozen=True)

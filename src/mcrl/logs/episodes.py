@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from mcrl.core.arrays import Flags, Floats, Ids
-from mcrl.core.labels import Label
+from mcrl.core.arrays import Flags, Floats, Ids, Ints
+from mcrl.core.labels import Label, Observe
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +24,8 @@ class LoggedEpisodes:
     propensities: Floats | None
     target_propensities: Floats | None
     cut: Flags
+    step_numbers: Callable[[], Ints | None] = field(repr=False)  # the log's own, if whole numbers
+    observe: Observe = field(repr=False)
     locate: Callable[[int, str | None], str] = field(repr=False)
 
     def place(self, row: int, role: str | None = None) -> str:

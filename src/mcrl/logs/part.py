@@ -12,6 +12,7 @@ from mcrl.core.errors import McrlError
 from mcrl.core.labels import Index, Label
 from mcrl.logs.codes import number_rows
 from mcrl.logs.episodes import LoggedEpisodes
+from mcrl.logs.observations import as_observations
 from mcrl.logs.ordering import find_changes, first_unordered, order_rows
 from mcrl.logs.rows import Places
 from mcrl.tables.cells import Spelling, reading
@@ -79,6 +80,8 @@ class LogPart:
                 propensities=rows.optional("propensity"),
                 target_propensities=rows.optional("target_propensity"),
                 cut=rows.cut(),
+                step_numbers=lambda: rows.optional("step"),
+                observe=as_observations,
                 locate=rows.locator,
             )
 

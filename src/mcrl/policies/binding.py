@@ -7,7 +7,7 @@ import numpy as np
 
 from mcrl.core.arrays import Flags, Floats
 from mcrl.core.errors import McrlError
-from mcrl.core.labels import Label, Matcher, Timed, as_observations, show, show_some, to_label
+from mcrl.core.labels import Label, Matcher, Observe, Timed, show, show_some, to_label
 from mcrl.core.user_code import blame
 from mcrl.policies.files import SUM_TOLERANCE
 from mcrl.policies.rules import UNIFORM, ArrayRule, FeatureRule, FunctionRule, Rule, TableRule
@@ -65,11 +65,11 @@ class Binding:
             raise self.uncovered(state)
         return choice
 
-    def logged_choices(self, states: Sequence[Label]) -> list[Choice | None]:
-        """For a log's states, which are all that it keeps of the observations."""
+    def logged_choices(self, states: Sequence[Label], observe: Observe) -> list[Choice | None]:
+        """For a log's states. A function is given the observation that each stands for."""
         observations = [plain(state) for state in states]
         if self.sees_observations:
-            observations = as_observations(observations)
+            observations = observe(observations)
         return [self.choice(*each, None) for each in zip(states, observations, strict=True)]
 
     def labelled(self, answer: Any, state: Label) -> dict[Label, float]:

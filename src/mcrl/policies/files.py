@@ -8,9 +8,8 @@ import polars as pl
 
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import Label, Timed, parts, show, show_some
+from mcrl.logs import Table, label_column, read_table, state_columns
 from mcrl.policies.rules import UNIFORM, TableRule
-from mcrl.tables import Table, read_table
-from mcrl.tables.labelled import label_column, state_columns
 
 # A row for all the states that are not listed, and its way to say "any legal action".
 ANY_OTHER, AT_RANDOM = "(any other)", "(at random)"

@@ -14,10 +14,10 @@ from mcrl.core.errors import McrlError
 from mcrl.core.files import PathLike
 from mcrl.core.labels import Label, Timed, show, to_label
 from mcrl.core.user_code import is_reference, load_reference, name_of
+from mcrl.logs import write_table
 from mcrl.policies.binding import Binding
 from mcrl.policies.files import ANY_OTHER, AT_RANDOM, policy_frame, read_policy
 from mcrl.policies.rules import UNIFORM, ArrayRule, FeatureRule, FunctionRule, Rule, TableRule
-from mcrl.tables import write_table
 
 
 class Policy:

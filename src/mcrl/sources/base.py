@@ -104,6 +104,7 @@ class Source:
     state_names: Sequence[str] = ()
     layout: Layout | None = None
     model: Model | None = None
+    observation_space: Any = None  # Gymnasium's, where states are its observations as they come
     return_range: tuple[float, float] | None = None
     time_limit: int | None = None  # Gymnasium's, which was lifted
     starts_anywhere = False
@@ -123,6 +124,15 @@ class Source:
     def identity(self) -> Any:
         """What a saved run is checked against."""
         raise NotImplementedError
+
+    def notes(self, task: Task) -> list[str]:
+        """What the user should know of how the source was taken."""
+        if self.time_limit in (None, task.horizon):
+            return []
+        return [
+            f"Gymnasium's time limit of {self.time_limit:,} steps is lifted. "
+            f"Pass --horizon {self.time_limit} for Gymnasium's own score."
+        ]
 
     def stepped(self) -> "Source":
         """The same source, run in Python."""

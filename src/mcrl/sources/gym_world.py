@@ -98,7 +98,7 @@ class GymWorld(World):
         self.can_be_put = set_state is not None
         self.native_actions = _actions(env.action_space)
         self.actions = [to_label(action) for action in self.native_actions]
-        space = env.observation_space
+        space = self.observation_space = env.observation_space
         self.not_discrete = _why_not_discrete(space)
         if isinstance(space, spaces.Discrete):
             self.states = range(int(space.start), int(space.start + space.n))

@@ -11,7 +11,7 @@ from mcrl.core.arrays import Floats, Ids
 from mcrl.core.episodes import Episodes, pair_keys
 from mcrl.core.errors import McrlError
 from mcrl.core.jit import kernel
-from mcrl.core.labels import Index, Label, show
+from mcrl.core.labels import Index, Label, Observe, show
 from mcrl.core.limits import check_pairs
 from mcrl.logs import LoggedEpisodes
 from mcrl.policies.binding import Binding, Choice
@@ -35,21 +35,21 @@ class Answers:
         self._known: dict[Label, Choice | None] = {}
         self._lock = threading.Lock()
 
-    def choices(self, states: Sequence[Label]) -> list[Choice | None]:
+    def choices(self, states: Sequence[Label], observe: Observe) -> list[Choice | None]:
         with self._lock:
             if self.binding.sees_observations:
-                return self._ask_function(states)
+                return self._ask_function(states, observe)
             if len(self._known) > _MOST_KEPT:
                 self._known.clear()
             new = [state for state in states if state not in self._known]
-            self._known.update(zip(new, self.binding.logged_choices(new), strict=True))
+            self._known.update(zip(new, self.binding.logged_choices(new, observe), strict=True))
             return [self._known[state] for state in states]
 
-    def _ask_function(self, states: Sequence[Label]) -> list[Choice | None]:
-        choices = self.binding.logged_choices(states)
+    def _ask_function(self, states: Sequence[Label], observe: Observe) -> list[Choice | None]:
+        choices = self.binding.logged_choices(states, observe)
         # Asked again, a function that draws at random will soon give another answer.
         for _ in range(_REPEATED_CALLS // len(states) + 1):
-            again = self.binding.logged_choices(states)
+            again = self.binding.logged_choices(states, observe)
             for state, first, second in zip(states, choices, again, strict=True):
                 if first != second:
                     raise draws_its_own(self.binding.title, state)
@@ -103,7 +103,8 @@ class Weigher:
         episodes = self.episodes
         assert episodes.states is not None and episodes.actions is not None
         answers = self._answers(behavior, "The behaviour")
-        chances = self._chances(answers, answers.choices(episodes.state_labels)).copy()
+        choices = answers.choices(episodes.state_labels, self.logged.observe)
+        chances = self._chances(answers, choices).copy()
         if not (chances > 0).all():
             t = int(np.argmin(chances > 0))
             raise McrlError(
@@ -121,7 +122,8 @@ class Weigher:
             episodes.ratios = self.logged.target_propensities[self.rows] / episodes.propensities
         else:
             answers = self._answers(target, title)
-            binding, choices = answers.binding, answers.choices(episodes.state_labels)
+            binding = answers.binding
+            choices = answers.choices(episodes.state_labels, self.logged.observe)
             self._check_support(binding, choices)
             episodes.ratios = self._chances(answers, choices) / episodes.propensities
             if else_as_logged:
@@ -160,7 +162,7 @@ class Weigher:
             return
         behavior = Binding(self.behavior, binding.actions, open_actions=True)
         states = self.episodes.state_labels
-        supports = behavior.logged_choices(states)
+        supports = behavior.logged_choices(states, self.logged.observe)
         for state, choice, supported in zip(states, choices, supports, strict=True):
             for action in (choice or {}).keys() - (supported or {}).keys():
                 raise never_taken(binding.actions[action], state)

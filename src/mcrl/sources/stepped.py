@@ -37,6 +37,7 @@ class SteppedSource(Source):
         self.actions = world.actions
         if features is None:
             self.states, self.state_names = world.states, world.state_names
+            self.observation_space = world.observation_space
 
     def identity(self) -> Any:
         return self._identity

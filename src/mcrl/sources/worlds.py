@@ -15,6 +15,7 @@ class World:
     native_actions: Sequence[Any]  # each action in the form that `step` takes
     states: Sequence[Label] | None = None
     state_names: Sequence[str] = ()
+    observation_space: Any = None  # Gymnasium's
     box: tuple[Floats, Floats] | None = None  # the bounds of a continuous observation
     # Why observations cannot be a table's states as they are, or "" if they can.
     not_discrete = ""

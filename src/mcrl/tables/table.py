@@ -40,6 +40,11 @@ class Table:
         with reading(self.name, ValueError):
             return to_labels(clean_labels(self._cells, column, spelling), spelling)
 
+    def texts(self, column: str) -> list[tuple[int, str]]:
+        """The index and the text of each of a column's cells that is not blank."""
+        cells = self._cells.values(self._sheet.require(column)).cast(pl.String).to_list()
+        return [(row, cell.strip()) for row, cell in enumerate(cells) if cell and cell.strip()]
+
     def numbers(self, column: str) -> Floats:
         """A column as finite numbers. Any other cell is an error."""
         column = self._sheet.require(column)
