@@ -1,8 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-# Numba's cache misses edits to a callee in another file, so each version of the source has its own.
-export NUMBA_CACHE_DIR := $(abspath .numba_cache)/$(shell cat src/mcrl/*/*.py | cksum | cut -d' ' -f1)
 # Packages are installed without bytecode, which is quicker, so Python must be free to keep it.
 unexport PYTHONDONTWRITEBYTECODE
 

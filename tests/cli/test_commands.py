@@ -10,7 +10,8 @@ import mcrl
 from mcrl.cli.main import app
 
 COMMANDS = typer.main.get_command(app).commands
-LAKE = "predict FrozenLake-v1 --policy uniform --episodes 2e3 --seed 0"
+UNIFORM = "predict FrozenLake-v1 --policy uniform"
+LAKE = f"{UNIFORM} --episodes 2e3 --seed 0"
 
 
 def strict(done):
@@ -135,9 +136,14 @@ def up(state): return 0
         ("report log.csv --out page.txt", ".html"),
         (f"{LAKE} --gamma 1.5", "between 0 and 1"),
         (f"{LAKE} --gamma nan", "between 0 and 1"),
-        (f"{LAKE} --episodes many", "not a whole number"),
-        (f"{LAKE} --episodes nan", "not a whole number"),
-        (f"{LAKE} --episodes 0", "from 1"),
+        (f"{UNIFORM} --episodes many", "not a whole number"),
+        (f"{UNIFORM} --episodes nan", "not a whole number"),
+        (f"{UNIFORM} --episodes 0", "from 1"),
+        (f"{LAKE} --policy rule.csv", "--policy is given 2 times"),
+        (f"{LAKE} --seed=1", "--seed is given 2 times"),
+        (f"{LAKE} --return-range 0 1 --return-range 0 2", "--return-range is given 2 times"),
+        (f"{LAKE} --env-arg map_name=4x4 --env-arg map_name=8x8", "map_name is given twice"),
+        (f"{LAKE} --save rule.csv", "add --overwrite"),
         (f"{LAKE} --step-size big", "--step-size"),
         (f"{LAKE} --start 99", "not a state"),
         (f"{LAKE} --env-arg depth=3", "--env-arg"),

@@ -11,6 +11,7 @@ import sys
 import pytest
 
 import mcrl
+from mcrl.cli import main
 from mcrl.engine import progress
 
 MCRL = [sys.executable, "-m", "mcrl"]
@@ -57,3 +58,11 @@ def test_ctrl_c_prints_and_saves_the_estimate_so_far():
     assert run.returncode == 130 and printed["interrupted"]
     assert printed["low"] < printed["value"] == mcrl.load("run").value < printed["high"]
     assert os.path.exists("v.csv")
+
+
+def test_a_glob_is_not_expanded_on_windows(monkeypatch):
+    asked = {}
+    monkeypatch.setattr(main, "app", lambda **settings: asked.update(settings))
+    monkeypatch.setattr(main.gc, "freeze", lambda: None)
+    main.main()
+    assert asked["windows_expand_args"] is False

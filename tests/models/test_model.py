@@ -208,3 +208,32 @@ def test_the_layout_matches_the_moves(name, options):
         target = centre + down * width + right
         expected = END if "".join(cells)[target] == "H" else target
         assert model.successor[model.first[4 * centre + action]] == expected
+
+
+def by_action(states, actions):
+    """Action a moves a states on, and pays 10 a + the state that is left."""
+    moves = [np.roll(np.eye(states), action, axis=1) for action in range(actions)]
+    return moves, [10.0 * action + np.arange(states) for action in range(actions)]
+
+
+def same_model(one, other):
+    return Model.from_arrays(*one).fingerprint() == Model.from_arrays(*other).fingerprint()
+
+
+def test_a_list_of_dense_matrices_has_one_for_each_action():
+    moves, pays = by_action(3, 2)
+    plain = np.stack(moves, axis=1), np.stack(pays, axis=1)
+    assert same_model((moves, pays), plain)
+    assert same_model((list(plain[0]), list(plain[1])), plain)
+
+
+def test_with_as_many_actions_as_states_a_list_of_arrays_is_ambiguous():
+    moves, pays = by_action(3, 3)
+    moves[1] = moves[0]
+    plain = np.stack(moves, axis=1), np.stack(pays, axis=1)
+    sparse_moves = [sparse.csr_array(matrix) for matrix in moves]
+    for given in ((moves, plain[1]), (plain[0], pays), (sparse_moves, pays)):
+        with pytest.raises(McrlError, match=r"ambiguous.*np\.stack"):
+            Model.from_arrays(*given)
+    assert same_model((plain[0].tolist(), plain[1].tolist()), plain)
+    assert same_model((sparse_moves, [np.tile(pay[:, None], 3) for pay in pays]), plain)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+import pytest
 
 import mcrl
 from mcrl.cli.options import value_of
@@ -36,3 +37,16 @@ def test_a_policy_for_a_larger_task_is_mentioned():
 
 def test_no_is_false_in_an_argument_of_an_environment():
     assert [value_of(text) for text in ("no", "Off", "YES", '"no"')] == [False, False, True, "no"]
+
+
+def trial(treated, rows=1000, propensity=0.5):
+    arms = (np.arange(rows) < treated).astype(int)
+    return pl.DataFrame({"state": 0, "action": arms, "reward": arms, "propensity": propensity})
+
+
+def test_arms_that_came_out_uneven_are_no_proof_of_wrong_propensities():
+    for treated in (553, 590):  # the second is one trial in a hundred million
+        result = mcrl.compare(trial(treated), {0: 1}, one_step=True)
+        assert (result.value, result.verdict) == (1, "better")
+    with pytest.raises(mcrl.McrlError, match=r"propensities .* are wrong"):
+        mcrl.compare(trial(620), {0: 1}, one_step=True)

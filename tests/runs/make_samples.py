@@ -1,7 +1,7 @@
-"""Writes the sample runs that the tests load and resume: python tests/runs/make_samples.py
+"""The sample runs that the tests load and resume, as release 0.1.0 wrote them.
 
-They stand for users' files. If a change makes their test fail, it breaks those too: raise the
-format's version before making them anew.
+They stand for users' files, so a sample is never made again: if a change makes its test fail, it
+breaks those too. Running this file writes only the samples that are missing.
 """
 
 from functools import partial
@@ -18,8 +18,19 @@ JOBS = {
     "comparison": partial(mcrl.compare, "FrozenLake-v1", DOWN_OR_RIGHT, "uniform"),
     "control": partial(mcrl.control, "FrozenLake-v1", gamma=0.9, evaluation_episodes=100),
 }
+STEPPED = {
+    "stepped-prediction": partial(
+        mcrl.predict, "Blackjack-v1", lambda hand: int(hand[0] < 18), visits="every", features=max
+    ),
+    "stepped-control": partial(
+        mcrl.control, "CartPole-v1", bins=[1, 1, 4, 4], gamma=0.8, evaluation_episodes=5
+    ),
+}
 
 if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
-    for name, job in JOBS.items():
-        job(episodes=EPISODES, seed=SEED, workers=1, save=FOLDER / f"{name}.run")
+    for name, job in (JOBS | STEPPED).items():
+        if not (run := FOLDER / f"{name}.run").exists():
+            result = job(episodes=EPISODES, seed=SEED, save=run)
+            if name == "stepped-control":
+                result.policy.save(FOLDER / "bins.csv")

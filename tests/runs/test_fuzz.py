@@ -127,7 +127,7 @@ def test_a_compressed_archive_cannot_take_more_memory_than_its_size(tmp_path):
 
 def test_a_count_that_does_not_fit_the_next_chunk_is_refused(tmp_path):
     for name in ("prediction", "control"):
-        JOBS[name](seed=0, save=tmp_path / "run")
+        JOBS[name](seed=0, save=tmp_path / "run", overwrite=True)
         members = members_of((tmp_path / "run").read_bytes())
         index = json.loads(members["run.json"])
         index["resume"]["next_chunk"] = 0

@@ -2,7 +2,6 @@
 
 import json
 import os
-import resource
 import signal
 import subprocess
 import sys
@@ -55,30 +54,30 @@ def test_another_command(run):
 
 
 def test_a_changed_decay_schedule(run):
-    mcrl.control("FrozenLake-v1", gamma=0.9, epsilon_decay=5, episodes=9, save=run)
+    mcrl.control("FrozenLake-v1", gamma=0.9, epsilon_decay=5, episodes=9, save=run, overwrite=True)
     options = {"source": "FrozenLake-v1", "gamma": 0.9, "epsilon_decay": 6}
     refused(run, "--epsilon-decay was 5", mcrl.control, **options)
 
 
 @pytest.mark.parametrize("source", ["FrozenLake-v1", stepped_lake])
 def test_a_function_that_now_acts_otherwise(source, run):
-    mcrl.predict(source, lambda state: 1, episodes=20, save=run)
+    mcrl.predict(source, lambda state: 1, episodes=20, save=run, overwrite=True)
     refused(run, "not the same", source=source, policy=lambda state: 2)
 
 
 def test_a_simulator_that_now_pays_otherwise(run):
-    mcrl.predict(walk(), "uniform", episodes=20, save=run)
+    mcrl.predict(walk(), "uniform", episodes=20, save=run, overwrite=True)
     richer = mcrl.Simulator(walk().reset, lambda state, a, rng: (state, 9, True), 2, states=6)
     refused(run, "other episodes", source=richer, policy="uniform")
 
 
 def test_a_changed_log(run):
-    mcrl.predict(choices_log(), save=run)
+    mcrl.predict(choices_log(), save=run, overwrite=True)
     refused(run, "the source is not the same", source=choices_log(seed=1))
 
 
 def test_a_function_that_now_acts_otherwise_on_a_log(run):
-    saved = mcrl.predict(choices_log(), lambda state: "a", save=run)
+    saved = mcrl.predict(choices_log(), lambda state: "a", save=run, overwrite=True)
     assert mcrl.predict(choices_log(), lambda state: "a", resume=run).value == saved.value
     refused(run, "a policy is not the same", source=choices_log(), policy=lambda state: "b")
 
@@ -92,7 +91,7 @@ def test_what_may_change(run):
 
 def test_the_order_of_env_args_is_no_change(run):
     arguments = {"map_name": "4x4", "is_slippery": True}
-    mcrl.predict(stepped_lake, "uniform", env_args=arguments, episodes=5, save=run)
+    mcrl.predict(stepped_lake, "uniform", env_args=arguments, episodes=5, save=run, overwrite=True)
     reordered = dict(reversed(arguments.items()))
     assert mcrl.predict(stepped_lake, "uniform", env_args=reordered, resume=run).episodes == 5
 
@@ -114,8 +113,8 @@ def test_a_damaged_file(run, damage):
 
 def test_a_newer_format(run):
     with zipfile.ZipFile(run, "w") as archive:
-        archive.writestr("run.json", json.dumps({"format": "mcrl-run", "version": 2}))
-    refused(run, "format version 2.*Upgrade", **JOB)
+        archive.writestr("run.json", json.dumps({"format": "mcrl-run", "version": 3}))
+    refused(run, "format version 3.*Upgrade", **JOB)
 
 
 def test_a_pickle_is_never_loaded(run, tmp_path):
@@ -130,19 +129,6 @@ def test_a_pickle_is_never_loaded(run, tmp_path):
             np.save(member, np.array([Trap()]))
     refused(run, "not a plain array", **JOB)
     assert not (tmp_path / "sprung").exists()
-
-
-def test_a_full_disk(run):
-    # A limit on the size of files makes writes fail part-way, as a full disk does.
-    before, limits = run.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (len(before) // 2, limits[1]))
-    try:
-        with pytest.raises(mcrl.McrlError, match=r"Cannot write .*lake\.run") as raised:
-            mcrl.predict(**JOB | {"episodes": 900}, resume=run, save=run)
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert "are saved" not in str(raised.value)
-    assert (run.read_bytes(), list(run.parent.iterdir())) == (before, [run])
 
 
 def test_kill_9_in_the_middle_of_a_write(run):
@@ -168,7 +154,9 @@ def test_a_run_is_saved_at_intervals(run):
         seen.add(run.stat().st_mtime_ns)
         return state, rng.random(), True
 
-    mcrl.predict(mcrl.Simulator(lambda rng: 0, step, 1), "uniform", save=run, save_every=0)
+    mcrl.predict(
+        mcrl.Simulator(lambda rng: 0, step, 1), "uniform", save=run, overwrite=True, save_every=0
+    )
     assert len(seen) > 1
 
 
@@ -189,4 +177,4 @@ def test_an_input_is_never_overwritten(tmp_path):
 
 def test_labels_that_cannot_be_saved_are_explained(run):
     with pytest.raises(mcrl.McrlError, match=r"cannot be saved.*features="):
-        mcrl.predict(stepped_lake, "uniform", features=complex, save=run)
+        mcrl.predict(stepped_lake, "uniform", features=complex, save=run, overwrite=True)

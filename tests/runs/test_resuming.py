@@ -26,7 +26,7 @@ def lean(state):
 def check_in_stages(tmp_path):
     def check(function, source, stops, *policies, **options):
         run = tmp_path / "run"
-        function(source, *policies, episodes=stops[0], seed=3, save=run, **options)
+        function(source, *policies, episodes=stops[0], seed=3, save=run, overwrite=True, **options)
         for episodes in [*stops[1:], stops[-1]]:
             resumed = function(
                 source, *policies, episodes=episodes, save=run, resume=run, **options
@@ -160,7 +160,7 @@ def test_after_ctrl_c_a_run_goes_on_to_its_own_goal(job, source, ctrl_c, tmp_pat
 
 
 def test_ctrl_c_in_evaluation_keeps_both_the_policy_and_its_value_so_far(ctrl_c, tmp_path):
-    options = {"episodes": 100, "seed": 3, "save": tmp_path / "run"}
+    options = {"episodes": 100, "seed": 3, "save": tmp_path / "run", "overwrite": True}
     so_far = ctrl_c(3, mcrl.control, "Blackjack-v1", evaluation_episodes=10**12, **options)
     assert so_far.episodes == 100 and so_far.low < so_far.value < so_far.high
     resumed = mcrl.control("Blackjack-v1", resume=tmp_path / "run")

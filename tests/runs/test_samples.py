@@ -1,7 +1,7 @@
 """Runs that an earlier state of the code saved still load and resume."""
 
 import pytest
-from runs.make_samples import EPISODES, FOLDER, JOBS, SEED
+from runs.make_samples import EPISODES, FOLDER, JOBS, SEED, STEPPED
 
 import mcrl
 
@@ -25,3 +25,18 @@ def test_a_sample_resumes_to_what_one_run_gives(name):
     # Another processor or SciPy may round the last digit of an interval otherwise.
     for column in ("value", "low", "high"):
         assert getattr(resumed, column) == pytest.approx(getattr(whole, column), rel=1e-9)
+
+
+@pytest.mark.parametrize("name", STEPPED)
+def test_a_stepped_sample_resumes(name):
+    resumed = STEPPED[name](episodes=400, resume=FOLDER / f"{name}.run")
+    whole = STEPPED[name](episodes=400, seed=SEED)
+    assert (resumed.episodes, resumed.steps) == (400, whole.steps)
+    assert resumed.table["value"].to_list() == pytest.approx(whole.table["value"].to_list())
+
+
+def test_a_policy_file_that_lacks_its_bins_reads_as_before():
+    options = {"bins": [1, 1, 4, 4], "episodes": 10, "seed": 0, "horizon": 100}
+    saved = mcrl.load(FOLDER / "stepped-control.run")
+    values = [mcrl.predict("CartPole-v1", p, **options).value for p in (FOLDER / "bins.csv", saved)]
+    assert values[0] == values[1] > 30  # which random play does not reach

@@ -89,12 +89,14 @@ def test_a_table_that_outgrows_the_limit_is_refused(monkeypatch):
         mcrl.control(POINTS, features=lambda x: x)
 
 
-def test_features_may_not_hide_which_actions_are_legal():
+def test_features_may_merge_states_with_different_legal_actions():
     source = mcrl.Simulator(
-        lambda rng: int(rng.integers(2)), POINTS.step, 2, legal_actions=lambda state: [state]
+        lambda rng: int(rng.integers(2)),
+        lambda state, action, rng: (state, action == state, True),
+        2,
+        legal_actions=lambda state: [state],
     )
-    with pytest.raises(mcrl.McrlError, match="different legal actions"):
-        mcrl.control(source, features=lambda state: "any", seed=0)
+    assert mcrl.control(source, features=lambda state: "any", episodes=50, seed=0).value == 1
 
 
 def test_the_users_environment_is_left_as_it_was():

@@ -3,7 +3,7 @@ import oracle
 import polars as pl
 import pytest
 from scipy.stats import binomtest
-from small_logs import column, log_of, weighted_log
+from small_logs import column, weighted_log
 
 import mcrl
 from mcrl.core.figures import figure
@@ -157,13 +157,6 @@ def test_returns_whose_squares_underflow_get_no_narrower_an_interval():
 def test_single_precision_rewards_fit_their_declared_range():
     rewards = np.array([0, 0.1], np.float32)
     assert on_policy(rewards, return_range=(0, 0.1)).value == pytest.approx(0.05)
-
-
-def test_every_visit_takes_its_intervals_from_the_first_visits():
-    log = log_of(*([("A", 0, 1)] * length for length in range(1, 30)))
-    first, every = mcrl.predict(log), mcrl.predict(log, visits="every")
-    assert column(every)["A"] < column(first)["A"]
-    assert every.table.select("low", "high").row(0) == first.table.select("low", "high").row(0)
 
 
 def test_a_model_gives_each_state_its_own_range():

@@ -115,12 +115,12 @@ def test_a_compiled_simulator_can_be_sent_to_an_executor():
 def test_a_slow_run_moves_to_processes_only_if_they_agree(copies_agree, monkeypatch):
     monkeypatch.setattr(pools, "_SECONDS_BEFORE_PROCESSES", 0)
     monkeypatch.setattr(pools, "cores", lambda: 2)
-    passed = pools.remote.Trial.passed
+    passed = pools.Trial.passed
 
     def wait_and_see(trial):
         return trial._future is not None and (trial._future.exception(), passed(trial))[1]
 
-    monkeypatch.setattr(pools.remote.Trial, "passed", wait_and_see)
+    monkeypatch.setattr(pools.Trial, "passed", wait_and_see)
     home = os.getpid()
 
     def make():

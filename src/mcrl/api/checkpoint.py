@@ -1,11 +1,15 @@
 """Saving a run as it goes, and taking one up again."""
 
 import json
+import logging
+import os
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from mcrl.api.options import Options, checked_option, flag
-from mcrl.core.errors import CannotResume, McrlError
+from mcrl.api.outputs import may_replace
+from mcrl.core.errors import CannotResume, McrlError, WriteError
+from mcrl.core.files import expanded
 from mcrl.core.stored import Tree
 from mcrl.engine.run import Run, Saver, Status, Total
 from mcrl.results.archive import read_archive, reading, write_archive
@@ -18,7 +22,7 @@ AnyResult = TypeVar("AnyResult", bound=Result)
 _FIXED = (
     *("gamma", "horizon", "max_steps", "start", "visits", "values", "step_size", "initial"),
     *("estimator", "method", "epsilon", "epsilon_decay", "runs", "batch", "holdout"),
-    "by_step",
+    *("by_step", "masks"),
 )
 _GOALS = ("episodes", "precision", "until_decided")
 
@@ -30,10 +34,13 @@ class Checkpoint:
         self._options = options
         self._saved: Tree | None = None
         self.found_horizon: int | None = None
+        self._may_replace = may_replace(options)
+        self._has_failed = self._ignored_masks = False
         if options.resume is not None:
             tree = read_archive(options.resume)
             with reading(options.resume):
                 self._adopt(tree["resume"])
+                self._ignored_masks = tree["version"] == 1 and options.masks
                 self._saved, self._episodes = tree["resume"], tree["result"]["fields"]["episodes"]
 
     def start_afresh(self) -> None:
@@ -54,13 +61,13 @@ class Checkpoint:
         settings = json.loads(json.dumps(settings, default=repr), parse_constant=str)
         goal = {name: getattr(options, name) for name in _GOALS}
 
-        def write(result: Result, point: Tree) -> None:
+        def write(result: Result, point: Tree) -> bool:
             resume = {"settings": settings, "goal": goal, "found_horizon": found_horizon, **point}
-            write_archive(str(options.save), {"result": store_result(result), "resume": resume})
+            return self._write(result, resume)
 
         run = Run(total, report, None if options.save is None else Saver(write, options.save_every))
         if self._saved is not None:
-            with reading(str(options.resume)):
+            with reading(options.resume or ""):
                 self._check_unchanged(self._saved["settings"], settings)
                 self._check_length(episodes)
                 run.resume(self._saved)
@@ -69,6 +76,23 @@ class Checkpoint:
                 if total.episodes:
                     report("running")  # sums that make no sense fail here, where the file is blamed
         return run
+
+    def _write(self, result: Result, resume: Tree) -> bool:
+        """A failure costs neither the answer nor the run, which tries again at its next save."""
+        path = os.fspath(self._options.save or "")
+        try:
+            if not self._may_replace and expanded(path).exists():
+                raise WriteError(f"Cannot write {path}: something else has written it meanwhile.")
+            write_archive(path, {"result": store_result(result), "resume": resume})
+        except WriteError as error:
+            result.save_error = str(error)
+            result.warnings.append(f"The run is not saved. {error}")
+            if not self._has_failed:
+                logging.getLogger("mcrl").warning("The run goes on unsaved. %s", error)
+            self._has_failed = True
+            return False
+        self._may_replace = True
+        return True
 
     def _adopt(self, saved: Tree) -> None:
         def valid(name: str, value: Any) -> Any:
@@ -98,6 +122,8 @@ class Checkpoint:
     def _check_unchanged(self, saved: Tree, now: Tree) -> None:
         for name, value in now.items():
             before = saved.get(name)
+            if name == "masks" and before is None:  # format 1 had no such option
+                continue
             if before == value or (name == "episodes_from_code" and None in (before, value)):
                 continue
             if name in ("seed", *_FIXED):
@@ -107,6 +133,9 @@ class Checkpoint:
                 change = f"it is a run of {before}, not of {value}"
             elif name == "episodes_from_code":
                 change = "the source or a policy is not the same: one seed now gives other episodes"
+                if self._ignored_masks:
+                    change += ". It was saved when action masks were ignored: if the environment "
+                    change += "has them, --no-masks goes on with it"
             else:
                 change = f"the {name} is not the same"
             raise CannotResume(

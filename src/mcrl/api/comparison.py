@@ -51,7 +51,7 @@ def compare_on_log(
     policies = {"policy": policy, "baseline": baseline, "behavior": behavior}
     return sampling.sample(
         session,
-        sampler,
+        [sampler],
         LogComparisonJob(sampler, estimation, fits),
         LoggedReporter(session, sampler, _names(policy, baseline)).report,
         lambda total, chunk: False,
@@ -75,7 +75,7 @@ def _compare_in_pairs(session: Session) -> Comparison:
     reporter = PairedReporter(session, sides, _names(policy, baseline))
     return sampling.sample(
         session,
-        max(samplers, key=lambda sampler: sampler.steps_per_episode),
+        samplers,
         PairedJob(samplers, options.gamma, session.seed),
         reporter.report,
         reporter.is_enough,

@@ -25,6 +25,7 @@ from mcrl.sources.compiled_simulator import CompiledSimulatorSource
 from mcrl.sources.faults import not_soft
 from mcrl.sources.model_source import ModelSource
 from mcrl.sources.play import ModelStage, Stage
+from mcrl.sources.rehearsal import rehearse
 from mcrl.sources.stepped import SteppedSource
 from mcrl.sources.stepping import Cutoff
 from mcrl.sources.tabulated import tabulate
@@ -123,7 +124,7 @@ def _cutoff(task: Task, window: int) -> Cutoff:
     """Without a discount the tail is as long as the window, so that every visit to a loop is
     charged for it, however near the cut."""
     if task.horizon is not None:
-        return Cutoff(task.horizon)
+        return Cutoff(task.horizon, is_horizon=not task.inferred)
     window = task.max_steps or window
     return Cutoff(window, min(task.tail(_NEGLIGIBLE_FOR_CHOOSING) or window, _LONGEST_TAIL))
 
@@ -134,14 +135,11 @@ def _stepped(session: Session, source: SteppedSource, behavior: Policy | None) -
     if task.horizon is None and task.max_steps is None:
         # An episode that still meets new states is not looping, however long it is.
         cutoff = replace(cutoff, window=DEFAULT_MAX_STEPS, patience=cutoff.window)
-    trainer = SteppedTrainer(
-        source.world,
-        source.require_states("control needs a table of states"),
-        task.horizon is not None,
-        cutoff,
-        None if behavior is None else source.bind(behavior, task, "The behaviour"),
-        source.mover(task),
-    )
+    label, move = source.require_states("control needs a table of states"), source.mover(task)
+    acting = None if behavior is None else source.bind(behavior, task, "The behaviour")
+    if acting is not None:
+        rehearse(source.world, label, move, acting, weighed=True)
+    trainer = SteppedTrainer(source.world, label, task.horizon is not None, cutoff, acting, move)
     unknown = np.zeros((0, len(source.actions)), np.bool_)
     return Setup(
         trainer, unknown, Schedule(8, 1024), 10_000, default_steps=_DEFAULT_STEPS_IN_PYTHON

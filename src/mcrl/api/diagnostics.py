@@ -9,7 +9,9 @@ import polars as pl
 from mcrl.api.session import Session
 from mcrl.core.errors import McrlError
 from mcrl.core.figures import counted, finite
+from mcrl.core.generators import Generators
 from mcrl.core.labels import Index, Label, outline, show, show_some
+from mcrl.engine.run import Status
 from mcrl.engine.summary import Summary
 from mcrl.logs import state_columns
 from mcrl.policies.binding import Binding, Choice
@@ -36,21 +38,40 @@ def weight_fields(summary: Summary, estimator: str, value: float | None) -> dict
 
 
 def review(
-    session: Session, summary: Summary, bounds: Range, rule: Rule | None, role: str = "policy"
+    session: Session,
+    summary: Summary,
+    bounds: Range,
+    rule: Rule | None,
+    status: Status,
+    role: str = "policy",
 ) -> tuple[pl.DataFrame | None, list[str]]:
     """Warnings about one target and, given its `rule` on a log, the actions that the log lacks."""
     warnings = _weight_warnings(session, summary, bounds, f"the {role}")
-    if rule is None:
+    if rule is None or getattr(rule, "reset", None):  # a state does not settle what memory does
         return None, warnings
     actions, seen = Index(), defaultdict(set)
     for state, action in summary.shown:
         seen[state].add(actions.add(action))
     binding = Binding(rule, actions.labels, f"The {role}", open_actions=True)
     assert isinstance(session.source, LogSource)
-    answers = binding.logged_choices(list(seen), session.source.observe)
+    with Generators().seeded(0, {"": rule.code}):
+        answers = binding.logged_choices(list(seen), session.source.observe)
     choices = [choice or {} for choice in answers]
     unseen, more = _unseen_actions(session, binding, seen, choices)
-    return unseen, warnings + _lookalike_warnings(binding, choices) + more
+    if status == "finished":  # only then is it known what the log lacks
+        _check_rows(binding, summary, list(seen))
+        warnings += _check_spelling(binding, choices, len(actions))
+    return unseen, warnings + more
+
+
+def _check_rows(binding: Binding, summary: Summary, states: list[Label]) -> None:
+    binding.check_rows(states, are_labels=False)
+    fell, steps = summary.catch_alls.get(binding.title, (0, 1))
+    if fell == steps and not binding.rule.table.origin.learned:  # type: ignore[union-attr]
+        raise McrlError(
+            f"No row of {binding.title.lower()} fits a step of the log, whose states are "
+            f"{show_some(states, 3)}. Only its catch-all would act."
+        )
 
 
 def _weight_warnings(session: Session, summary: Summary, bounds: Range, title: str) -> list[str]:
@@ -110,18 +131,21 @@ def propensity_warnings(summary: Summary) -> list[str]:
     ]
 
 
-def _lookalike_warnings(binding: Binding, choices: list[Choice]) -> list[str]:
-    """A misspelled action counts as one that the policy never takes, and nothing else shows it."""
-    taken = set[int]().union(*choices)
+def _check_spelling(binding: Binding, choices: list[Choice], logged: int) -> list[str]:
+    """The log's `logged` actions come first. Two of them that look alike may well be distinct."""
+    taken, warnings = set[int]().union(*choices), []
     texts = {n: action for n, action in enumerate(binding.actions) if isinstance(action, str)}
-    meant = {outline(text): text for number, text in texts.items() if number in taken}
+    meant = {outline(text): number for number, text in texts.items() if number in taken}
     for number, text in texts.items():
-        if number not in taken and outline(text) in meant:
-            return [
-                f"{binding.title} takes action {show(meant[outline(text)])} but never "
-                f"{show(text)}, which the log shows. If they are one action, spell them alike."
-            ]
-    return []
+        if number not in taken and (twin := meant.get(outline(text))) is not None:
+            problem = (
+                f"{binding.title} takes action {show(texts[twin])} but never {show(text)}, which "
+                "the log shows. If they are one action, spell them alike."
+            )
+            if twin >= logged > number:
+                raise McrlError(f"{problem} If not, the log says nothing of {show(texts[twin])}.")
+            warnings.append(problem)
+    return warnings[:1]
 
 
 def _unseen_actions(

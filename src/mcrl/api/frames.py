@@ -9,10 +9,9 @@ import polars as pl
 from mcrl.api.session import Session
 from mcrl.core.arrays import Array, Floats, Ints
 from mcrl.core.chunks import Chunk
-from mcrl.core.labels import Label
+from mcrl.core.labels import Label, plain
 from mcrl.core.seeds import derive
 from mcrl.logs import label_column, state_columns
-from mcrl.policies.binding import plain
 from mcrl.sources.base import Sampler
 
 _TRAJECTORIES, _TRAJECTORY_STEPS = 6, 100

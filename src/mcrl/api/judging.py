@@ -19,7 +19,7 @@ from mcrl.models.graph import can_end, reachable
 from mcrl.models.horizon import TimedLabels, with_horizon
 from mcrl.models.model import Model
 from mcrl.policies.policy import Policy
-from mcrl.policies.rules import UNIFORM, FeatureRule, TableRule
+from mcrl.policies.rules import UNIFORM, FeatureRule, Origin, TableRule
 from mcrl.results.types import Control, Prediction
 from mcrl.sources.stepped import SteppedSource
 
@@ -84,7 +84,7 @@ class Judge:
             self._run_values = [self._score(agent, run) for run, agent in enumerate(agents)]
         try:
             # The best of several scores flatters its run, so the one kept is evaluated anew.
-            rule, _ = self._rule(self._best(agents))
+            rule = self._rule_to_evaluate(self._best(agents))
             self._evaluation = evaluate(self.session, rule, "evaluation")
         except NeverEndsError as error:
             self._endless = str(error).replace("The policy", "The learned policy", 1)
@@ -97,7 +97,7 @@ class Judge:
         if self.model is not None:
             return self.exact(agent)
         with suppress(NeverEndsError):
-            return evaluate(self.session, self._rule(agent)[0], "score", run).value
+            return evaluate(self.session, self._rule_to_evaluate(agent), "score", run).value
         return None
 
     def _best(self, agents: Agents) -> Agent:
@@ -107,21 +107,27 @@ class Judge:
     def _states(self, agent: Agent) -> Any:
         return self.setup.states if agent.index is None else agent.index.labels
 
-    def _rule(self, agent: Agent) -> tuple[TableRule, list[Label]]:
+    def _rule_to_evaluate(self, agent: Agent) -> TableRule:
+        """A fresh episode may bring a mask that learning never met."""
+        return self._rule(agent, ranked=agent.index is not None)[0]
+
+    def _rule(self, agent: Agent, ranked: bool) -> tuple[TableRule, list[Label]]:
         """The policy over the table's states, and those of them that learned nothing."""
-        needed, actions = self.setup.needed, self.session.source.actions
+        needed, source = self.setup.needed, self.session.source
         best, legal, answers = agent.best_tried().tolist(), agent.legal, dict[Label, Any]()
-        unlearned = []
+        actions, unlearned = source.actions, []
+        rankings = learned.rankings(agent, actions) if ranked else []
         for row, (state, action) in enumerate(zip(self._states(agent), best, strict=True)):
             if action >= 0:
-                answers[state] = actions[action]
+                answers[state] = rankings[row] if ranked else actions[action]
             elif allowed := [actions[each] for each in np.flatnonzero(legal[row]).tolist()]:
                 if needed is None or needed[row]:
                     unlearned.append(state)
                 else:
                     allowed = allowed[:1]  # no episode comes here, so any action will do
-                answers[state] = dict.fromkeys(allowed, 1 / len(allowed))
-        return TableRule(answers, None if agent.index is None else UNIFORM), unlearned
+                answers[state] = UNIFORM if ranked else dict.fromkeys(allowed, 1 / len(allowed))
+        origin = Origin(learned=True, counts_steps=True, features=source.features_digest)
+        return TableRule(answers, None if agent.index is None else UNIFORM, origin), unlearned
 
     def _add_evaluation(self, result: Control) -> None:
         if self._evaluation is not None:
@@ -139,7 +145,7 @@ class Judge:
 
     def _add_policy(self, result: Control, agent: Agent) -> None:
         session, source, needed = self.session, self.session.source, self.setup.needed
-        rule, unlearned = self._rule(agent)
+        rule, unlearned = self._rule(agent, ranked=agent.masks_vary)
         shown = agent.legal if needed is None else agent.legal & needed[:, None]
         result.table = learned.q_frame(session, agent, self._states(agent), source.actions, shown)
         if agent.index is not None and self._evaluation is not None:
@@ -191,6 +197,11 @@ class Judge:
             result.warnings.append(
                 "The learned policy can go on for ever where an ending was within reach. The "
                 "discount still gives it a value. If it should end, try more --episodes."
+            )
+        if agent.masks_vary:
+            result.notes.append(
+                "The legal actions are not always the same in a state, so the policy ranks the "
+                "actions and takes the best that is legal."
             )
         if options.batch is not None:
             result.notes.append(f"The policy was frozen for batches of {options.batch:,} episodes.")

@@ -14,14 +14,29 @@ from mcrl.core.labels import Label, Timed, show_some
 from mcrl.engine.agent import Agent
 from mcrl.logs import state_columns
 from mcrl.policies.policy import Policy
-from mcrl.policies.rules import Rule
+from mcrl.policies.rules import Ranking, Rule
 from mcrl.results.types import Control
 
 
 def learned_policy(session: Session, rule: Rule, actions: Sequence[Label]) -> Policy:
-    return Policy(
-        rule, actions=actions, state_names=session.source.state_names, name="the learned policy"
+    source = session.source
+    policy = Policy(
+        rule, actions=actions, state_names=source.state_names, name="the learned policy"
     )
+    policy.action_names = tuple(source.action_names)
+    return policy
+
+
+def rankings(agent: Agent, actions: Sequence[Label]) -> list[Ranking]:
+    """Each state's tried actions: the greedy one, and then the others by their value."""
+    Q, _, visits, _ = (array[: agent.size] for array in agent.values)
+    is_best = agent.best_tried()[:, None] == np.arange(agent.width)
+    order = np.lexsort((-Q, ~is_best, visits == 0)).tolist()
+    tried = (visits > 0).sum(axis=1).tolist()
+    return [
+        Ranking(tuple(actions[action] for action in row[:count]))
+        for row, count in zip(order, tried, strict=True)
+    ]
 
 
 def policy_matrix(agent: Agent) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from mcrl.api import sampling
@@ -16,7 +17,7 @@ from mcrl.engine.run import check_follows_on
 from mcrl.engine.training_jobs import PlayJob, TrainingJob
 from mcrl.policies.policy import Policy
 from mcrl.results.types import Control
-from mcrl.sources.base import Wants
+from mcrl.sources.base import Sampler, Wants
 
 
 def learn_by_playing(session: Session) -> Control:
@@ -53,14 +54,20 @@ def learn_by_playing(session: Session) -> Control:
                 judge.mark_curve(agent)
             yield chunk, later
 
-    def identity() -> dict[str, Any]:
+    @cache
+    def sample_of_task() -> Sampler:
+        """By which a saved run knows the user's code, and workers show that they run the same."""
         short = replace(session.task, gamma=min(options.gamma, 0.9))
-        sampler = session.source.sampler(short, behavior or Policy(), None, Wants())
-        return sampling.identify(session, [sampler], behavior=behavior)
+        return session.source.sampler(short, behavior or Policy(), None, Wants())
 
+    def identity() -> dict[str, Any]:
+        return sampling.identify(session, [sample_of_task()], behavior=behavior)
+
+    spreads = spreads_batches or options.runs > 1
     with Pool(
         PlayJob(setup.trainer) if spreads_batches else job,
-        options.where if spreads_batches or options.runs > 1 else Workers(1),
+        options.where if spreads else Workers(1),
+        [sample_of_task()] if spreads and setup.model is None else [],
         threaded=not stepped,
         may_copy=stepped and options.runs > 1 and not session.source.shared,
     ) as pool:

@@ -21,10 +21,11 @@ from mcrl.engine.cuts import Cuts
 from mcrl.engine.experience import Experience
 from mcrl.engine.run import Status
 from mcrl.policies.policy import Policy
-from mcrl.policies.rules import TableRule
+from mcrl.policies.rules import Origin, TableRule
 from mcrl.results.types import Control
 from mcrl.sources.base import Wants
-from mcrl.sources.log_sampler import LogSampler, Share
+from mcrl.sources.holdout import LogTrace, Share
+from mcrl.sources.log_sampler import LogSampler
 from mcrl.sources.log_source import LogSource
 
 _COMPARED = (
@@ -46,6 +47,8 @@ def learn_from_log(session: Session) -> Control:
     logged = _survey(session, whole)
     options.holdout = options.holdout or 0.5
     whole.share = Share(session.seed, options.holdout, held_out=False)
+    trace = LogTrace.of((part.load() for part in whole.parts), session.seed, options.holdout)
+    origin = Origin(learned=True, counts_steps=True, log=str(trace))
     agents = Agents([Agent(method, session.seed, np.zeros((0, len(whole.actions)), np.bool_))])
 
     def advance(chunks: Iterator[Chunk]) -> Iterator[tuple[Chunk, list[Agent]]]:
@@ -72,7 +75,9 @@ def learn_from_log(session: Session) -> Control:
             steps=agent.steps,
             confidence=options.confidence,
             interrupted=status != "finished",
-            policy=learned.learned_policy(session, TableRule(greedy | fallback), whole.actions),
+            policy=learned.learned_policy(
+                session, TableRule(greedy | fallback, None, origin), whole.actions
+            ),
             table=learned.q_frame(
                 session, agent, states, whole.actions, agent.values.visits[: agent.size] > 0
             ),
@@ -128,9 +133,9 @@ def _compare(
 ) -> None:
     source, given = session.source, session.options
     assert isinstance(source, LogSource) and given.holdout is not None
-    policy = learned.learned_policy(session, TableRule(greedy), ())
+    policy = learned.learned_policy(session, TableRule(greedy, None, Origin(True, True)), ())
     held_out = source.reader(session.task, behavior, [policy], Wants(states=False))
-    held_out.share = Share(session.seed, given.holdout, held_out=True)
+    held_out.share = Share(session.seed, given.holdout, held_out=True, else_as_logged=True)
     if not result.episodes or not any(
         True for chunk in held_out.chunks(None) for _ in held_out.batches(0, chunk)
     ):

@@ -31,17 +31,17 @@ class LoggedReporter:
         policy = self.reporter.start(first)
         baseline = self._as_logged(first) if against_log else self.reporter.start(total[1])
         unseen, warnings = diagnostics.review(
-            session, first, policy.bounds, self.sampler.targets[0]
+            session, first, policy.bounds, self.sampler.targets[0], status
         )
         if not against_log:
             warnings += diagnostics.review(
-                session, total[1], baseline.bounds, self.sampler.targets[1], "baseline"
+                session, total[1], baseline.bounds, self.sampler.targets[1], status, "baseline"
             )[1]
         starts = [summary.start.first for summary in total]
         bounds, low, high = self._interval(starts, first.frontier if against_log else None)
         fields = session.describe(workers)
         fields["warnings"] += warnings + diagnostics.propensity_warnings(first)
-        fields["notes"] += self.sampler.notes()
+        fields["notes"] += self.sampler.notes() + total.notes()
         return conclude(
             session,
             self.names,

@@ -50,9 +50,10 @@ _NUMBERS: dict[str, tuple[Callable[[float], bool], str]] = {
     "initial": (lambda x: abs(x) <= MAX_REWARD, "a finite number"),
     "save_every": (lambda x: x >= 0, "a number of seconds"),
 }
+_FLAGS = ("until_decided", "by_step", "one_step", "masks", "overwrite")
 # These never change the answer.
 _NOT_SETTINGS = {"workers", "executor", "scheduler", "save", "save_every", "resume", "progress"}
-_NOT_SETTINGS |= {"table", "policy_out", "plot", "plot_kind"}
+_NOT_SETTINGS |= {"table", "policy_out", "plot", "plot_kind", "overwrite"}
 
 
 @dataclass
@@ -92,11 +93,13 @@ class Options:
     bins: Any = None
     features: Any = None
     set_state: Any = None
+    masks: bool = True
     seed: int | None = None
     workers: int | None = None
     executor: Executor | None = None
     scheduler: str | None = None
     save: PathLike | None = None
+    overwrite: bool = False
     save_every: float = 30.0
     resume: PathLike | None = None
     table: PathLike | None = None
@@ -175,6 +178,10 @@ def checked_option(name: str, value: Any) -> Any:
         if not (_is_number(value) and 0 < value <= 1):
             raise refuse("average, forgetting, or a number above 0 and at most 1")
         return float(value)
+    if name in _FLAGS:
+        if not isinstance(value, bool | np.bool_) and value not in (0, 1, None):
+            raise refuse("True or False")
+        return bool(value)
     if name == "return_range":
         return checked_range(value)
     if name in ("save", "resume") and not isinstance(value, str | os.PathLike):

@@ -61,6 +61,7 @@ class PairedReporter:
             **self.session.describe(workers),
         )
         result.notes += dict.fromkeys(policy.sampler.notes() + baseline.sampler.notes())
+        result.notes += total.notes()
         return result
 
     def _final_interval(self, total: Summaries) -> tuple[float, float]:

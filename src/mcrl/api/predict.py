@@ -36,6 +36,7 @@ def predict(
     bins: Any = None,
     features: Any = None,
     set_state: Any = None,
+    masks: bool = True,
     seed: int | None = None,
     workers: int | None = None,
     executor: Executor | None = None,
@@ -44,6 +45,7 @@ def predict(
     plot: PathLike | None = None,
     plot_kind: str | None = None,
     save: PathLike | None = None,
+    overwrite: bool = False,
     save_every: float = 30.0,
     resume: PathLike | None = None,
     progress: bool = True,
@@ -82,18 +84,22 @@ def predict(
             a list of edges.
         features: A function from an observation to a hashable label.
         set_state: A function of (env, state) that moves an environment there, for `start`.
+        masks: Honour the environment's action masks.
         seed: Gives the same result on any workers. By default a fresh one, which is reported.
         workers: Threads for compiled sources and logs, processes for stepped ones.
         executor: Run the chunks on this `concurrent.futures.Executor`.
         scheduler: Run them on the Dask cluster at this address.
         table: Write the result's table to this file, as CSV or Parquet.
         plot: Draw the result, or its `plot_kind` picture, in this file.
-        save: Keep the run in this file: every `save_every` seconds, on Ctrl-C and at the end.
+        save: Keep the run in this file: every `save_every` seconds, when it is stopped, and at
+            the end. A file that is there already must be the one that is resumed.
+        overwrite: Let `save` replace any other file.
         resume: Continue the run in this file, up to `episodes` in all.
         progress: Show a bar on a terminal or in a notebook.
 
     Raises:
         McrlError: The input is at fault. The message names the cause and the place.
-        Interrupted: Ctrl-C. It is a `KeyboardInterrupt`, whose `result` is the estimate so far.
+        Interrupted: Ctrl-C or SIGTERM. It is a `KeyboardInterrupt`, whose `result` is the estimate
+            so far.
     """
     return conduct("predict", Options(**locals()), estimate)

@@ -52,12 +52,13 @@ def estimate(session: Session, title: str = "Estimating") -> Prediction:
         options.visits == "every",
         options.alpha,
         options.initial or 0.0,
+        markov=sampler.compiled and not (sampler.model and sampler.model.hides_state),
     )
     fit = sampling.fit_q(session, sampler) if estimator.needs_fit else None
     reporter = Reporter(session, sampler)
     return sampling.sample(
         session,
-        sampler,
+        [sampler],
         PredictionJob(sampler, estimation, session.seed, fit),
         reporter.report,
         reporter.is_enough,

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from mcrl.api import diagnostics, frames, sampling
-from mcrl.api.bounds import Knowledge
+from mcrl.api.bounds import Knowledge, Limits
 from mcrl.api.session import Session
 from mcrl.core.arrays import Floats
 from mcrl.core.chunks import Chunk
@@ -14,9 +14,11 @@ from mcrl.core.figures import finite
 from mcrl.engine.estimators import ESTIMATORS
 from mcrl.engine.run import Status
 from mcrl.engine.summary import Summaries, Summary
+from mcrl.engine.tally import Tally
 from mcrl.results.types import Prediction
 from mcrl.sources.base import Sampler
 from mcrl.sources.log_sampler import LogSampler
+from mcrl.stats.clusters import ratio_half_width
 from mcrl.stats.intervals import Range, value_interval
 from mcrl.stats.moments import Moments
 
@@ -75,7 +77,7 @@ class Reporter:
             **fields,
         )
         result.warnings += sampling.status_warnings(session, status, result.low, result.high)
-        result.notes += sampler.notes()
+        result.notes += sampler.notes() + total.notes()
         if options.alpha is not None:
             result.notes.append(
                 "A constant step size tracks a changing value, so it has no interval."
@@ -89,7 +91,7 @@ class Reporter:
             )
         if off_policy:
             rule = sampler.targets[0] if isinstance(sampler, LogSampler) else None
-            result.unseen, warnings = diagnostics.review(session, summary, bounds, rule)
+            result.unseen, warnings = diagnostics.review(session, summary, bounds, rule, status)
             result.warnings += warnings + diagnostics.propensity_warnings(summary)
         return result
 
@@ -103,6 +105,8 @@ class Reporter:
         keys, tally = summary.visited()
         limits = self.knowledge.table_limits(keys, by_action)
         low, high = self._interval(tally.first, self.knowledge.table_range(tally.first, limits))
+        if "clusters" in tally.tables:
+            low, high = self._with_later_visits(tally, limits, low, high)
         numbers = {
             "value": _within(tally.values(), limits, summary),
             "low": low,
@@ -120,6 +124,19 @@ class Reporter:
             states, taken = [pair[0] for pair in labels], [pair[1] for pair in labels]
             return frames.keyed_frame(states, taken, names, numbers)
         return frames.keyed_frame(labels, None, names, numbers)
+
+    def _with_later_visits(
+        self, tally: Tally, limits: Limits, low: Floats, high: Floats
+    ) -> tuple[Floats, Floats]:
+        """The first visits' interval, widened to hold one for the every-visit average too."""
+        every = tally.tables["every"]
+        mean, bounds = every.weighted_mean(), self.knowledge.table_range(every, limits)
+        reach = ratio_half_width(tally.tables["clusters"], self.session.options.confidence)
+        recurs = (every.count > tally.first.count) & ~np.isnan(mean)
+        return (
+            np.where(recurs, np.minimum(low, np.fmax(mean - reach, bounds.low)), low),
+            np.where(recurs, np.maximum(high, np.fmin(mean + reach, bounds.high)), high),
+        )
 
     def _history(self, summary: Summary, last: list[Any]) -> pl.DataFrame:
         episodes, values, moments = summary.past()

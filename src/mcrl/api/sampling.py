@@ -1,10 +1,10 @@
 """The steps that prediction and comparison share: how many episodes, and running them."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from mcrl.api.session import AnyResult, Session, behaviour_digest
+from mcrl.api.session import AnyResult, Session
 from mcrl.core.chunks import Chunk
 from mcrl.core.errors import McrlError
 from mcrl.core.seeds import derive
@@ -107,13 +107,19 @@ def identify(session: Session, samplers: list[Sampler], **policies: Policy | str
         if isinstance(policy, Policy):
             rule = source.rule(policy)
             identity[role] = fingerprint(rule)
-    digests = [sampler.digest() or behaviour_digest(sampler) for sampler in samplers]
+    digests = [sampler.digest() or _steady_digest(sampler) for sampler in samplers]
     return identity | {"episodes_from_code": None if None in digests else digests}
+
+
+def _steady_digest(sampler: Sampler) -> str | None:
+    """None for code that does not repeat, such as a simulator that reads the clock."""
+    digest = sampler.behaviour_digest()
+    return digest if digest == sampler.behaviour_digest() else None
 
 
 def sample(
     session: Session,
-    sampler: Sampler,
+    samplers: Sequence[Sampler],
     job: Any,
     report: Callable[[Summaries, Status, str], AnyResult],
     is_enough: Callable[[Summaries, Chunk], bool],
@@ -122,6 +128,7 @@ def sample(
 ) -> AnyResult:
     """Run the job's chunks until the budget is spent or `is_enough`."""
     total: Summaries = job.empty()
+    sampler = max(samplers, key=lambda each: each.steps_per_episode)
     episodes, horizon = budget(session, sampler), session.task.horizon
 
     def check_cuts() -> None:
@@ -140,7 +147,7 @@ def sample(
             check_cuts()
         return report(total, status, pool.description)
 
-    with session.pool(job, sampler) as pool:
+    with session.pool(job, *samplers) as pool:
         run = session.run(total, checked_report, identity, episodes)
         chunks = sampler.chunks(episodes, run.next_chunk)
         if run.next_chunk and not session.on_log:

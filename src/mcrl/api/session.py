@@ -1,6 +1,5 @@
 """What every public function does around its own work: open the source, settle the task, save."""
 
-import hashlib
 import secrets
 import time
 from collections.abc import Callable
@@ -12,6 +11,7 @@ from mcrl.api.options import Options
 from mcrl.api.outputs import check_outputs, write_outputs
 from mcrl.core.chunks import Chunk
 from mcrl.core.errors import Interrupted, McrlError, SimulatorError, WorkerError
+from mcrl.core.signals import termination_as_interrupt
 from mcrl.core.stored import Tree
 from mcrl.engine.cuts import HorizonFound
 from mcrl.engine.pools import Pool
@@ -35,21 +35,25 @@ class Session:
     seed: int
     checkpoint: Checkpoint | None = None
     warnings: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
     began: float = field(default_factory=time.monotonic)
 
     @property
     def on_log(self) -> bool:
         return self.source.path == "log"
 
-    def pool(self, job: Callable[[Chunk], Any], sampler: Sampler, *, may_copy: bool = True) -> Pool:
+    def pool(self, job: Callable[[Chunk], Any], *samplers: Sampler, may_copy: bool = True) -> Pool:
+        length = max(sampler.steps_per_episode for sampler in samplers)
+
         def is_tiny(chunk: Chunk) -> bool:
             if chunk.part is not None:
                 return chunk.size == 1
-            return chunk.size * sampler.steps_per_episode < _TINY_STEPS
+            return chunk.size * length < _TINY_STEPS
 
         return Pool(
             job,
             self.options.where,
+            samplers,
             threaded=self.source.path != "stepped",
             may_copy=may_copy and self.source.path == "stepped" and not self.source.shared,
             is_tiny=is_tiny,
@@ -89,7 +93,7 @@ class Session:
             "horizon": task.horizon,
             "seed": seed,
             "warnings": warnings,
-            "notes": source.notes(task),
+            "notes": self.notes + source.notes(task),
             "settings": self.options.settings() | ({} if seed is None else {"seed": seed}),
             "seconds": time.monotonic() - self.began,
             "workers": workers,
@@ -97,6 +101,7 @@ class Session:
         }
 
 
+@termination_as_interrupt()
 def conduct(command: str, options: Options, work: Callable[[Session], AnyResult]) -> AnyResult:
     began, task, checkpoint = time.monotonic(), options.task, None
     check_outputs(options)
@@ -105,12 +110,15 @@ def conduct(command: str, options: Options, work: Callable[[Session], AnyResult]
         if checkpoint.found_horizon is not None:
             task = replace(task, horizon=checkpoint.found_horizon, inferred=True)
     seed = secrets.randbelow(2**32) if options.seed is None else options.seed
-    source = open_source(options.source, options.reading)
+    source = open_source(options.source, options.reading, seed)
     session = Session(command, options, source, task, seed, checkpoint, began=began)
     try:
         result = settle(session, work)
     except Interrupted as stop:
-        write_outputs(stop.result, options)
+        try:
+            write_outputs(stop.result, options)
+        except McrlError as error:
+            stop.add_note(str(error))
         raise
     except (SimulatorError, WorkerError) as error:
         if not session.on_log:
@@ -128,32 +136,10 @@ def settle(session: Session, work: Callable[[Session], AnyResult]) -> AnyResult:
         try:
             return work(session)
         except NeedsStepping as reason:
-            session.source = session.source.stepped()
-            session.warnings.append(str(reason))
+            session.source = session.source.stepped(session.task)
+            remarks = session.warnings if reason.mend else session.notes
+            remarks.append(f"{reason}, so it was stepped in Python. {reason.mend}".rstrip())
         except HorizonFound as found:
             session.task = replace(session.task, horizon=found.horizon, inferred=True)
             if session.checkpoint is not None:
                 session.checkpoint.start_afresh()
-
-
-def behaviour_digest(sampler: Sampler) -> str | None:
-    """A few episodes from a fixed seed, as a sign of the user's code. Mending a bug that they do
-    not meet leaves it the same. None if they fail, or do not repeat."""
-
-    def digest() -> str:
-        hashed, steps = hashlib.sha256(), 0
-        for number in range(200 if sampler.compiled else 10):
-            for episodes in sampler.batches(0, Chunk(number, number, 1)):
-                states = [] if episodes.states is None else episodes.states[:100].tolist()
-                hashed.update(repr([episodes.state_labels[s] for s in states]).encode())
-                for array in (episodes.rewards, episodes.actions, episodes.ratios):
-                    hashed.update(b"" if array is None else array.tobytes())
-                steps += episodes.steps
-            if steps >= (100_000 if sampler.compiled else 300):
-                break
-        return hashed.hexdigest()
-
-    try:
-        return first if (first := digest()) == digest() else None
-    except McrlError:
-        return None

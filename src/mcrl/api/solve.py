@@ -13,10 +13,10 @@ from mcrl.core.errors import McrlError
 from mcrl.core.files import PathLike
 from mcrl.models import solver
 from mcrl.policies.policy import Policy
-from mcrl.policies.rules import TableRule
+from mcrl.policies.rules import Origin, TableRule
 from mcrl.results.types import Solution
 from mcrl.sources.base import NeedsStepping, Wants
-from mcrl.sources.model_source import ModelSource, checked_policy
+from mcrl.sources.model_source import ModelSource
 
 
 def solve(
@@ -56,7 +56,7 @@ def _solve(session: Session) -> Solution:
             (model.states[s], model.actions[a]) for s, a in enumerate(best.tolist()) if a >= 0
         ]
         policy = Policy(
-            TableRule(dict(acting)),
+            TableRule(dict(acting), origin=Origin(learned=True, counts_steps=True)),
             actions=model.actions,
             state_names=model.state_names,
             name="optimal",
@@ -64,9 +64,20 @@ def _solve(session: Session) -> Solution:
     else:
         policy = Policy(options.policy)
         try:
-            matrix = checked_policy(model, source.bind(policy, task, "The policy"), task)[0].matrix
+            tabulated, *_ = source.checked_policy(
+                model, source.bind(policy, task, "The policy"), task
+            )
         except NeedsStepping as reason:
-            raise McrlError(str(reason)) from None
+            raise McrlError(
+                f"{reason}, so it has no exact value. Estimate it with predict, or give it as a "
+                "dict from each state to its action or probabilities."
+            ) from None
+        matrix = tabulated.matrix
+        if (unlisted := tabulated.unlisted) is not None:
+            session.notes.append(
+                f"The policy answers from its catch-all in {np.count_nonzero(unlisted):,} of "
+                f"{len(unlisted):,} states."
+            )
         inner = solver.evaluate(model, matrix, task.gamma)
 
     by_action = options.values == "action"

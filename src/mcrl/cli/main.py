@@ -1,11 +1,16 @@
 """The subcommands. Nothing heavy is imported until one runs, so that help is instant."""
 
+import errno
 import gc
+import os
 import sys
+from collections import Counter
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 import mcrl
 from mcrl.cli import options as o
@@ -27,6 +32,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+
+
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Left alone, the parser would keep only the last of a repeated option."""
+        *_, given = self.make_parser(ctx).parse_args(args=list(args))
+        for option, times in Counter(given).items():
+            if times > 1 and not (option.multiple or getattr(option, "is_flag", False)):
+                ctx.fail(f"{option.opts[0]} is given {times} times, but takes one value. Keep one.")
+        return super().parse_args(ctx, args)
+
+
+_command = partial(app.command, cls=_Command)
 
 
 def _show_version(asked: bool) -> None:
@@ -54,7 +72,7 @@ def _run(command: str, given: dict[str, Any]) -> None:
     run(command, dict(given))
 
 
-@app.command(
+@_command(
     epilog=_examples(
         "mcrl predict FrozenLake-v1 --policy uniform --gamma 0.99",
         "mcrl predict Blackjack-v1 --policy rule.csv --precision 0.001",
@@ -85,6 +103,7 @@ def predict(
     bins: o.Bins = None,
     features: o.Features = None,
     set_state: o.SetState = None,
+    masks: o.Masks = True,
     seed: o.Seed = None,
     workers: o.Workers = None,
     scheduler: o.Scheduler = None,
@@ -93,6 +112,7 @@ def predict(
     plot_kind: o.PlotKind = None,
     json: o.Json = False,
     save: o.Save = None,
+    overwrite: o.Overwrite = False,
     save_every: o.SaveEvery = 30.0,
     resume: o.Resume = None,
     progress: o.Progress = True,
@@ -101,7 +121,7 @@ def predict(
     _run("predict", locals())
 
 
-@app.command(
+@_command(
     epilog=_examples(
         "mcrl compare decisions.csv --policy rule.csv",
         "mcrl compare Blackjack-v1 --policy rule.csv --baseline uniform",
@@ -129,6 +149,7 @@ def compare(
     bins: o.Bins = None,
     features: o.Features = None,
     set_state: o.SetState = None,
+    masks: o.Masks = True,
     seed: o.Seed = None,
     workers: o.Workers = None,
     scheduler: o.Scheduler = None,
@@ -137,6 +158,7 @@ def compare(
     plot_kind: o.PlotKind = None,
     json: o.Json = False,
     save: o.Save = None,
+    overwrite: o.Overwrite = False,
     save_every: o.SaveEvery = 30.0,
     resume: o.Resume = None,
     progress: o.Progress = True,
@@ -145,7 +167,7 @@ def compare(
     _run("compare", locals())
 
 
-@app.command(
+@_command(
     epilog=_examples(
         "mcrl control Taxi-v4 --gamma 0.99 --policy-out taxi.csv",
         "mcrl control Blackjack-v1 --method epsilon-soft --episodes 1e7",
@@ -179,6 +201,7 @@ def control(
     bins: o.Bins = None,
     features: o.Features = None,
     set_state: o.SetState = None,
+    masks: o.Masks = True,
     seed: o.Seed = None,
     workers: o.Workers = None,
     scheduler: o.Scheduler = None,
@@ -190,6 +213,7 @@ def control(
     plot_kind: o.PlotKind = None,
     json: o.Json = False,
     save: o.Save = None,
+    overwrite: o.Overwrite = False,
     save_every: o.SaveEvery = 30.0,
     resume: o.Resume = None,
     progress: o.Progress = True,
@@ -198,7 +222,7 @@ def control(
     _run("control", locals())
 
 
-@app.command(epilog=_examples("mcrl record Blackjack-v1 --policy uniform --out hands.csv"))
+@_command(epilog=_examples("mcrl record Blackjack-v1 --policy uniform --out hands.csv"))
 def record(
     source: o.Source,
     out: o.Out,
@@ -211,6 +235,7 @@ def record(
     bins: o.Bins = None,
     features: o.Features = None,
     set_state: o.SetState = None,
+    masks: o.Masks = True,
     seed: o.Seed = None,
     workers: o.Workers = None,
     scheduler: o.Scheduler = None,
@@ -221,7 +246,7 @@ def record(
     _run("record", locals())
 
 
-@app.command(
+@_command(
     epilog=_examples(
         "mcrl solve FrozenLake-v1 --gamma 0.99 --policy-out best.csv",
         "mcrl solve Blackjack-v1 --policy rule.csv",
@@ -245,7 +270,7 @@ def solve(
     _run("solve", locals())
 
 
-@app.command(epilog=_examples("mcrl report taxi.run --out report.html"))
+@_command(epilog=_examples("mcrl report taxi.run --out report.html"))
 def report(
     run: Annotated[Path, typer.Argument(metavar="RUN", help="A file that --save wrote.")],
     out: o.Out,
@@ -258,6 +283,24 @@ def report(
 
 def main() -> None:
     try:
-        app(prog_name="mcrl")
+        if sys.stdout is None:
+            raise OSError(errno.EBADF, "it is closed")
+        app(prog_name="mcrl", windows_expand_args=False)  # a glob is the log's own name
+    except OSError as error:
+        if not _is_stdout_broken():
+            raise
+        print(f"Error: Cannot write to standard output: {error.strerror}.", file=sys.stderr)
+        if sys.stdout is not None:  # or Python fails again as it flushes at exit
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise SystemExit(2) from None
     finally:
         gc.freeze()  # or Python spends half a second, as it exits, collecting Numba's objects
+
+
+def _is_stdout_broken() -> bool:
+    try:
+        sys.stdout.write("\n")
+        sys.stdout.flush()
+    except (AttributeError, OSError):
+        return True
+    return False

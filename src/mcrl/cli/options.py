@@ -129,6 +129,8 @@ SetState = Annotated[
     str | None, _source("FILE:NAME", "A function of (env, state) that sets the state.")
 ]
 
+Masks = Annotated[bool, _source(None, "Honour the environment's action masks.")]
+
 Seed = Annotated[int | None, _where("N", "By default a fresh one, which is reported.")]
 Workers = Annotated[int | None, _where("N", "By default all cores, where that is faster.")]
 Scheduler = Annotated[str | None, _where("ADDRESS", "Run on this Dask cluster.")]
@@ -146,7 +148,10 @@ PlotKind = Annotated[
 ]
 Json = Annotated[bool, _output(None, "Print one JSON object in place of the summary.", "--json")]
 Save = Annotated[
-    Path | None, _output("RUN", "Keep the run: at intervals, on Ctrl-C and at the end.")
+    Path | None, _output("RUN", "Keep the run: at intervals, when it is stopped and at the end.")
+]
+Overwrite = Annotated[
+    bool, _output(None, "Let --save replace a file that is not being resumed.", "--overwrite")
 ]
 SaveEvery = Annotated[float, _output("SECONDS", "The interval between saves.")]
 Resume = Annotated[Path | None, _output("RUN", "Continue this run, up to --episodes in all.")]

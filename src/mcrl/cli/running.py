@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, redirect_stdout
@@ -17,14 +18,16 @@ from mcrl.api.outputs import OUTPUTS, check_output, check_outputs, write_outputs
 from mcrl.cli.options import value_of
 from mcrl.core.errors import Interrupted, McrlError
 from mcrl.core.labels import Label, from_text
+from mcrl.core.signals import termination_as_interrupt
 from mcrl.report.terminal import safe_text, show
 
-BAD_INPUT, INTERRUPTED = 2, 130
+BAD_INPUT = 2
+_SIGNALLED = 128  # plus the signal's number, as a shell has it
 
 
 def run(command: str, given: dict[str, Any]) -> None:
     as_json = given.pop("json")
-    with explained():
+    with explained(), termination_as_interrupt():
         arguments = _arguments(given)
         options = Options(**{name: value for name, value in arguments.items() if name != "out"})
         check_outputs(options)
@@ -34,7 +37,7 @@ def run(command: str, given: dict[str, Any]) -> None:
             with _prints_to_stderr() if as_json else nullcontext():
                 result, status = getattr(mcrl, command)(**arguments), 0
         except Interrupted as stop:
-            result, status = stop.result, INTERRUPTED
+            result, status = stop.result, _SIGNALLED + stop.signal
         try:
             if as_json:
                 print(json.dumps(result.to_dict(), allow_nan=False), flush=True)
@@ -42,6 +45,8 @@ def run(command: str, given: dict[str, Any]) -> None:
                 show(result)
         finally:  # a closed pipe, as after `| head`, must not lose the files
             write_outputs(result, options)
+        if result.save_error is not None:
+            raise McrlError(result.save_error)
     raise typer.Exit(status)
 
 
@@ -62,9 +67,9 @@ def explained() -> Iterator[None]:
         for line in f"Error: {error}".split("\n"):
             Console(stderr=True).print(safe_text(line), soft_wrap=True)
         raise typer.Exit(BAD_INPUT) from None
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as stop:
         print("Stopped before there was anything to report.", file=sys.stderr)
-        raise typer.Exit(INTERRUPTED) from None
+        raise typer.Exit(_SIGNALLED + getattr(stop, "signal", signal.SIGINT)) from None
 
 
 @contextmanager
@@ -83,9 +88,11 @@ def _prints_to_stderr() -> Iterator[None]:
 def _arguments(given: dict[str, Any]) -> dict[str, Any]:
     arguments = {name: value for name, value in given.items() if value is not None}
     if pairs := arguments.pop("env_arg", None):
-        arguments["env_args"] = {
-            key: value_of(text) for key, text in _pairs(pairs, "--env-arg", "KEY=VALUE")
-        }
+        arguments["env_args"] = {}
+        for key, text in _pairs(pairs, "--env-arg", "KEY=VALUE"):
+            if key in arguments["env_args"]:
+                raise McrlError(f"--env-arg {key} is given twice, but takes one value. Keep one.")
+            arguments["env_args"][key] = value_of(text)
     if pairs := arguments.pop("column", None):
         columns: dict[str, list[str]] = {}
         for role, name in _pairs(pairs, "--column", "ROLE=NAME"):

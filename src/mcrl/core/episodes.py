@@ -28,6 +28,8 @@ class Episodes:
     returns: Floats | None = None  # where the sampler could work them out on its way
     cut: Flags | None = None  # for each episode, whether the source stopped it before its end
     propensities: Floats | None = None  # b(A|S)
+    # For each policy with a catch-all, by its title: the steps that fell to it, out of how many.
+    unlisted: dict[str, tuple[int, int]] = field(default_factory=dict)
 
     # Off-policy only.
     ratios: Floats | None = None  # π(A|S) / b(A|S); 0 where the target does not cover S

@@ -1,8 +1,12 @@
 """The errors that a user can cause."""
 
+import signal
+
 
 class McrlError(Exception):
     """Bad input. The message names the cause, the place and the mend."""
+
+    result: object = None  # the run's answer, where only writing a file failed
 
     def append(self, line: str) -> None:
         """Add to the message what only a caller knows."""
@@ -11,6 +15,14 @@ class McrlError(Exception):
 
 class CannotResume(McrlError):
     """A saved run does not fit the run that would continue it."""
+
+
+class WriteError(McrlError):
+    """A file could not be written, as on a full disk."""
+
+
+class IllegalAction(McrlError):
+    """A policy takes an action that is not legal there."""
 
 
 class NeverEndsError(McrlError):
@@ -22,11 +34,12 @@ class SimulatorError(McrlError):
 
 
 class Interrupted(KeyboardInterrupt):
-    """Ctrl-C stopped a run. `result` holds what it had reached."""
+    """Ctrl-C or SIGTERM stopped a run. `result` holds what it had reached."""
 
-    def __init__(self, result: object) -> None:
+    def __init__(self, result: object, cause: BaseException | None = None) -> None:
         super().__init__("The run was stopped. This exception's `result` holds what it reached.")
         self.result = result
+        self.signal: int = getattr(cause, "signal", signal.SIGINT)
 
 
 class WorkerError(McrlError):

@@ -24,6 +24,11 @@ class Timed(NamedTuple):
     state: Label
 
 
+def plain(state: Label) -> Label:
+    """Without its step."""
+    return state.state if isinstance(state, Timed) else state
+
+
 def to_label(value: Any) -> Label:
     """An observation as a hashable value made of plain Python parts."""
     if type(value) is int:  # by far the commonest, and this is called at every step
@@ -70,7 +75,7 @@ def _spelling(label: Label) -> tuple[str, ...]:
     return tuple(str(part) for part in parts(label))
 
 
-def _loose_spelling(label: Label) -> tuple[str, ...]:
+def loose_spelling(label: Label) -> tuple[str, ...]:
     cells = _spelling(label)
     if isinstance(label, str) and label.startswith("(") and label.endswith(")"):
         # A tuple that was written in one cell.
@@ -125,7 +130,7 @@ class Matcher:
         found = self._equal.get(label)
         if found is not None:
             return found
-        for level, spell in enumerate((_spelling, _loose_spelling)):
+        for level, spell in enumerate((_spelling, loose_spelling)):
             if level == len(self._spelled):
                 table: dict[tuple[str, ...], int | None] = {}
                 for number, known in enumerate(self._labels):

@@ -1,5 +1,6 @@
 """Loading the user's own code, and reporting what it raises."""
 
+import copy
 import hashlib
 import importlib.util
 import re
@@ -11,6 +12,7 @@ from typing import Any
 import cloudpickle
 
 from mcrl.core.errors import McrlError, SimulatorError
+from mcrl.core.files import expanded
 
 _REFERENCE = re.compile(r"(.+\.py):(\w*)", re.IGNORECASE)
 _PACKAGE = str(Path(__file__).parent.parent)
@@ -26,7 +28,7 @@ def load_reference(reference: str) -> Any:
     match = _REFERENCE.fullmatch(reference)
     if not match or not match[2]:
         raise McrlError(f"Say what to take from the file, as in {reference.rstrip(':')}:name.")
-    path, name = Path(match[1]).resolve(), match[2]
+    path, name = expanded(match[1]).resolve(), match[2]
     if not path.is_file():
         raise McrlError(f"There is no file {match[1]}.")
     # Named after its content, so a source and a policy share one run of it and an edit is seen.
@@ -64,6 +66,13 @@ def blame(error: BaseException, where: str) -> SimulatorError:
     theirs = [frame for frame in report.stack if not frame.filename.startswith(_PACKAGE)]
     report.stack = traceback.StackSummary.from_list(theirs)
     return SimulatorError(f"{where}\n{''.join(report.format()).rstrip()}")
+
+
+def unshared(observation: Any) -> Any:
+    """A copy that the user's code may change, unless it cannot be changed."""
+    cells = observation if type(observation) is tuple else (observation,)
+    is_plain = all(isinstance(cell, int | float | str) for cell in cells)
+    return observation if is_plain else copy.deepcopy(observation)
 
 
 def name_of(function: Any) -> str:

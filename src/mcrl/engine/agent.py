@@ -1,6 +1,7 @@
 """One run of control: its Q, its policy and its learning curve."""
 
 import copy
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,6 +30,7 @@ class Agent:
         self.method, self.seed, self.width = method, seed, legal.shape[1]
         self.index = None if len(legal) else Index()
         self.size = self.episodes = self.steps = 0
+        self.masks_vary = False  # whether some state has been met with different legal actions
         self.arrays: dict[str, Array] = {
             "greedy": np.zeros(0, np.uint32),
             "legal": np.zeros((0, self.width), np.uint32),
@@ -55,9 +57,12 @@ class Agent:
 
     @property
     def legal(self) -> Flags:
-        legal = np.zeros((self.size, self.width), np.bool_)
-        listed = np.arange(self.width) < self.arrays["legal_count"][: self.size, None]
-        np.put_along_axis(legal, self.arrays["legal"][: self.size].astype(int), listed, axis=1)
+        return self._legal_in(slice(self.size))
+
+    def _legal_in(self, states: slice | Ints) -> Flags:
+        listed = np.arange(self.width) < self.arrays["legal_count"][states, None]
+        legal = np.zeros(listed.shape, np.bool_)
+        np.put_along_axis(legal, self.arrays["legal"][states].astype(int), listed, axis=1)
         return legal
 
     def meet(self, legal: Flags) -> None:
@@ -73,9 +78,30 @@ class Agent:
         self.arrays["legal_count"][new] = legal.sum(axis=1)
         self.arrays["greedy"][new] = self.arrays["legal"][new, 0]
 
+    def allow(self, states: Ints, legal: Flags) -> None:
+        """Add to the legal actions of states that were met before with others."""
+        known = self._legal_in(states)
+        if (known != legal).any():
+            self.masks_vary = True
+            self.arrays["legal"][states] = np.argsort(~(known | legal), axis=1, kind="stable")
+            self.arrays["legal_count"][states] = (known | legal).sum(axis=1)
+
+    def among(self, state: int, legal: Sequence[int]) -> SoftGreedy:
+        """The policy in one state, which it calls 0, when only these actions are legal."""
+        greedy = int(self.arrays["greedy"][state])
+        if greedy not in legal:
+            greedy = max(legal, key=self.arrays["Q"][state].__getitem__)
+        return self.policy._replace(
+            greedy=np.array([greedy], np.uint32),
+            legal=np.array([legal], np.uint32),
+            legal_count=np.array([len(legal)], np.uint32),
+            epsilon=self.arrays["epsilon"][state:],
+        )
+
     def copy(self, *, only_to_act: bool = False) -> "Agent":
         twin = copy.copy(self)
-        names = _ACTING if only_to_act else self.arrays
+        acting = _ACTING if self.index is None else (*_ACTING, "Q")  # a mask may hide the greedy
+        names = acting if only_to_act else self.arrays
         twin.arrays = {name: self.arrays[name].copy() for name in names}
         twin.curve = self.curve.copy()
         if self.index is not None:
@@ -111,6 +137,7 @@ class Agent:
             "episodes": self.episodes,
             "steps": self.steps,
             "curve": self.curve,
+            "masks_vary": self.masks_vary,
             "states": None if self.index is None else store_labels(self.index.labels),
             "legal": self.legal,
             **{name: self.arrays[name][: self.size] for name in kept},
@@ -118,6 +145,7 @@ class Agent:
 
     def restore(self, tree: Tree) -> None:
         self.episodes, self.steps = int(tree["episodes"]), int(tree["steps"])
+        self.masks_vary = bool(tree.get("masks_vary"))
         self.curve = checked(tree["curve"], np.float64, max(len(tree["curve"]), 1), 5)
         if self.index is not None:
             self.index = Index(dict.fromkeys(restore_labels(tree["states"])))

@@ -110,3 +110,4 @@ class Estimation:
     every_visit: bool = False
     alpha: float | None = None
     initial: float = 0.0
+    markov: bool = False  # whether a state is known to tell all that matters

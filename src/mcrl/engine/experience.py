@@ -24,14 +24,17 @@ class Experience:
     cut: int
     labels: Sequence[Label] | None = None
     legal: Flags | None = None
+    masks_vary: bool = False
 
     def teach(self, agent: Agent) -> None:
         trace = self.trace
         if agent.index is not None and self.labels is not None and self.legal is not None:
-            ids = np.array([agent.index.add(label) for label in self.labels], np.uint32)
+            ids = agent.index.add_all(self.labels)
             check_pairs(len(agent.index), agent.width)
             agent.meet(self.legal[ids >= agent.size])
-            trace = trace._replace(states=ids[trace.states])
+            agent.allow(ids, self.legal)
+            agent.masks_vary |= self.masks_vary
+            trace = trace._replace(states=ids.astype(np.uint32)[trace.states])
         total = _learn_all(
             agent.values, agent.policy, agent.method.rule, trace, self.starts, self.counted
         )

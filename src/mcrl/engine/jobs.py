@@ -8,7 +8,6 @@ import numpy as np
 from mcrl.core.arrays import Floats
 from mcrl.core.chunks import Chunk
 from mcrl.core.episodes import Episodes
-from mcrl.engine.cuts import Cuts
 from mcrl.engine.estimators import Estimation, Scores
 from mcrl.engine.fit import Fit
 from mcrl.engine.summary import SAMPLE_SIZE, Summaries, Summary, summarise
@@ -70,23 +69,25 @@ class PairedJob:
         return Summaries(Summary(_RETURNS_ONLY, 0) for _ in range(3))
 
     def __call__(self, chunk: Chunk) -> Summaries:
-        played = [self._returns(sampler.batches(self.seed, chunk)) for sampler in self.samplers]
-        played.append((played[0][0] - played[1][0], 0, Cuts()))
+        played = [self._play(sampler.batches(self.seed, chunk)) for sampler in self.samplers]
+        played.append((played[0][0] - played[1][0], Summary(_RETURNS_ONLY, 0)))
         starts, last = np.arange(chunk.size + 1, dtype=np.uint32), np.ones(chunk.size, np.bool_)
         summaries = Summaries()
-        for returns, steps, cuts in played:
+        for returns, counts in played:
             batch, sample = Episodes(starts, last, returns), chunk.first < SAMPLE_SIZE
-            summaries.append(summarise([batch], _RETURNS_ONLY, 0, sample=sample))
-            summaries[-1].steps, summaries[-1].cuts = steps, cuts
+            summary = summarise([batch], _RETURNS_ONLY, 0, sample=sample)
+            summary.steps, summary.cuts = counts.steps, counts.cuts
+            summary.catch_alls = counts.catch_alls
+            summaries.append(summary)
         return summaries
 
-    def _returns(self, batches: Iterable[Episodes]) -> tuple[Floats, int, Cuts]:
-        returns, steps, cuts = [], 0, Cuts()
+    def _play(self, batches: Iterable[Episodes]) -> tuple[Floats, Summary]:
+        """The returns, and a summary that only counts the steps."""
+        returns, counts = [], Summary(_RETURNS_ONLY, 0)
         for episodes in batches:
             returns.append(Scores(episodes, self.gamma, True).returns[episodes.starts[:-1]])
-            steps += episodes.steps
-            cuts.add(episodes)
-        return np.concatenate(returns), steps, cuts
+            counts.count(episodes)
+        return np.concatenate(returns), counts
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,9 @@ class LogComparisonJob:
             if len(versions) == 2:
                 policy, baseline = versions
                 assert policy.ratios is not None and baseline.ratios is not None
-                versions.append(replace(policy, ratios=policy.ratios * baseline.ratios, shown={}))
+                versions.append(
+                    replace(policy, ratios=policy.ratios * baseline.ratios, shown={}, unlisted={})
+                )
             parts = zip(versions, self._estimations(), [*self.fits, None], strict=False)
             total.merge(
                 Summaries(

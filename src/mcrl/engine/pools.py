@@ -4,16 +4,19 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, Self
 
 from mcrl.core.chunks import abandon_on
-from mcrl.core.errors import McrlError, WorkerError
-from mcrl.engine import remote
+from mcrl.core.errors import McrlError
+from mcrl.engine.cluster import dask_executor
+from mcrl.engine.dispatch import Dispatch, Trial
+from mcrl.engine.processes import processes
+from mcrl.sources.base import Sampler
 
 # Worker processes take a second or two to start, so they are tried only for longer runs.
 _SECONDS_BEFORE_PROCESSES = 3.0
@@ -40,6 +43,7 @@ class Pool:
     """Runs one job on many items.
 
     Args:
+        samplers: Those that the job draws from, which workers check and close.
         threaded: Whether the job releases the GIL. If not, it needs processes.
         may_copy: Whether a slow job may move to processes unasked.
         is_tiny: Whether an item costs less than handing it to a thread.
@@ -49,19 +53,20 @@ class Pool:
         self,
         job: Callable[[Any], Any],
         workers: Workers,
+        samplers: Sequence[Sampler] = (),
         *,
         threaded: bool,
         may_copy: bool = False,
         is_tiny: Callable[[Any], bool] = lambda item: False,
     ) -> None:
         self._job, self._workers, self._is_tiny = job, workers, is_tiny
-        self._threaded, self._may_copy = threaded, may_copy
+        self._samplers, self._threaded, self._may_copy = samplers, threaded, may_copy
         self._count = workers.count or cores()
         self._open = ExitStack()
         self._submit: Callable[[Any], Callable[[], Any]] | None = None
         self._running: deque[Future[Any]] = deque()
         self._began = time.monotonic()
-        self._trial: remote.Trial | None = None
+        self._trial: Trial | None = None
         self.description = "1 thread"
 
     def __enter__(self) -> Self:
@@ -69,12 +74,14 @@ class Pool:
             workers = self._workers
             if workers.elsewhere:
                 executor = workers.executor or self._open.enter_context(
-                    remote.dask_executor(str(workers.scheduler))
+                    dask_executor(str(workers.scheduler))
                 )
-                self._count = workers.count or remote.capacity(executor) or cores()
-                self._use(executor, "a Dask cluster" if workers.scheduler else "an executor")
+                dispatch = self._dispatch(executor)
+                self._count = workers.count or dispatch.watch.capacity or cores()
+                self._submit = dispatch.submit
+                self.description = "a Dask cluster" if workers.scheduler else "an executor"
             elif workers.count is not None and self._count > 1 and not self._threaded:
-                self._use_processes()
+                self._use_processes(self._start_processes(checked=True))
             self._open = self._open.pop_all()
         return self
 
@@ -110,12 +117,12 @@ class Pool:
                 and self._count > 1
                 and time.monotonic() - self._began > _SECONDS_BEFORE_PROCESSES
             ):
-                self._trial = self._trial or remote.Trial(
-                    self._open, self._count, self._job, item, result
-                )
+                self._may_copy = False
+                with suppress(McrlError):
+                    self._trial = Trial(self._start_processes(checked=False), item, result)
             yield item, result
             if self._trial is not None and self._trial.passed():
-                self._use(self._trial.executor, f"{self._count} processes")
+                self._use_processes(self._trial.dispatch)
                 break
         return items
 
@@ -127,37 +134,20 @@ class Pool:
         self._submit = lambda item: self._track(threads.submit(self._job, item)).result
         self.description = f"{self._count} threads"
 
-    def _use_processes(self) -> None:
-        executor = self._open.enter_context(remote.processes(self._count))
-        self._use(executor, f"{self._count} processes")
+    def _start_processes(self, *, checked: bool) -> Dispatch:
+        executor = self._open.enter_context(processes(self._count))
+        return self._dispatch(executor, checked=checked, is_local=True)
 
-    def _use(self, executor: Executor, description: str) -> None:
-        parcel = remote.Parcel.of(self._job)
-        self.description = description
+    def _use_processes(self, dispatch: Dispatch) -> None:
+        self._submit, self.description = dispatch.submit, f"{self._count} processes"
 
-        def submit(item: Any) -> Callable[[], Any]:
-            def send(*, whole: bool) -> Future[Any]:
-                return self._track(executor.submit(*parcel.call(item, whole=whole)))
-
-            first = send(whole=False)
-            return lambda: remote.unpack(_wait(first) or _wait(send(whole=True)))
-
-        self._submit = submit
+    def _dispatch(self, executor: Executor, **options: bool) -> Dispatch:
+        dispatch = Dispatch(executor, self._job, self._samplers, **options)
+        self._open.push(lambda kind, *_: dispatch.close(failed=kind is not None))
+        return dispatch
 
     def _track(self, future: Future[Any]) -> Future[Any]:
         while self._running and self._running[0].done():
             self._running.popleft()
         self._running.append(future)
         return future
-
-
-def _wait(future: Future[Any]) -> Any:
-    try:
-        return future.result()
-    except McrlError:
-        raise
-    except Exception as error:
-        raise WorkerError(
-            f"A worker failed or was lost: {type(error).__name__}: {error}\n"
-            "Workers need mcrl, and all that the simulator imports, installed."
-        ) from error

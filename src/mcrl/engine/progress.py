@@ -2,6 +2,7 @@
 
 import sys
 import time
+from contextlib import suppress
 from typing import Any, Self
 
 _QUIET_SECONDS = 0.5
@@ -56,4 +57,5 @@ class _Bar:
         self._write(" " * (self._console.width - 1) + "\r")
 
     def _write(self, text: str) -> None:
-        print(f"\r{text}", end="", file=sys.stderr, flush=True)
+        with suppress(OSError):  # the terminal has closed, and the run may yet be saved
+            print(f"\r{text}", end="", file=sys.stderr, flush=True)

@@ -1,31 +1,38 @@
-"""Carrying a job to other processes: this machine's, or a Dask cluster's.
+"""Carrying a job to other processes, and keeping it there until the run is over.
 
 Jobs travel by cloudpickle, so lambdas and a notebook's functions work. It is never used for files.
 """
 
-import logging
+import atexit
 import os
 import secrets
-import signal
-import sys
-import sysconfig
 import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import Executor
-from contextlib import ExitStack, contextmanager, suppress
+import time
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import cloudpickle
 
 from mcrl.core.errors import McrlError
+from mcrl.engine import settings
+from mcrl.sources.base import Sampler
 
 _ALWAYS_SENT_BYTES = 1 << 17  # a larger job goes only to workers that lack it
 _JOBS_KEPT = 2
-_IDLE_SECONDS = 60
-_CONNECT_SECONDS = 4
-_worker = threading.local()
-_log = logging.getLogger("mcrl")
+_INTERPRETER = secrets.token_hex(8)
+
+
+def _this_process() -> str:
+    return f"{_INTERPRETER} {os.getpid()}"
+
+
+class Reply(NamedTuple):
+    process: str
+    digests: list[str | None]  # of the worker's copy of the task
+    packed: bytes
+    error: McrlError | None
 
 
 @dataclass(frozen=True)
@@ -34,9 +41,18 @@ class Parcel:
     content: bytes
 
     @classmethod
-    def of(cls, job: Any) -> "Parcel":
+    def of(
+        cls, job: Any, samplers: Sequence[Sampler], *, checked: bool, with_environ: bool
+    ) -> "Parcel":
+        """Args:
+        samplers: Those that the job draws from, which say what it runs of the user's.
+        checked: Whether each worker first plays a few episodes, to be compared with ours.
+        with_environ: Whether to send the environment variables, which may hold secrets.
+        """
+        variables = settings.collect([sampler.code for sampler in samplers])
+        copy = _Copy(job, samplers, checked, variables, dict(os.environ) if with_environ else None)
         try:
-            return cls(secrets.token_hex(8), cloudpickle.dumps(job))
+            return cls(secrets.token_hex(8), cloudpickle.dumps((_this_process(), copy)))
         except Exception as error:
             raise McrlError(
                 f"The source or policy cannot be sent to workers: {error}. Pass a function that "
@@ -44,120 +60,96 @@ class Parcel:
             ) from error
 
     def call(self, item: Any, *, whole: bool) -> tuple[Any, ...]:
-        """A function and its arguments, which give bytes for `unpack`, or None to ask again."""
+        """A function and its arguments, which give a `Reply`, or None to ask again."""
         content = self.content if whole or len(self.content) <= _ALWAYS_SENT_BYTES else None
         return run_chunk, self.token, content, cloudpickle.dumps(item)
 
 
-def run_chunk(token: str, content: bytes | None, item: bytes) -> bytes | None:
-    """Each worker thread keeps its own copy of the job, and so its own environment."""
-    jobs = _worker.__dict__
-    if token not in jobs:
+@dataclass
+class _Copy:
+    """A job as one of a worker's threads holds it, with its own environment."""
+
+    job: Any
+    samplers: Sequence[Sampler]
+    checked: bool
+    variables: list[settings.Variable]
+    environ: dict[str, str] | None
+    digests: list[str | None] | None = None
+    busy: bool = True
+    released: bool = False
+
+    def close(self) -> None:
+        for sampler in self.samplers:
+            with suppress(Exception):  # the answer is in, and there is nobody to tell
+                sampler.close()
+
+
+_copies: dict[tuple[str, int], _Copy] = {}  # by job and thread
+_lock = threading.RLock()
+
+
+def run_chunk(token: str, content: bytes | None, item: bytes) -> Reply | None:
+    key = token, threading.get_ident()
+    with _lock:
+        if copy := _copies.get(key):
+            copy.busy = True
+    if copy is None:
         if content is None:
             return None
-        while len(jobs) >= _JOBS_KEPT:
-            del jobs[next(iter(jobs))]
-        jobs[token] = cloudpickle.loads(content)
-    packed: bytes = cloudpickle.dumps(jobs[token](cloudpickle.loads(item)))
-    return packed
-
-
-def unpack(packed: bytes) -> Any:
-    return cloudpickle.loads(packed)
-
-
-@contextmanager
-def processes(count: int) -> Iterator[Executor]:
-    """Fresh interpreters, which never run the user's script again, kept warm for the next call."""
-    from loky import get_reusable_executor
-
-    executor = get_reusable_executor(
-        count, timeout=_IDLE_SECONDS, initializer=_prepare, initargs=(_version_of_user_code(),)
-    )
+        copy = _unpack_job(key, content)
     try:
-        with _ctrl_c_masked():
-            executor.submit(int)  # which starts them
-        yield executor
-    except BaseException:
-        executor.shutdown(kill_workers=True)
-        raise
-
-
-@contextmanager
-def _ctrl_c_masked() -> Iterator[None]:
-    """Processes inherit the mask, so Ctrl-C cannot make them print tracebacks as they start."""
-    if not hasattr(signal, "pthread_sigmask"):
-        yield
-        return
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-    try:
-        yield
+        if copy.digests is None:
+            copy.digests = [each.copy_digest() for each in copy.samplers] if copy.checked else []
+        packed = cloudpickle.dumps(copy.job(cloudpickle.loads(item)))
+        return Reply(_this_process(), copy.digests, packed, None)
+    except McrlError as error:
+        return Reply(_this_process(), [], b"", error)
     finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+        with _lock:
+            copy.busy = False
+        if copy.released:
+            _close([key])
 
 
-def _prepare(version: object) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C does
+def _unpack_job(key: tuple[str, int], content: bytes) -> _Copy:
+    with _lock:
+        older = [other for other in _copies if other[1] == key[1]]
+    _close(older[: len(older) + 1 - _JOBS_KEPT])
+    copy: _Copy
+    sender, copy = cloudpickle.loads(content)
+    if sender != _this_process():
+        settings.apply(copy.variables, copy.environ)
+    with _lock:
+        _copies[key] = copy
+    return copy
 
 
-def _version_of_user_code() -> object:
-    """Warm workers are replaced when this changes, so that they never run a module's old code."""
-    installed = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
-    edited = 0.0
-    for module in list(sys.modules.values()):
-        path = getattr(module, "__dict__", {}).get("__file__")
-        if isinstance(path, str) and not path.startswith(installed):
-            with suppress(OSError):
-                edited = max(edited, os.stat(path).st_mtime)
-    return os.getcwd(), tuple(sys.path), edited
+def release(token: str) -> str:
+    """Close this process's copies of a job, each as soon as it is idle."""
+    with _lock:
+        ours = {key: copy for key, copy in _copies.items() if key[0] == token}
+        for copy in ours.values():
+            copy.released = True
+        idle = [key for key, copy in ours.items() if not copy.busy]
+    _close(idle)
+    time.sleep(0.005)  # so that another worker takes the next such call
+    return _this_process()
 
 
-class Trial:
-    """Has worker processes repeat a chunk, while the run goes on here. They take over only if
-    their answer is the same: a copy may lack something that the original relies on."""
-
-    def __init__(
-        self, stack: ExitStack, count: int, job: Callable[[Any], Any], item: Any, result: Any
-    ) -> None:
-        self._future, self._expected = None, result.gist()
-        with suppress(McrlError):
-            call = Parcel.of(job).call(item, whole=True)
-            self.executor = stack.enter_context(processes(count))
-            self._future = self.executor.submit(*call)
-
-    def passed(self) -> bool:
-        future = self._future
-        if future is None or not future.done():
-            return False
-        self._future = None
-        return future.exception() is None and unpack(future.result()).gist() == self._expected
+@atexit.register
+def release_all() -> None:
+    _close(list(_copies))
 
 
-@contextmanager
-def dask_executor(address: str) -> Iterator[Executor]:
-    try:
-        from distributed import Client
-    except ImportError:
-        raise McrlError(
-            "--scheduler needs the Dask extra: pip install '.[dask]' in mcrl's folder."
-        ) from None
-    logging.getLogger("distributed.client").setLevel(logging.ERROR)
-    try:
-        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except Exception as error:
-        raise McrlError(
-            f"Cannot reach a Dask scheduler at {address}: {error}. Check the address, and that "
-            "`dask scheduler` is running there."
-        ) from error
-    with client:
-        if not client.nthreads():  # no error: a cluster may start its workers on demand
-            _log.warning("The Dask scheduler at %s has no workers yet. Waiting for one.", address)
-        yield client.get_executor(pure=False)
+def _close(keys: list[tuple[str, int]]) -> None:
+    for key in keys:
+        with _lock:
+            copy = _copies.pop(key, None)
+        if copy is not None:
+            copy.close()
 
 
-def capacity(executor: Executor) -> int | None:
-    """How many tasks an executor runs at once. The interface has no call for this."""
-    client: Any = getattr(executor, "_client", executor)
-    if hasattr(client, "nthreads"):
-        return sum(client.nthreads().values())
-    return getattr(executor, "_max_workers", None)
+def unpack(reply: Reply) -> Any:
+    if reply.error is not None:
+        raise reply.error
+    return cloudpickle.loads(reply.packed)

@@ -1,16 +1,15 @@
 """The loop of every job: take each chunk's result in order, merge it, maybe stop, maybe save."""
 
 import copy
-import signal
-import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, Protocol, TypeVar
 
 from mcrl.core.chunks import Chunk
 from mcrl.core.errors import CannotResume, Interrupted, McrlError
+from mcrl.core.signals import uninterrupted
 from mcrl.core.stored import Tree
 from mcrl.engine.progress import Progress
 
@@ -31,7 +30,7 @@ class Total(Protocol):
 
 @dataclass(frozen=True)
 class Saver:
-    write: Callable[[Any, Tree], None]  # a result, and the point to resume from
+    write: Callable[[Any, Tree], bool]  # takes a result and the point to resume from; may fail
     seconds: float
 
 
@@ -44,6 +43,7 @@ class Run(Generic[Result]):
         self.total, self.next_chunk = total, 0
         self._report, self._saver = report, saver
         self._before_short_chunk: Tree | None = None
+        self._is_saved = False
         self._save_due = 0.0  # at once, so that a path that cannot be written shows early
 
     def resume(self, point: Tree) -> None:
@@ -70,17 +70,19 @@ class Run(Generic[Result]):
                     if self._saver is not None and time.monotonic() >= self._save_due:
                         self._save("running")
             return self._save("finished")
-        except KeyboardInterrupt:
+        except KeyboardInterrupt as stop:
             if not self.total.episodes:
                 raise
-            raise Interrupted(self._save("interrupted")) from None
+            raise Interrupted(self._save("interrupted"), stop) from None
         except CannotResume:
             raise
         except McrlError as error:
             if self._saver is not None and self.total.episodes:
-                with suppress(McrlError):  # the error may be that nothing can be saved
+                # The error may be that nothing can be saved.
+                with uninterrupted(), suppress(McrlError):
                     self._save("interrupted")
-                    error.append(f"The {self.total.episodes:,} episodes before it are saved.")
+                    fate = "are saved" if self._is_saved else "could not be saved"
+                    error.append(f"The {self.total.episodes:,} episodes before it {fate}.")
             raise
 
     def _take(self, chunk: Chunk, result: Any) -> None:
@@ -88,7 +90,7 @@ class Run(Generic[Result]):
         # A longer run would have drawn this chunk whole, so a resumed one draws it again.
         if not chunk.whole and self._saver is not None:
             self._before_short_chunk = copy.deepcopy(self._point())
-        with _uninterrupted():
+        with uninterrupted():
             self.total.merge(result)
             self.next_chunk = chunk.number + 1
 
@@ -99,7 +101,7 @@ class Run(Generic[Result]):
         began = time.monotonic()
         result = self._report(status)
         if self._saver is not None:
-            self._saver.write(result, self._before_short_chunk or self._point())
+            self._is_saved = self._saver.write(result, self._before_short_chunk or self._point())
             now = time.monotonic()
             self._save_due = now + max(self._saver.seconds, 4 * (now - began))
         return result
@@ -111,20 +113,3 @@ def check_follows_on(chunk: Chunk, episodes: int) -> None:
             f"The saved run has {episodes:,} episodes where {chunk.first:,} were expected. It is "
             "damaged, or its source has changed. The file was left as it is."
         )
-
-
-@contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Hold Ctrl-C back, so that it never leaves a chunk half merged."""
-    previous = signal.getsignal(signal.SIGINT)
-    if threading.current_thread() is not threading.main_thread() or not callable(previous):
-        yield
-        return
-    heard: list[Any] = []
-    signal.signal(signal.SIGINT, lambda *arguments: heard.append(arguments))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, previous)
-    if heard:
-        previous(*heard[0])

@@ -11,6 +11,7 @@ from mcrl.core.episodes import Episodes, pair_keys
 from mcrl.core.labels import Index, Label
 from mcrl.core.scratch import scratch
 from mcrl.core.stored import Tree, checked, restore_labels, store_labels
+from mcrl.engine.catch_alls import CatchAlls
 from mcrl.engine.cuts import Cuts
 from mcrl.engine.estimators import Estimation, Scores
 from mcrl.engine.fit import Fit
@@ -33,7 +34,7 @@ class Summary:
     def __init__(self, estimation: Estimation, keys: int | None) -> None:
         self.estimation = estimation
         self.episodes = self.steps = 0
-        self.cuts = Cuts()
+        self.cuts, self.catch_alls = Cuts(), CatchAlls()
         self.start = Tally(estimation, 1)
         self.table = Tally(
             estimation, (keys or 0) * estimation.table, every_visit=estimation.every_visit
@@ -46,6 +47,12 @@ class Summary:
         self.history: list[Floats] = []
         # A log's state-action pairs, each with its largest propensity.
         self.shown: dict[Any, float] = {}
+
+    def count(self, episodes: Episodes) -> None:
+        self.episodes += len(episodes)
+        self.steps += episodes.steps
+        self.cuts.add(episodes)
+        self.catch_alls.merge(episodes.unlisted)
 
     def merge(self, other: "Summary") -> None:
         if self.index is not None and other.index is not None:
@@ -64,6 +71,7 @@ class Summary:
                 if propensity > self.shown.get(pair, 0.0):
                     self.shown[pair] = propensity
         self.cuts.merge(other.cuts)
+        self.catch_alls.merge(other.catch_alls)
         if len(other.sample):
             self.sample = np.concatenate([self.sample, other.sample])[: 2 * SAMPLE_SIZE]
         if not self.episodes:
@@ -90,6 +98,7 @@ class Summary:
             "episodes": self.episodes,
             "steps": self.steps,
             "cuts": vars(self.cuts),
+            "catch_alls": dict(self.catch_alls),
             "start": self.start.store(),
             "keys": keys if self.index is None else store_labels(self.index.labels),
             "table": rows.store(),
@@ -103,6 +112,7 @@ class Summary:
     def restore(self, tree: Tree) -> None:
         self.episodes, self.steps = int(tree["episodes"]), int(tree["steps"])
         self.cuts = Cuts(**{name: int(value) for name, value in tree["cuts"].items()})
+        self.catch_alls.merge(tree.get("catch_alls", {}))
         self.start.restore(tree["start"])
         if self.index is None:
             keys = checked(tree["keys"], np.int64, None)
@@ -206,9 +216,7 @@ def _absorb(
                 unknown = np.roll(unknown, -1) & ~episodes.last
             summary.table.first.make_void(keys[unknown])
 
-    summary.cuts.add(episodes)
-    summary.episodes += len(episodes)
-    summary.steps += episodes.steps
+    summary.count(episodes)
 
 
 def _zeros(length: int) -> Ids:
@@ -230,6 +238,9 @@ class Summaries(list[Summary]):
     @property
     def episodes(self) -> int:
         return self[0].episodes
+
+    def notes(self) -> list[str]:
+        return list(dict.fromkeys(note for each in self for note in each.catch_alls.notes()))
 
     def gist(self) -> object:
         """Enough to tell whether two chunks came out the same."""

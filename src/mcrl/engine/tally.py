@@ -9,6 +9,7 @@ from mcrl.core.arrays import Floats, Ids, Ints
 from mcrl.core.stored import Tree
 from mcrl.engine.estimators import Estimation, Scores
 from mcrl.engine.tables import LagSums, Tracker
+from mcrl.stats.clusters import add_clusters
 from mcrl.stats.moments import Moments
 
 
@@ -23,6 +24,8 @@ class Tally:
         self.tables: dict[str, Any] = {"first": Moments.empty(keys, weighted=weighted)}
         if every_visit:
             self.tables["every"] = Moments.empty(keys, weighted=weighted)
+        if every_visit and not estimation.markov and estimation.alpha is None:
+            self.tables["clusters"] = Moments.empty(keys, weighted=True)
         if estimation.alpha is not None:
             self.tables["own"] = Tracker(keys)
         elif estimator.divide_by == "each lag's weight":
@@ -44,6 +47,10 @@ class Tally:
         self.first.add(keys, scores.returns, scores.weights, first)
         if every is not None:
             self.tables["every"].add(keys, scores.returns, scores.weights, every)
+            if (clusters := self.tables.get("clusters")) is not None:
+                add_clusters(
+                    clusters, keys, scores.returns, scores.weights, every, scores.episodes.last
+                )
         visits, own = first if every is None else every, self.tables.get("own")
         alpha, rule = self.estimation.alpha, self.estimation.estimator.rule
         if isinstance(own, Tracker) and alpha is not None:
@@ -87,4 +94,5 @@ class Tally:
 
     def restore(self, tree: Tree) -> None:
         for name, table in self.tables.items():
-            table.restore(tree[name])
+            if name in tree or name != "clusters":  # which format 1 did not keep
+                table.restore(tree[name])

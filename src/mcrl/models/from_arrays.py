@@ -24,8 +24,10 @@ class _Entries(NamedTuple):
 def read_arrays(
     transitions: Any, rewards: Any, terminal: Any, states: Any, actions: Any
 ) -> Listing:
-    read = _sparse_entries if _is_sparse(transitions) else _dense_entries
+    by_action = _is_list_by_action(transitions)
+    read = _sparse_entries if by_action or _is_sparse(transitions) else _dense_entries
     entries = read(transitions, "transitions")
+    rewards = _with_states_first(rewards, entries, by_action)
     states = _labels(states, entries.states, "states")
     actions = _labels(actions, entries.actions, "actions")
     kept = (entries.value != 0) & ~_terminal_flags(terminal, states)[entries.row // entries.actions]
@@ -38,6 +40,46 @@ def read_arrays(
 def _is_sparse(matrix: Any) -> bool:
     per_action = isinstance(matrix, list | tuple)
     return any(hasattr(part, "tocoo") for part in (matrix if per_action else [matrix]))
+
+
+def _is_list_of_arrays(value: Any) -> bool:
+    """Plain nested lists always have the state first. A list of arrays often has the action."""
+    is_list = isinstance(value, list | tuple) and len(value) > 0
+    return is_list and any(len(getattr(part, "shape", ())) > 0 for part in value)
+
+
+def _is_list_by_action(transitions: Any) -> bool:
+    if not _is_list_of_arrays(transitions):
+        return False
+    if _is_sparse(transitions):
+        return True
+    shape = next(part.shape for part in transitions if hasattr(part, "shape"))
+    if len(shape) == 2 and shape[0] == shape[1] == len(transitions):
+        _refuse_if_order_matters(as_numbers(transitions, "transitions"), "transitions")
+    return len(shape) == 2 and shape[0] == shape[1]
+
+
+def _with_states_first(rewards: Any, entries: _Entries, by_action: bool) -> Any:
+    """`by_action` says whether the transitions came as one matrix for each action."""
+    is_list = _is_list_of_arrays(rewards) or (by_action and isinstance(rewards, list | tuple))
+    if not is_list or _is_sparse(rewards):
+        return rewards
+    dense, states, actions = as_numbers(rewards, "rewards"), entries.states, entries.actions
+    if dense.shape not in ((actions, states), (actions, states, states)):
+        return dense
+    is_like_transitions = by_action and dense.ndim == 3 and _is_list_of_arrays(rewards)
+    if states == actions and not is_like_transitions:
+        _refuse_if_order_matters(dense, "rewards")
+    return dense.swapaxes(0, 1)
+
+
+def _refuse_if_order_matters(dense: Floats, what: str) -> None:
+    if not np.array_equal(dense, dense.swapaxes(0, 1), equal_nan=True):
+        raise McrlError(
+            f"`{what}` is ambiguous: with as many actions as states, the list could have an item "
+            f"for each action or for each state. Pass np.stack({what}, axis=1) if it is for each "
+            f"action, or np.stack({what}) if it is for each state."
+        )
 
 
 def _sizes(shape: tuple[int, ...], what: str) -> tuple[int, int]:

@@ -95,8 +95,7 @@ class Model:
 
         Args:
             transitions: Probabilities as a dense [S, A, S] array, a SciPy sparse [S * A, S] matrix
-                or a list of one sparse [S, S] matrix per action. A row of zeros is an illegal
-                action.
+                or a list of one [S, S] matrix per action. A row of zeros is an illegal action.
             rewards: [S, A], [S] for the state that is left, or shaped like `transitions`.
             states: Labels, by default 0, 1, 2... `start` and `terminal` use them.
             actions: Labels, by default 0, 1, 2...

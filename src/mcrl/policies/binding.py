@@ -1,16 +1,26 @@
 """A policy set against one source's actions, with its answers checked and numbered."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from mcrl.core.arrays import Flags, Floats
-from mcrl.core.errors import McrlError
-from mcrl.core.labels import Label, Matcher, Observe, Timed, show, show_some, to_label
+from mcrl.core.errors import IllegalAction, McrlError
+from mcrl.core.labels import Label, Matcher, Observe, plain, show, show_some, to_label
 from mcrl.core.user_code import blame
-from mcrl.policies.files import SUM_TOLERANCE
-from mcrl.policies.rules import UNIFORM, ArrayRule, FeatureRule, FunctionRule, Rule, TableRule
+from mcrl.policies.files import ANY_OTHER, SUM_TOLERANCE
+from mcrl.policies.rules import (
+    UNCOVERED,
+    UNIFORM,
+    ArrayRule,
+    FeatureRule,
+    FunctionRule,
+    Ranking,
+    Rule,
+    TableRule,
+)
+from mcrl.policies.unlisted import Lookalikes
 
 Choice = dict[int, float]  # the actions that a policy may take, by number, with their probabilities
 
@@ -34,9 +44,17 @@ class Binding:
         self._matcher = Matcher(self.actions[:])
         self._certain: dict[Label, Choice] = {}
         self._uniform = dict.fromkeys(range(self._known), 1 / max(self._known, 1))
-        if isinstance(rule, TableRule) and not open_actions:  # a wrong action shows at once
-            for state, answer in zip(rule.states, rule.answers, strict=True):
+        self.has_memory = getattr(rule, "declares_memory", False)  # or has been seen to
+        self._lookalikes = (
+            Lookalikes(rule.table, title) if rule.table and rule.has_catch_all else None
+        )
+        # None is a function's way to say nothing, unless an action has that label.
+        self._none_acts = None in self.actions or (not self.actions and rule.table is not None)
+        if (table := rule.table) is not None and not open_actions:  # a wrong action shows at once
+            for state, answer in zip(table.states, table.answers, strict=True):
                 self._interpret(answer, state, None)
+            if table.has_otherwise:
+                self._interpret(table.otherwise, ANY_OTHER, None)
 
     @property
     def sees_observations(self) -> bool:
@@ -52,12 +70,41 @@ class Binding:
         choice = self._interpret(answer, state, legal)
         if choice is not None and legal is not None:
             for action in choice.keys() - legal:
-                raise McrlError(
+                raise IllegalAction(
                     f"{self.title} takes action {show(self.actions[action])} in state "
                     f"{show(state)}, where the legal actions are "
                     f"{show_some([self.actions[number] for number in legal])}."
                 )
         return choice
+
+    def reset(self) -> None:
+        """Tell a policy with memory that an episode begins."""
+        if isinstance(self.rule, FunctionRule) and self.rule.reset is not None:
+            try:
+                self.rule.reset()
+            except Exception as error:
+                raise blame(error, f"{self.title} failed in its reset().") from error
+
+    def put_away(self) -> None:
+        """A method's object was found as if just reset, and is left so for the next run."""
+        if not getattr(self.rule, "declares_memory", True):
+            self.reset()
+
+    def falls_through(self, state: Label, observation: Any) -> bool:
+        """Whether the table's catch-all answers for the state, which must be no misspelling."""
+        assert self.rule.table is not None
+        key = self.rule.key(state if self.rule.timed else plain(state), observation)
+        if self.rule.table.row_of(key) is not None:
+            return False
+        if self._lookalikes is not None:
+            self._lookalikes.check(key)
+        return True
+
+    def check_rows(self, states: Iterable[Label], *, are_labels: bool) -> None:
+        """Given all of the source's states, refuse a table whose catch-all hides a mistake."""
+        if self._lookalikes is not None and not self.sees_observations:
+            self._lookalikes.check_all(states, are_labels=are_labels)
+            self._lookalikes = None
 
     def require(self, state: Label, observation: Any, legal: Sequence[int] | None) -> Choice:
         choice = self.choice(state, observation, legal)
@@ -71,6 +118,9 @@ class Binding:
         if self.sees_observations:
             observations = observe(observations)
         return [self.choice(*each, None) for each in zip(states, observations, strict=True)]
+
+    def numbers(self, actions: Sequence[Any]) -> list[int]:
+        return [self._number(to_label(action), None) for action in actions]
 
     def labelled(self, answer: Any, state: Label) -> dict[Label, float]:
         """One of the rule's answers, as the probability of each action's label."""
@@ -97,7 +147,8 @@ class Binding:
             for row, state in enumerate(states):
                 try:
                     answer = self._answer(state, plain(state))
-                    allowed = np.flatnonzero(legal[row]).tolist() if answer is UNIFORM else None
+                    asks = answer is UNIFORM or isinstance(answer, Ranking)
+                    allowed = np.flatnonzero(legal[row]).tolist() if asks else None
                     choice = self._interpret(answer, state, allowed)
                 except Exception:
                     continue
@@ -127,11 +178,15 @@ class Binding:
     def _interpret(self, answer: Any, state: Label, legal: Sequence[int] | None) -> Choice | None:
         if type(answer) is int and answer in self._certain:  # the usual case, at every step
             return self._certain[answer]
-        if answer is None:
+        if answer is UNCOVERED or (answer is None and not self._none_acts):
             return None
+        if isinstance(answer, Ranking):
+            ranked = [self._number(action, state) for action in answer.actions]
+            best = next((number for number in ranked if legal is None or number in legal), None)
+            return self._interpret(UNIFORM, state, legal) if best is None else {best: 1.0}
         if answer is UNIFORM:
             return self._uniform if legal is None else dict.fromkeys(legal, 1 / max(len(legal), 1))
-        if isinstance(answer, Mapping):
+        if isinstance(answer, Mapping) and not self._is_action_with_named_parts(answer):
             numbers = [self._number(to_label(action), state) for action in answer]
             return self._distribution(numbers, list(answer.values()), state)
         label = to_label(answer.tolist() if hasattr(answer, "tolist") else answer)
@@ -140,13 +195,23 @@ class Binding:
                 return self._certain[label]
         except TypeError:  # it cannot be hashed, so it is no label
             raise self._not_an_action(label, state) from None
-        if isinstance(label, tuple) and self._matcher.find(label) is None:
+        may_be_chances = not isinstance(answer, Mapping) and self._matcher.find(label) is None
+        if may_be_chances and isinstance(label, tuple):
             if self._open:
                 numbers = [self._number(action, state) for action in range(len(label))]
                 return self._distribution(numbers, label, state)
             if len(label) == self._known:
                 return self._distribution(range(self._known), label, state)
         return self._certain.setdefault(label, {self._number(label, state): 1.0})
+
+    def _is_action_with_named_parts(self, answer: Mapping[Any, Any]) -> bool:
+        """As a Dict space has them. Any other dict gives the probabilities of actions."""
+        first = self.actions[0] if self.actions else None
+        return (
+            isinstance(first, tuple)
+            and len(first) == len(answer)
+            and all(isinstance(key, str) and self._matcher.find(key) is None for key in answer)
+        )
 
     def _number(self, action: Label, state: Label) -> int:
         number = self._matcher.find(action)
@@ -182,7 +247,3 @@ class Binding:
             if value > 0:
                 choice[number] = choice.get(number, 0.0) + value / total
         return choice
-
-
-def plain(state: Label) -> Label:
-    return state.state if isinstance(state, Timed) else state

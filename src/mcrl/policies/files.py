@@ -1,26 +1,31 @@
-"""Policies as tables: the state's columns, `action`, and optionally `probability` and `step`."""
+"""Policies as tables: the state's columns, `action`, and whatever else is needed to read them."""
 
+import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
 from mcrl.core.errors import McrlError
-from mcrl.core.labels import Label, Timed, parts, show, show_some
+from mcrl.core.labels import Label, Timed, outline, show, show_some
 from mcrl.logs import Table, label_column, read_table, state_columns
-from mcrl.policies.rules import UNIFORM, TableRule
+from mcrl.policies.bins import Grid
+from mcrl.policies.rules import UNIFORM, FeatureRule, Origin, Ranking, Rule, TableRule
 
-# A row for all the states that are not listed, and its way to say "any legal action".
+# A row for all the states that are not listed, and the way to say "any legal action".
 ANY_OTHER, AT_RANDOM = "(any other)", "(at random)"
 SUM_TOLERANCE = 5e-4  # room for probabilities that were rounded to four places
 
+_REMARKS = ("note", "notes", "comment", "comments")  # for people
+_ORIGINS = ("bins", "features", "learned_from")  # of the whole table, so on one row only
+_OPTIONAL = ("probability", "rank", "step", "steps_taken", *_ORIGINS, *_REMARKS)
 
-def read_policy(source: Any, state_names: Sequence[str] = (), action_name: str = "") -> TableRule:
+
+def read_policy(source: Any, state_names: Sequence[str] = (), action_name: str = "") -> Rule:
     """`state_names` and `action_name` are the source's own names, which the table may use."""
-    table = read_table(
-        source, expected=("action", "state", "probability", action_name, *state_names)
-    )
+    expected = ("action", "state", "probability", action_name, *state_names)
+    table = read_table(source, expected=expected)
     action = table.find("action") or (action_name and table.find(action_name))
     if not action:
         raise McrlError(
@@ -29,55 +34,21 @@ def read_policy(source: Any, state_names: Sequence[str] = (), action_name: str =
         )
     if not table.height:
         raise McrlError(f"{table.name} has a header but no rows.")
-    probability, step = table.find("probability"), table.find("step")
-    columns = _find_state_columns(table, state_names, {action, probability, step})
-    step = None if step in columns else step
-    cells = [table.labels(column) for column in columns]
-    states: list[Label] = cells[0] if len(cells) == 1 else list(zip(*cells, strict=True))
-    if step is not None:
-        states = list(map(Timed, _steps(table, step), states))
+    found = {name: column for name in _OPTIONAL if (column := table.find(name))}
+    columns = _find_state_columns(table, state_names, {action, *found.values()})
+    found = {name: column for name, column in found.items() if column not in columns}
+    _refuse_unread(table, [*columns, action], found)
 
-    chances = table.numbers(probability).tolist() if probability else [1.0] * table.height
-    answers: dict[Label, dict[Label, float]] = {}
-    first_row: dict[Label, int] = {}
-    for row, (state, taken, chance) in enumerate(
-        zip(states, table.labels(action), chances, strict=True)
-    ):
-        if not 0 <= chance <= 1:
-            raise McrlError(f"{table.place(row, probability)}: {chance:g} is not between 0 and 1.")
-        answer = answers.setdefault(state, {})
-        if taken in answer or (answer and not probability):
-            mend = "Keep one row." if taken in answer else "Add a 'probability' column."
-            raise McrlError(
-                f"{table.place(row, action)}: state {show(state)} already has an action, at "
-                f"{table.place(first_row[state])}. The state is read from {show_some(columns)}. "
-                f"{mend}"
-            )
-        answer[taken] = chance
-        first_row.setdefault(state, row)
-    for state, answer in answers.items():
-        if abs(sum(answer.values()) - 1) > SUM_TOLERANCE:
-            raise McrlError(
-                f"{table.place(first_row[state], probability)}: the probabilities of state "
-                f"{show(state)} sum to {sum(answer.values()):.6g}, not 1."
-            )
-    catch_all = next((state for state in answers if set(parts(state)) == {ANY_OTHER}), None)
-    otherwise = answers.pop(catch_all, None)
-    return TableRule(answers, UNIFORM if otherwise == {AT_RANDOM: 1.0} else otherwise)
+    step = found.get("step") or found.get("steps_taken")
+    answers = _read_answers(table, _read_states(table, columns, step), columns, action, found)
+    otherwise = answers.pop(ANY_OTHER, None)
+    bins, features, log = (_only_cell(table, found.get(name)) for name in _ORIGINS)
+    origin = Origin(counts_steps="steps_taken" in found or bool(log), features=features, log=log)
+    rule = TableRule(answers, otherwise, origin)
+    return FeatureRule(rule, _read_grid(table, found["bins"], bins)) if bins else rule
 
 
-def _steps(table: Table, column: str) -> list[Any]:
-    steps = table.labels(column)
-    for row, step in enumerate(steps):
-        if step != ANY_OTHER and not re.fullmatch(r"[0-9]+(\.0+)?", str(step)):
-            raise McrlError(
-                f"{table.place(row, column)}: {show(step)} is not a number of steps. In a policy "
-                "this column counts those taken so far, from 0."
-            )
-    return steps
-
-
-def _find_state_columns(table: Table, names: Sequence[str], taken: set[str | None]) -> list[str]:
+def _find_state_columns(table: Table, names: Sequence[str], taken: set[str]) -> list[str]:
     own = [table.find(f"state_{name}") or table.find(name) for name in names]
     if own and all(own):
         return [column for column in own if column]
@@ -97,24 +68,142 @@ def _find_state_columns(table: Table, names: Sequence[str], taken: set[str | Non
     )
 
 
+def _refuse_unread(table: Table, read: list[str], found: dict[str, str]) -> None:
+    for one, other in (("probability", "rank"), ("step", "steps_taken")):
+        if one in found and other in found:
+            raise McrlError(f"{table.name} has the columns {one!r} and {other!r}. Keep one.")
+    if unread := [column for column in table.columns if column not in (*read, *found.values())]:
+        raise McrlError(
+            f"{table.name}: nothing would read the column {show_some(unread)}, as the state and "
+            f"action are in {show_some(read)}. Probabilities go in a 'probability' column, and "
+            "remarks in 'note'. Rename it, or remove it."
+        )
+
+
+def _read_states(table: Table, columns: list[str], step: str | None) -> list[Label]:
+    """Each row's state, or ANY_OTHER."""
+    cells = [table.labels(column) for column in ([step] if step else []) + columns]
+    states: list[Label] = []
+    for row, values in enumerate(zip(*cells, strict=True)):
+        catches = [_says(value, ANY_OTHER) for value in values]
+        if any(catches) and not all(catches):
+            raise McrlError(
+                f"{table.place(row)}: {ANY_OTHER} stands for whole states, so it must fill each "
+                f"of the columns {show_some(([step] if step else []) + columns)}. To cover only "
+                "some states, give each a row."
+            )
+        if step and not (catches[0] or re.fullmatch(r"[0-9]+(\.0+)?", str(values[0]))):
+            raise McrlError(f"{table.place(row, step)}: {show(values[0])} is not a step's number.")
+        state = values[-1] if len(columns) == 1 else values[-len(columns) :]
+        states.append(ANY_OTHER if catches[0] else Timed(values[0], state) if step else state)
+    return states
+
+
+def _says(cell: Label, words: str) -> bool:
+    return isinstance(cell, str) and cell[:1] == "(" and outline(cell) == outline(words)
+
+
+def _read_answers(
+    table: Table, states: list[Label], columns: list[str], action: str, found: dict[str, str]
+) -> dict[Label, Any]:
+    probability, rank = found.get("probability"), found.get("rank")
+    numbered = probability or rank
+    numbers = table.numbers(numbered).tolist() if numbered else [1.0] * table.height
+    answers: dict[Label, dict[Label, float]] = {}
+    first_row: dict[Label, int] = {}
+    rows = zip(states, table.labels(action), numbers, strict=True)
+    for row, (state, taken, number) in enumerate(rows):
+        if probability and not 0 <= number <= 1:
+            raise McrlError(f"{table.place(row, probability)}: {number:g} is not between 0 and 1.")
+        answer, taken = (
+            answers.setdefault(state, {}),
+            AT_RANDOM if _says(taken, AT_RANDOM) else taken,
+        )
+        if taken in answer or (answer and not numbered):
+            mend = "Keep one row." if taken in answer else "Add a 'probability' column."
+            raise McrlError(
+                f"{table.place(row, action)}: state {show(state)} already has an action, at "
+                f"{table.place(first_row[state])}. The state is read from {show_some(columns)}. "
+                f"{mend}"
+            )
+        if answer and AT_RANDOM in (taken, *answer):
+            raise McrlError(
+                f"{table.place(row, action)}: {AT_RANDOM} must be its state's only action. "
+                "Give each action's probability instead."
+            )
+        if rank and number in answer.values():
+            raise McrlError(f"{table.place(row, rank)}: two actions of a state share this rank.")
+        answer[taken] = number
+        first_row.setdefault(state, row)
+    for state, answer in answers.items():
+        if not rank and abs(sum(answer.values()) - 1) > SUM_TOLERANCE:
+            raise McrlError(
+                f"{table.place(first_row[state], probability)}: the probabilities of state "
+                f"{show(state)} sum to {sum(answer.values()):.6g}, not 1."
+            )
+    return {state: _as_answer(answer, bool(rank)) for state, answer in answers.items()}
+
+
+def _as_answer(numbers: dict[Label, float], are_ranks: bool) -> Any:
+    if AT_RANDOM in numbers:
+        return UNIFORM
+    return Ranking(tuple(sorted(numbers, key=numbers.__getitem__))) if are_ranks else numbers
+
+
+def _only_cell(table: Table, column: str | None) -> str:
+    if column is None:
+        return ""
+    texts = {text for _, text in table.texts(column)}
+    if len(texts) != 1:
+        raise McrlError(
+            f"{table.name}: the column {column!r} has {len(texts)} values, where mcrl writes one, "
+            "on the first row. Put it back as it was, or write the policy again."
+        )
+    return texts.pop()
+
+
+def _read_grid(table: Table, column: str, text: str) -> Grid:
+    try:
+        return Grid.of(json.loads(text))
+    except (TypeError, ValueError, RecursionError):
+        raise McrlError(
+            f"{table.place(table.texts(column)[0][0], column)}: {show(text)} is not a list of "
+            "rising edges for each number of an observation, such as [[],[-1,0,1]]."
+        ) from None
+
+
 def policy_frame(
-    answers: Mapping[Label, Mapping[Label, float]],
-    otherwise: Mapping[Label, float] | None,
-    state_names: Sequence[str],
+    answers: Mapping[Label, Mapping[Label, float]], rule: Rule, state_names: Sequence[str]
 ) -> pl.DataFrame:
-    """The table that `read_policy` reads back."""
+    """The table that `read_policy` reads back.
 
-    def rows() -> Iterator[tuple[Label, Label, float]]:
-        for state, answer in answers.items():
-            yield from ((state, action, chance) for action, chance in answer.items())
-
-    states, actions, chances = (list(column) for column in zip(*rows(), strict=True))
-    frame = pl.DataFrame(state_columns(states, state_names))
-    if otherwise is not None:
-        catch_all = pl.DataFrame({name: [ANY_OTHER] * len(otherwise) for name in frame.columns})
+    Args:
+        answers: Each state's actions, with their probabilities or ranks. ANY_OTHER comes last.
+    """
+    assert rule.table is not None
+    rows = [(state, *each) for state, answer in answers.items() for each in answer.items()]
+    states, actions, numbers = (list(column) for column in zip(*rows, strict=True))
+    catching = len(answers.get(ANY_OTHER, ()))
+    listed = states[: len(states) - catching]
+    frame = pl.DataFrame(state_columns(listed, [_unreserved(name) for name in state_names]))
+    if catching:
+        catch_all = pl.DataFrame({name: [ANY_OTHER] * catching for name in frame.columns})
         frame = pl.concat([frame.cast(pl.String), catch_all])
-        actions, chances = [*actions, *otherwise], [*chances, *otherwise.values()]
     frame = frame.with_columns(label_column("action", actions))
-    if any(chance != 1 for chance in chances):
-        frame = frame.with_columns(pl.Series("probability", chances, pl.Float64))
-    return frame
+    if any(isinstance(answer, Ranking) for answer in rule.table.answers):
+        frame = frame.with_columns(pl.Series("rank", numbers, pl.Float64).cast(pl.Int64))
+    elif any(number != 1 for number in numbers):
+        frame = frame.with_columns(pl.Series("probability", numbers, pl.Float64))
+
+    grid, origin = getattr(rule, "features", None), rule.table.origin
+    bins = json.dumps(grid.edges, separators=(",", ":")) if isinstance(grid, Grid) else ""
+    on_first_row = pl.when(pl.int_range(pl.len()) == 0)
+    return frame.with_columns(
+        on_first_row.then(pl.lit(text)).alias(name)
+        for name, text in zip(_ORIGINS, (bins, origin.features, origin.log), strict=True)
+        if text
+    )
+
+
+def _unreserved(name: str) -> str:
+    return f"state_{name}" if name.lower() in _OPTIONAL else name

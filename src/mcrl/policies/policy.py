@@ -4,20 +4,29 @@ import hashlib
 import os
 import random
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
 from mcrl.core.errors import McrlError
-from mcrl.core.files import PathLike
+from mcrl.core.files import PathLike, expanded
 from mcrl.core.labels import Label, Timed, show, to_label
 from mcrl.core.user_code import is_reference, load_reference, name_of
 from mcrl.logs import write_table
 from mcrl.policies.binding import Binding
 from mcrl.policies.files import ANY_OTHER, AT_RANDOM, policy_frame, read_policy
-from mcrl.policies.rules import UNIFORM, ArrayRule, FeatureRule, FunctionRule, Rule, TableRule
+from mcrl.policies.memory import function_rule
+from mcrl.policies.rules import (
+    UNIFORM,
+    ArrayRule,
+    FeatureRule,
+    FunctionRule,
+    Ranking,
+    Rule,
+    TableRule,
+)
 
 
 class Policy:
@@ -32,6 +41,8 @@ class Policy:
             all that the source has.
         state_names: Column names for the parts of a state.
         name: What to call the policy in results.
+        reset: For a function with memory: what to call before each episode, or False for nothing.
+            By default it is the function's own `reset`, if it has one.
     """
 
     def __init__(
@@ -41,12 +52,14 @@ class Policy:
         actions: Sequence[Label] = (),
         state_names: Sequence[str] = (),
         name: str = "",
+        reset: Callable[[], object] | Literal[False] | None = None,
     ) -> None:
         if is_reference(form):
             form, name = load_reference(form), name or form
         if isinstance(getattr(form, "policy", None), Policy):
             form = form.policy
         self.actions, self.state_names = list(actions), tuple(state_names)
+        self.action_names: tuple[str, ...] = ()  # where an action is a dict
         self._table_source: Any = None  # read once the source's own column names are known
         self._rule: Rule | None = None
         self._bound: Binding | None = None
@@ -54,11 +67,11 @@ class Policy:
             self._table_source, self._rule = form._table_source, form._rule
             self.actions = self.actions or form.actions
             self.state_names = self.state_names or form.state_names
-            default_name = form.name
+            self.action_names, default_name = form.action_names, form.name
         elif isinstance(form, str) and form.strip().lower() == "uniform":
             self._rule, default_name = Rule(), "uniform"
         elif isinstance(form, str | os.PathLike):
-            if not os.path.exists(form):
+            if not os.path.exists(expanded(form)):
                 raise McrlError(
                     f"There is no policy file {os.fspath(form)}. A policy is 'uniform', "
                     "a table file, or file.py:name."
@@ -69,6 +82,16 @@ class Policy:
         else:
             self._rule, default_name = _rule_of(form)
         self.name: str = name or default_name
+        if reset is not None:
+            if not isinstance(self._rule, FunctionRule) or not (reset is False or callable(reset)):
+                raise McrlError(
+                    "reset= takes a function or False, for a policy that is a function."
+                )
+            self._rule = function_rule(self._rule.function, reset)
+
+    @property
+    def is_table_file(self) -> bool:
+        return self._table_source is not None
 
     @property
     def rule(self) -> Rule:
@@ -99,44 +122,59 @@ class Policy:
                 )
         return rule
 
-    def probabilities(self, state: Any, step: int | None = None) -> dict[Label, float]:
-        """The actions that may be taken, each with its probability. Under a horizon a policy can
-        depend on `step`, the number of steps taken so far."""
+    def probabilities(
+        self, state: Any, step: int | None = None, *, legal: Sequence[Any] | None = None
+    ) -> dict[Label, float]:
+        """The actions that may be taken, each with its probability.
+
+        Args:
+            step: The number of steps taken so far, on which a policy for a horizon depends.
+            legal: The actions that are legal now, where that is not all of them.
+        """
         if self.rule.timed and step is None:
             raise McrlError("This policy was made for a horizon: pass the step as well.")
         binding = self._binding()
         label = to_label(state) if step is None else Timed(step, to_label(state))
-        choice = binding.choice(label, state, None)
+        choice = binding.choice(label, state, None if legal is None else binding.numbers(legal))
         if choice is None:
             raise McrlError(f"The policy does not cover state {show(label)}.")
         if not choice:
             raise McrlError("A uniform policy must know its actions: Policy('uniform', actions=…).")
         return {binding.actions[action]: chance for action, chance in choice.items()}
 
-    def __call__(self, state: Any, step: int | None = None) -> Any:
+    def __call__(
+        self, state: Any, step: int | None = None, *, legal: Sequence[Any] | None = None
+    ) -> Any:
         """An action for the state, drawn at random if the policy has several."""
-        chances = self.probabilities(state, step)
-        return random.choices(list(chances), list(chances.values()))[0]
+        chances = self.probabilities(state, step, legal=legal)
+        actions: list[Any] = list(chances)
+        action = random.choices(actions, list(chances.values()))[0] if actions[1:] else actions[0]
+        return dict(zip(self.action_names, action, strict=True)) if self.action_names else action
+
+    def reset(self) -> None:
+        """Tell a policy with memory that an episode begins."""
+        self._binding().reset()
 
     @property
     def table(self) -> pl.DataFrame:
         """The state's columns, `action` and, unless every choice is certain, `probability`."""
-        rule = self.rule.table if isinstance(self.rule, FeatureRule) else self.rule
+        rule = self.rule
         if isinstance(rule, ArrayRule) and rule.array.ndim <= 2:
             rule = TableRule(dict(enumerate(rule.array)))
-        if not isinstance(rule, TableRule) or not rule.states:
+        if (table := rule.table) is None or not table.states:
             raise McrlError(f"The policy {self.name} lists no states, so it has no table.")
-        binding = Binding(rule, self.actions, open_actions=True)
-        answers = {
-            state: binding.labelled(rule.answer(state, None), state) for state in rule.states
-        }
-        otherwise: dict[Label, float] | None = None
-        if rule.otherwise is not None and rule.lists_otherwise:
-            at_random = rule.otherwise is UNIFORM
-            otherwise = (
-                {AT_RANDOM: 1.0} if at_random else binding.labelled(rule.otherwise, ANY_OTHER)
-            )
-        return policy_frame(answers, otherwise, self.state_names)
+        answers = dict(zip(table.states, table.answers, strict=True))
+        if table.has_otherwise and table.lists_otherwise:
+            answers[ANY_OTHER] = table.otherwise
+        binding = Binding(table, self.actions, open_actions=True)
+
+        def rows(state: Label, answer: Any) -> Mapping[Label, float]:
+            if isinstance(answer, Ranking):
+                return {action: rank for rank, action in enumerate(answer.actions, 1)}
+            return {AT_RANDOM: 1} if answer is UNIFORM else binding.labelled(answer, state)
+
+        listed = {state: rows(state, answer) for state, answer in answers.items()}
+        return policy_frame(listed, rule, self.state_names)
 
     def save(self, path: PathLike) -> None:
         """Write the table as CSV or Parquet, in the form that `policy=` reads."""
@@ -167,11 +205,12 @@ def _rule_of(form: Any) -> tuple[Rule, str]:
     if isinstance(form, Rule):
         return form, "a table"
     if isinstance(form, defaultdict) and form.default_factory is not None:
-        return TableRule(form, form.default_factory()), "a dict"
+        otherwise = form.default_factory()
+        return TableRule(form, {None: 1.0} if otherwise is None else otherwise), "a dict"
     if isinstance(form, Mapping):
         return TableRule(form), "a dict"
     if callable(form):
-        return FunctionRule(form), name_of(form)
+        return function_rule(form), name_of(form)
     if type(form).__name__ == "Series" and hasattr(form, "index"):  # in pandas, it holds the states
         return TableRule(form.to_dict()), "a table"
     try:

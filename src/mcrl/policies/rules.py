@@ -1,11 +1,12 @@
 """The forms that a policy takes. Each gives an answer for a state.
 
-An answer is an action, a dict from actions to probabilities, one probability for each action,
-UNIFORM, or None where the policy does not cover the state.
+An answer is an action, a dict from actions to probabilities, one probability for each action, a
+`Ranking`, UNIFORM, or UNCOVERED where the policy says nothing of the state.
 """
 
 import enum
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 from mcrl.core.arrays import Array
@@ -14,41 +15,99 @@ from mcrl.core.labels import Label, Matcher, Timed, parts, to_label
 
 class Special(enum.Enum):
     UNIFORM = "uniform"
+    UNCOVERED = "uncovered"
 
 
-UNIFORM = Special.UNIFORM
+UNIFORM, UNCOVERED = Special.UNIFORM, Special.UNCOVERED
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The first of these actions that is legal or, if none is, any legal one at random."""
+
+    actions: tuple[Label, ...]
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What must be known of a table, beside its rows, to read it rightly."""
+
+    learned: bool = False  # mcrl made it here, so its labels are spelled as the source's are
+    counts_steps: bool = False  # its steps are known to be those taken so far, from 0
+    features: str = ""  # the digest of the function that gave its states
+    log: str = ""  # the trace of the log that it was learned from
 
 
 class Rule:
     """The uniform policy, and the base of the others."""
 
     timed = False  # whether answers depend on the step
+    table: "TableRule | None" = None  # in which answers are looked up
 
     @property
     def uses_uniform(self) -> bool:
         """Whether its answers depend on which actions the source has."""
         return type(self) is Rule
 
+    @property
+    def has_catch_all(self) -> bool:
+        return self.table is not None and bool(self.table.states) and self.table.has_otherwise
+
+    @property
+    def code(self) -> Any:
+        """Whatever of the user's it calls."""
+        return None
+
+    def key(self, state: Label, observation: Any) -> Label:
+        """What is looked up in its table."""
+        return state
+
     def answer(self, state: Label, observation: Any) -> Any:
         return UNIFORM
 
 
 class TableRule(Rule):
-    def __init__(self, answers: Mapping[Any, Any], otherwise: Any = None) -> None:
+    def __init__(
+        self, answers: Mapping[Any, Any], otherwise: Any = None, origin: Origin | None = None
+    ) -> None:
         self.states = [to_label(state) for state in answers]
         self.answers = list(answers.values())
         self.otherwise = otherwise  # the answer for any other state
         self.lists_otherwise = True  # whether the policy's table says so
+        self.origin = origin or Origin()
         self.timed = bool(self.states) and isinstance(self.states[0], Timed)
         self._matcher = Matcher(self.states)
 
     @property
+    def table(self) -> "TableRule":  # type: ignore[override]
+        return self
+
+    @property
+    def has_otherwise(self) -> bool:
+        return self.otherwise is not None
+
+    @property
     def uses_uniform(self) -> bool:
-        return self.otherwise is UNIFORM
+        return any(answer is UNIFORM for answer in (self.otherwise, *self.answers))
+
+    def row_of(self, state: Label) -> int | None:
+        return self._matcher.find(state)
 
     def answer(self, state: Label, observation: Any) -> Any:
-        found = self._matcher.find(state)
-        return self.otherwise if found is None else self.answers[found]
+        if (row := self._matcher.find(state)) is not None:
+            return self.answers[row]
+        return self.otherwise if self.has_otherwise else UNCOVERED
+
+    @property
+    def steps(self) -> set[int]:
+        return {int(float(state.step)) for state in self.states if isinstance(state, Timed)}
+
+    def counted_from(self, first: int) -> "TableRule":
+        """With its steps counted from 0, where its own rows call an episode's first `first`."""
+        timed = (state for state in self.states if isinstance(state, Timed))
+        states = [Timed(int(float(step)) - first, state) for step, state in timed]
+        answers = dict(zip(states, self.answers, strict=True))
+        return TableRule(answers, self.otherwise, replace(self.origin, counts_steps=True))
 
 
 class ArrayRule(Rule):
@@ -67,12 +126,19 @@ class ArrayRule(Rule):
             isinstance(at, int) and 0 <= at < size
             for at, size in zip(index, self.array.shape, strict=False)
         )
-        return self.array[tuple(map(int, index))] if inside else None
+        return self.array[tuple(map(int, index))] if inside else UNCOVERED
 
 
+@dataclass(eq=False)
 class FunctionRule(Rule):
-    def __init__(self, function: Callable[[Any], Any]) -> None:
-        self.function = function
+    function: Callable[[Any], Any]
+    reset: Callable[[], Any] | None = None  # called before each episode
+    declares_memory: bool = False
+    reset_is_settled: bool = True  # false if it may need that of an object which it calls
+
+    @property
+    def code(self) -> Any:
+        return self.function, self.reset
 
     def answer(self, state: Label, observation: Any) -> Any:
         return self.function(observation)
@@ -81,11 +147,22 @@ class FunctionRule(Rule):
 class FeatureRule(Rule):
     """A table over bins or features, which takes raw observations."""
 
+    table: TableRule
+
     def __init__(self, table: TableRule, features: Callable[[Any], Label]) -> None:
         self.table, self.features, self.timed = table, features, table.timed
 
-    def answer(self, state: Label, observation: Any) -> Any:
+    @property
+    def uses_uniform(self) -> bool:
+        return self.table.uses_uniform
+
+    @property
+    def code(self) -> Any:
+        return self.features
+
+    def key(self, state: Label, observation: Any) -> Label:
         label = self.features(observation)
-        return self.table.answer(
-            Timed(state.step, label) if isinstance(state, Timed) else label, None
-        )
+        return Timed(state.step, label) if isinstance(state, Timed) else label
+
+    def answer(self, state: Label, observation: Any) -> Any:
+        return self.table.answer(self.key(state, observation), None)

@@ -53,7 +53,7 @@ def _words(name: str, value: Any) -> list[str]:
         return _repeated("--column", pairs)
     flag = "--" + name.replace("_", "-")
     if isinstance(value, bool) and name != "start":
-        return [flag] * value
+        return [flag if value else f"--no-{flag[2:]}"]
     if name == "return_range":
         return [flag, *map(_plain, value)]
     if name == "start":

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from mcrl.core.errors import McrlError
-from mcrl.core.files import PathLike, atomic_write
+from mcrl.core.files import PathLike, atomic_write, expanded
 from mcrl.core.stored import Tree
 
-FORMAT, VERSION = "mcrl-run", 1
+FORMAT, VERSION = "mcrl-run", 2
 _INDEX = "run.json"
 _TYPES = {np.dtype(code) for code in ("?", "i1", "i2", "i4", "i8", "u1", "u4", "u8", "f4", "f8")}
 
@@ -35,13 +35,13 @@ def write_archive(path: PathLike, tree: Tree) -> None:
 
 
 def read_archive(path: PathLike) -> Tree:
-    if not os.path.isfile(path):
+    if not os.path.isfile(file := expanded(path)):
         raise McrlError(f"There is no saved run at {path}.")
-    with reading(path), zipfile.ZipFile(path) as archive:
+    with reading(path), zipfile.ZipFile(file) as archive:
         # Members are stored as they are and read once, so memory is bounded by the file's size.
         unread = {member.filename: member for member in archive.infolist()}
         size = sum(member.file_size for member in unread.values())
-        if size > os.path.getsize(path) or any(each.compress_type for each in unread.values()):
+        if size > os.path.getsize(file) or any(each.compress_type for each in unread.values()):
             raise ValueError("it has been compressed")
         text = archive.read(unread.pop(_INDEX))
         _check_version(path, json.loads(text))

@@ -10,15 +10,16 @@ import polars as pl
 from mcrl.core.files import PathLike
 from mcrl.core.layout import Layout
 from mcrl.core.stored import Tree, checked, restore_labels, store_labels
+from mcrl.policies.bins import Grid
 from mcrl.policies.policy import Policy
-from mcrl.policies.rules import UNIFORM, FeatureRule, TableRule
+from mcrl.policies.rules import UNIFORM, FeatureRule, Origin, Ranking, TableRule
 from mcrl.results.archive import read_archive, reading
 from mcrl.results.types import Comparison, Control, Prediction, Result
-from mcrl.sources.features import Grid
 
 _KINDS: dict[str, type[Result]] = {
     kind.__name__: kind for kind in (Prediction, Comparison, Control)
 }
+_SINCE_VERSION_2 = {"save_error"}
 _ESTIMATE = dict.fromkeys(("value", "low", "high"), pl.Float64)
 # What each kind's table, and each other frame, must hold. None is any type.
 _COLUMNS: dict[str, dict[str, Any]] = {
@@ -47,6 +48,8 @@ def store_result(result: Result) -> Tree:
 def restore_result(tree: Tree) -> Result:
     kind, values = _KINDS[tree["kind"]], {}
     for each in fields(kind):
+        if each.name in _SINCE_VERSION_2 and each.name not in tree["fields"]:
+            continue
         value = values[each.name] = _restore(tree["fields"][each.name])
         if "detail" not in each.metadata:
             values[each.name] = _validated(each.type, value)
@@ -131,20 +134,31 @@ def _store_policy(policy: Policy) -> Tree:
     assert isinstance(rule, TableRule)
     numbers = {action: number for number, action in enumerate(policy.actions)}
     entries = [
-        (row, numbers[action], chance)
+        (row, numbers[action], number)
         for row, answer in enumerate(rule.answers)
-        for action, chance in (answer if isinstance(answer, dict) else {answer: 1.0}).items()
+        for action, number in _numbered(answer).items()
     ]
     return {
         "name": policy.name,
         "state_names": policy.state_names,
+        "action_names": policy.action_names,
         "states": store_labels(rule.states),
         "actions": store_labels(policy.actions),
         "entries": np.array(entries, float).reshape(-1, 3),
+        "ranked": any(isinstance(answer, Ranking) for answer in rule.answers),
         "otherwise_uniform": rule.otherwise is UNIFORM,
         "lists_otherwise": rule.lists_otherwise,
         "edges": edges,
+        "features": rule.origin.features,
+        "learned_from": rule.origin.log,
     }
+
+
+def _numbered(answer: Any) -> dict[Any, float]:
+    """Each action with its probability or its rank. A uniform answer has none."""
+    if isinstance(answer, Ranking):
+        return {action: rank for rank, action in enumerate(answer.actions, 1)}
+    return answer if isinstance(answer, dict) else {} if answer is UNIFORM else {answer: 1.0}
 
 
 def _restore_policy(tree: Tree) -> Policy:
@@ -152,13 +166,21 @@ def _restore_policy(tree: Tree) -> Policy:
     answers: list[dict[Any, float]] = [{} for _ in states]
     for row, action, chance in checked(tree["entries"], np.float64, None, 3).tolist():
         answers[int(row)][actions[int(action)]] = chance
-    otherwise = UNIFORM if tree["otherwise_uniform"] else None
-    table = TableRule(dict(zip(states, answers, strict=True)), otherwise)
+    read = [Ranking(tuple(each)) if tree.get("ranked") else each for each in answers]
+    table = TableRule(
+        {
+            state: answer if rows else UNIFORM
+            for state, answer, rows in zip(states, read, answers, strict=True)
+        },
+        UNIFORM if tree["otherwise_uniform"] else None,
+        Origin(True, True, str(tree.get("features", "")), str(tree.get("learned_from", ""))),
+    )
     table.lists_otherwise = bool(tree["lists_otherwise"])
-    grid = tree["edges"] and Grid(tuple(tuple(map(float, edges)) for edges in tree["edges"]))
-    return Policy(
-        FeatureRule(table, grid) if grid else table,
+    policy = Policy(
+        FeatureRule(table, Grid.of(tree["edges"])) if tree["edges"] else table,
         actions=actions,
         state_names=list(map(str, tree["state_names"])),
         name=str(tree["name"]),
     )
+    policy.action_names = tuple(map(str, tree.get("action_names", ())))
+    return policy

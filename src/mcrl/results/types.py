@@ -32,6 +32,7 @@ class Result:
     horizon: int | None = None
     seed: int | None = None
     interrupted: bool = False  # whether it stopped, or was saved, before it had finished
+    save_error: str | None = None  # why `save` could not be written, if it could not
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     # The arguments that repeat the run, with functions and objects given by name.

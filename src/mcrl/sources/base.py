@@ -1,7 +1,8 @@
 """What every source of episodes offers."""
 
+import hashlib
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -18,9 +19,11 @@ from mcrl.models.model import Model
 from mcrl.policies.binding import Binding
 from mcrl.policies.policy import Policy
 from mcrl.policies.rules import Rule
+from mcrl.sources.faults import unknown_first_step
 
 DEFAULT_MAX_STEPS = 1_000_000
 NEGLIGIBLE = 1e-9  # the share of a return that may be left out beyond a cut
+_MOST_STATES_CHECKED = 200_000  # at once; more are checked as they are met
 _LONGEST_TAIL = 10_000_000
 
 
@@ -79,6 +82,9 @@ class Sampler:
     # Where a model is known: the task as sampled, and the policy whose value is estimated.
     model: Model | None = None
     evaluated: Floats | None = None
+    code: Any = None  # whatever of the user's it runs
+    runs_users_code = False  # to make its episodes
+    holds_environment = False
 
     def chunks(self, episodes: int | None, begin: int = 0) -> Iterator[Chunk]:
         return self.schedule.chunks(episodes, begin)
@@ -86,6 +92,44 @@ class Sampler:
     def digest(self) -> str | None:
         """What identifies its policies' probabilities, where no episodes are needed for that."""
         return None
+
+    def behaviour_digest(self) -> str | None:
+        """A sign of the user's code, for a saved run. Mending a bug that its few episodes do not
+        meet leaves it the same."""
+
+        def content(episodes: Episodes) -> Iterator[bytes]:
+            states = [] if episodes.states is None else episodes.states[:100].tolist()
+            yield repr([episodes.state_labels[s] for s in states]).encode()
+            for array in (episodes.rewards, episodes.actions, episodes.ratios):
+                yield b"" if array is None else array.tobytes()
+
+        return self._digest_of(content)
+
+    def copy_digest(self) -> str | None:
+        """The like for a worker, where labels may print, and last bits round, in another way."""
+
+        def content(episodes: Episodes) -> Iterator[bytes]:
+            for array in (episodes.states, episodes.rewards, episodes.actions, episodes.ratios):
+                yield b"" if array is None else repr([f"{x:.6g}" for x in array[:999]]).encode()
+
+        return self._digest_of(content)
+
+    def _digest_of(self, content: Callable[[Episodes], Iterable[bytes]]) -> str | None:
+        """Of a few episodes from a fixed seed. None if they fail."""
+        hashed, steps = hashlib.sha256(), 0
+        try:
+            for number in range(200 if self.compiled else 10):
+                for episodes in self.batches(0, Chunk(number, number, 1)):
+                    hashed.update(b"".join(content(episodes)))
+                    steps += episodes.steps
+                if steps >= (100_000 if self.compiled else 300):
+                    break
+        except McrlError:
+            return None
+        return hashed.hexdigest()
+
+    def close(self) -> None:
+        """On a worker, once the run is over."""
 
     def notes(self) -> list[str]:
         """What the user should know of how the episodes were drawn."""
@@ -101,6 +145,8 @@ class Source:
     path: Literal["compiled", "stepped", "log"]
     states: Sequence[Label] | None = None  # where they can be listed
     actions: Sequence[Label] = ()
+    action_names: Sequence[str] = ()  # where an action is a dict
+    features_digest = ""  # of the function that labels its observations
     state_names: Sequence[str] = ()
     layout: Layout | None = None
     model: Model | None = None
@@ -134,7 +180,7 @@ class Source:
             f"Pass --horizon {self.time_limit} for Gymnasium's own score."
         ]
 
-    def stepped(self) -> "Source":
+    def stepped(self, task: Task) -> "Source":
         """The same source, run in Python."""
         return self
 
@@ -150,7 +196,24 @@ class Source:
             raise McrlError(
                 f"{title} depends on the step. Pass the --horizon that it is meant for."
             )
-        return Binding(rule, self.actions, title)
+        binding = Binding(rule, self.actions, title)
+        if (table := rule.table) is None:
+            return binding
+        if table is rule and table.origin.features not in ("", self.features_digest):
+            given = "These label observations in another way" if self.features_digest else ""
+            raise McrlError(
+                f"{title} was learned with --features, and lists the labels that they gave. "
+                f"{given or 'There are none here'}: pass the same --features."
+            )
+        if (
+            rule.timed
+            and rule.has_catch_all
+            and not (table.origin.counts_steps or 0 in table.steps)
+        ):
+            raise unknown_first_step(title)
+        if self.states is not None and len(self.states) <= _MOST_STATES_CHECKED:
+            binding.check_rows(self.states, are_labels=True)
+        return binding
 
     def bind_both(
         self, task: Task, behavior: Policy, target: Policy | None, title: str
@@ -162,6 +225,10 @@ class Source:
 
 class NeedsStepping(Exception):
     """The job cannot be compiled after all. The message says why."""
+
+    def __init__(self, reason: str, mend: str = "") -> None:
+        super().__init__(reason)
+        self.mend = mend  # what would let it be compiled, where that is worth a warning
 
 
 def compiled_schedule(states: int, steps_per_episode: float) -> Schedule:

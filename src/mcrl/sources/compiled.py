@@ -74,8 +74,12 @@ class CompiledSampler(Sampler):
         if longest > self.window:
             episodes.counted = episodes.step_numbers() < self.window
         episodes.state_labels, episodes.action_labels = self.behavior.states, self.actions
+        assert episodes.states is not None
+        for policy in (self.behavior, self.target):
+            if policy is not None and policy.unlisted is not None:
+                fell = np.count_nonzero(gather("unlisted", policy.unlisted, episodes.states))
+                episodes.unlisted[policy.binding.title] = int(fell), episodes.steps
         if self.target is not None:
-            assert episodes.states is not None
             episodes.target, episodes.target_rows = self.target.matrix, episodes.states
             if self.partly_covered and (step := mark_uncovered(episodes)) is not None:
                 raise self.target.fault(int(episodes.states[step]))

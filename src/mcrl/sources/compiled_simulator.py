@@ -1,9 +1,11 @@
 """A user's simulator, compiled with Numba into the engine's own loops."""
 
 import ctypes
+import hashlib
 import itertools
 import math
 from collections.abc import Callable, Sequence
+from types import CellType
 from typing import Any, NamedTuple
 
 import numba
@@ -16,6 +18,7 @@ from mcrl.core.errors import McrlError
 from mcrl.core.jit import inline, uncached
 from mcrl.core.labels import Label, Timed
 from mcrl.core.limits import MAX_ENTRIES, MAX_REWARD, MAX_STATES
+from mcrl.core.references import ATOMS, namespace, references
 from mcrl.core.seeds import Bits, draw, to_unit
 from mcrl.core.user_code import blame, name_of
 from mcrl.policies.policy import Policy
@@ -49,7 +52,7 @@ class CompiledSimulatorSource(Source):
     def identity(self) -> Any:
         return [list(self.simulator.shape or ()), list(self.actions)]
 
-    def stepped(self) -> Source:
+    def stepped(self, task: Task) -> Source:
         return self._in_python()
 
     def table_for(self, task: Task) -> tuple[Sequence[Label], Flags]:
@@ -58,14 +61,15 @@ class CompiledSimulatorSource(Source):
         if size > MAX_STATES or size * len(self.actions) > MAX_ENTRIES:
             raise NeedsStepping(
                 f"A compiled table of {size:,} states would pass the limit of {MAX_STATES:,} "
-                f"states or {MAX_ENTRIES:,} pairs, so {self.name} was stepped in Python."
+                f"states or {MAX_ENTRIES:,} pairs",
+                "Declare fewer states, or pass a shorter horizon.",
             )
         states = self._world.all_states()
-        legal = np.full((len(states), len(self.actions)), self._world.legal is None)
-        if self._world.legal is not None:
+        legal = np.full((len(states), len(self.actions)), self.simulator.legal_actions is None)
+        if self.simulator.legal_actions is not None:
             try:
                 for row, state in enumerate(states):
-                    legal[row, self._world.legal(state)] = True
+                    legal[row, list(self._world.legal(state) or ())] = True
             except McrlError:
                 raise
             except Exception as error:
@@ -77,7 +81,7 @@ class CompiledSimulatorSource(Source):
 
     def stage(self, task: Task) -> "SimulatorStage":
         if task.start is not None:
-            self._world.put(task.start)
+            self._world.enter(task.start)
         return SimulatorStage(self.simulator, task)
 
     def sampler(
@@ -94,6 +98,7 @@ class CompiledSimulatorSource(Source):
         aim = None if evaluated is None else tabulate(evaluated, states, legal)
         sampler = PlayedSampler(task, policy, aim, policy.covered, wants)
         sampler.cast(self.stage(task))
+        sampler.code, sampler.runs_users_code = self.simulator, True
         length = sampler.pilot()
         if sampler.tail is not None and task.max_steps is None and length > sampler.window:
             sampler.window = max(sampler.tail, SHORTEST_WINDOW)
@@ -112,11 +117,12 @@ class _World(NamedTuple):
 class SimulatorStage:
     def __init__(self, simulator: Simulator, task: Task) -> None:
         self.simulator, self.start, self.horizon = simulator, task.start, task.horizon or 0
+        self._constants = constants_of(simulator)
 
     def run(self, function: Callable[..., Any], *arguments: Any) -> Any:
         stop_if_abandoned()
         rng, trail = _generator(), np.zeros(_ACTIONS + _TRAIL_STEPS, np.uint64)
-        kind = compile_world(self.simulator, self.start)
+        kind = compile_world(self.simulator, self.start, self._constants)
         world = kind(rng, _state_of(rng), trail, self.horizon)
         try:
             return uncached(function)(world, *arguments)
@@ -137,7 +143,7 @@ class SimulatorStage:
             if trail[_ANYWHERE]:
                 state = world.draw_start()
             else:
-                state = world.reset(None) if self.start is None else world.put(self.start)
+                state = world.reset(None)[0] if self.start is None else world.enter(self.start)
             for number in trail[_ACTIONS:][: trail[_STEPS]].tolist():
                 before, action = state, world.actions[number]
                 state, reward, *_ = world.stepper()(action)
@@ -150,9 +156,25 @@ class SimulatorStage:
         return None
 
 
-def compile_world(simulator: Simulator, start: Label | None) -> Any:
+def constants_of(simulator: Simulator) -> str:
+    """A digest of the numbers outside its functions, which Numba builds into the machine code."""
+    found, digest = references({"": simulator}), hashlib.sha256()
+    values = [namespace(owner).get(name) for owner, name in found.variables.values()]
+    for value in found.objects.values():
+        values += [value.cell_contents] if isinstance(value, CellType) else []
+    while values:
+        if isinstance(value := values.pop(), tuple):
+            values += value
+        elif isinstance(value, np.ndarray):
+            digest.update(value.tobytes())
+        elif isinstance(value, ATOMS) and value is not None:
+            digest.update(repr(value).encode())
+    return digest.hexdigest()
+
+
+def compile_world(simulator: Simulator, start: Label | None, constants: str) -> Any:
     """A named tuple's class whose methods `begin` and `advance` call the compiled functions."""
-    key = simulator._token, start
+    key = simulator._token, start, constants
     if key not in _worlds:
         _worlds[key] = _world_class(simulator, start)
     return _worlds[key]

@@ -12,8 +12,9 @@ def never_taken(action: Label, state: Label) -> McrlError:
     )
 
 
-def no_legal_action(state: Label) -> McrlError:
-    return McrlError(f"State {show(state)} has no legal action, yet the episode goes on.")
+def no_legal_action(state: Label, mend: str = "") -> McrlError:
+    problem = f"State {show(state)} has no legal action, yet the episode goes on."
+    return McrlError(f"{problem} {mend}".rstrip())
 
 
 def bad_reward(reward: object, state: object, action: object) -> McrlError:
@@ -26,7 +27,23 @@ def bad_reward(reward: object, state: object, action: object) -> McrlError:
 def draws_its_own(title: str, state: object) -> McrlError:
     return McrlError(
         f"{title} gave two different answers for state {show(state)}, so its probabilities are "
-        "unknown. Have it return them instead of drawing an action."
+        "unknown. Have it return them instead of drawing an action. If it has memory, give it a "
+        "reset() that clears it."
+    )
+
+
+def needs_reset(title: str, owner: object) -> McrlError:
+    return McrlError(
+        f"{title} depends on what a {type(owner).__name__} remembers, and that has a reset(). Say "
+        "whether to call it before each episode: pass mcrl.Policy(function, reset=its.reset), or "
+        "mcrl.Policy(function, reset=False)."
+    )
+
+
+def unknown_first_step(title: str) -> McrlError:
+    return McrlError(
+        f"{title} has no row for step 0, so it may count steps from 1. Number them from 0 or, if "
+        "they already are, rename its column 'step' to 'steps_taken'."
     )
 
 

@@ -1,7 +1,7 @@
 """Turning continuous or huge observations into labels."""
 
+import hashlib
 import numbers
-from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,28 +12,16 @@ import numpy as np
 
 from mcrl.core.arrays import Floats
 from mcrl.core.errors import McrlError
-from mcrl.core.labels import Label, parts, show, to_label
-from mcrl.core.user_code import blame
+from mcrl.core.labels import Label, show, to_label
+from mcrl.core.user_code import without_addresses
+from mcrl.policies.bins import Grid, numbers_in
+from mcrl.policies.memory import Snapshot
 from mcrl.sources.worlds import World
 
 _UNBOUNDED = 1e30  # Gymnasium writes the largest float32 for a missing bound
 _SURVEY_STEPS = 3000
+_EXAMPLES = 300
 _MOST_BINS = 1_000_000
-
-
-@dataclass(frozen=True)
-class Grid:
-    """An observation's cell: for each of its numbers, how many of the edges lie at or below it."""
-
-    edges: tuple[tuple[float, ...], ...]
-
-    def __call__(self, observation: Any) -> Label:
-        values = _numbers(observation)
-        if len(values) != len(self.edges) or any(value != value for value in values):
-            raise McrlError(
-                f"Cannot bin {show(tuple(values))}: it must be {len(self.edges)} numbers."
-            )
-        return tuple(map(bisect_right, self.edges, values))
 
 
 @dataclass(frozen=True)
@@ -47,6 +35,18 @@ class Features:
         except TypeError:
             raise McrlError(f"features gave {show(label)}, which is not hashable.") from None
         return label
+
+    def digest(self, world: World) -> str:
+        """A function cannot be saved, so it is known by the labels that it gives."""
+        labels, before = [], Snapshot(self.function)
+        for observation in world.examples(_EXAMPLES):
+            try:
+                labels.append(self(observation))
+            except Exception:  # no episode may have such an observation
+                labels.append(None)
+        before.restore()
+        spelled = [sorted(map(repr, each)) if type(each) is frozenset else each for each in labels]
+        return "x" + hashlib.sha256(without_addresses(spelled).encode()).hexdigest()[:15]
 
 
 def make_grid(bins: Any, world: World) -> Grid:
@@ -87,31 +87,8 @@ def _given_edges(axis: int, choice: Any) -> Floats:
     )
 
 
-def _numbers(observation: Any) -> list[Any]:
-    if isinstance(observation, np.ndarray):
-        values: list[Any] = observation.ravel().tolist()
-        return values
-    return list(parts(to_label(observation)))
-
-
 def _survey(world: World, steps: int) -> Floats:
-    """Observations under random play, from a fixed seed so that the grid is always the same."""
-    choices, seen, ended = np.random.default_rng(0), [], True
-    try:
-        with world.running():
-            step = world.stepper()
-            for count in range(steps):
-                if ended:
-                    observation = world.reset(None if count else 1)
-                seen.append(_numbers(observation))
-                legal = world.legal(observation) if world.legal else range(len(world.actions))
-                action = world.native_actions[legal[choices.integers(len(legal))]]
-                observation, _, terminated, truncated, _ = step(action)
-                ended = terminated or truncated
-    except McrlError:
-        raise
-    except Exception as error:
-        raise blame(error, "Random play, to find the range of the bins, failed.") from error
+    seen = world.survey(steps, numbers_in)
     try:
         return np.array(seen, float)
     except (TypeError, ValueError):

@@ -1,26 +1,30 @@
 """A Gymnasium environment, made, described and stepped."""
 
-import itertools
+import copy
 import math
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium import spaces
-from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import Label, to_label
+from mcrl.core.seeds import derive
 from mcrl.core.user_code import blame
-from mcrl.sources.worlds import World
-from mcrl.tasks.envs import LabelSpace, ModelEnv
+from mcrl.sources.masks import NO_MASKS, Masks
+from mcrl.sources.spaces import list_actions, why_not_discrete
+from mcrl.sources.worlds import Legal, World
+from mcrl.sources.wrappers import first_to_matter, keeps_labels, only_passes_seed_on, time_limits
+from mcrl.tasks.envs import ModelEnv
 
-_MOST_ACTIONS = 100_000
-_MOST_CELLS = 128  # in an observation that serves as a label
+# np.random.seed, and many simulators written in C, refuse a wide seed.
+_WIDE_SEEDS, _NARROW_SEEDS = 2**63, 2**31
+_WHILE_RUNNING = ("_masks", "_core", "_stepped", "_watched_limits", "_generator")
 
 
 def make(name: str, env_args: Mapping[str, Any]) -> tuple[Any, Callable[[], Any]]:
@@ -46,87 +50,139 @@ def make(name: str, env_args: Mapping[str, Any]) -> tuple[Any, Callable[[], Any]
     return env, partial(gymnasium.make, env.spec)
 
 
-def time_limits(env: Any) -> list[Any]:
-    return [wrapper for wrapper in _wrappers(env) if isinstance(wrapper, TimeLimit)]
-
-
-def _wrappers(env: Any) -> Iterator[Any]:
-    while isinstance(env, gymnasium.Wrapper):
-        yield env
-        env = env.env
-
-
-def _first_to_matter(env: Any) -> Any:
-    """The environment less the outer wrappers that would only pass calls on. Gymnasium's usual
-    three cost a tenth of a cheap step."""
-    for wrapper in _wrappers(env):
-        kind, base = type(wrapper), gymnasium.Wrapper
-        is_idle = (
-            kind in (TimeLimit, OrderEnforcing)
-            or (kind is PassiveEnvChecker and wrapper.checked_step)
-            or (kind.step is base.step and kind.reset is base.reset)
-        )
-        if not is_idle or vars(wrapper).keys() & {"step", "reset"}:
-            break
-        env = wrapper.env
-    return env
-
-
-def _keeps_labels(env: Any) -> bool:
-    """Whether the wrappers pass observations and actions on as they are."""
-    return all(
-        not isinstance(wrapper, gymnasium.ObservationWrapper | gymnasium.ActionWrapper)
-        and wrapper.observation_space is env.unwrapped.observation_space
-        and wrapper.action_space is env.unwrapped.action_space
-        for wrapper in _wrappers(env)
-    )
-
-
 class GymWorld(World):
     """An environment, stepped with its time limits lifted.
 
     Args:
         factory: Makes a copy for a worker. Without one the environment itself is pickled.
         set_state: The user's function of (env, state) that moves the environment there.
+        masks: Whether its action masks are honoured.
     """
 
     def __init__(
-        self, env: Any, factory: Callable[[], Any] | None, set_state: Callable[..., Any] | None
+        self,
+        env: Any,
+        factory: Callable[[], Any] | None,
+        set_state: Callable[..., Any] | None,
+        masks: bool = True,
     ) -> None:
         self._env, self._factory, self._set_state = env, factory, set_state
-        self._stepped = env
+        self._honours_masks, self._is_ours = masks, factory is not None
+        self._seeds, self._seed = _WIDE_SEEDS, 0
+        self._generator: Any = None  # the one that unseeded resets go on with, if they do
+        self._is_prepared = False
         self.can_be_put = set_state is not None
-        self.native_actions = _actions(env.action_space)
+        self.illegal_mend = "" if type(env) is ModelEnv else NO_MASKS
+        self.native_actions = list_actions(env.action_space)
         self.actions = [to_label(action) for action in self.native_actions]
+        self._actions_are_immutable = _is_immutable(self.native_actions[0])
+        if isinstance(env.action_space, spaces.Dict):
+            self.action_names = sorted(env.action_space.spaces)
         space = self.observation_space = env.observation_space
-        self.not_discrete = _why_not_discrete(space)
+        self.not_discrete = why_not_discrete(space)
         if isinstance(space, spaces.Discrete):
             self.states = range(int(space.start), int(space.start + space.n))
         elif isinstance(space, spaces.Dict):
             self.state_names = sorted(space.spaces)
         elif isinstance(space, spaces.Box):
             self.box = space.low.ravel().astype(float), space.high.ravel().astype(float)
-        if isinstance(env.unwrapped, ModelEnv) and _keeps_labels(env):
-            model = env.unwrapped.model
-            self.states, self.state_names = model.states, model.state_names
-            rows = (np.flatnonzero(row).tolist() for row in model.legal)
-            self.legal = dict(zip(model.states, rows, strict=True)).__getitem__
+        if isinstance(env.unwrapped, ModelEnv) and keeps_labels(env):
+            self.states, self.state_names = (
+                env.unwrapped.model.states,
+                env.unwrapped.model.state_names,
+            )
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | ({"_env": None, "_stepped": None} if self._factory else {})
+        """A worker closes its copy, even of an environment that the user made."""
+        kept = {name: value for name, value in vars(self).items() if name not in _WHILE_RUNNING}
+        kept |= {"_is_prepared": False, "_is_ours": True}
+        return kept | ({"_env": None} if self._factory else {})
 
-    def reset(self, seed: int | None) -> Any:
-        # Once in a chunk, all the wrappers hear of it, as `set_state` may step through them.
-        return (self._stepped if seed is None else self._env).reset(seed=seed)[0]
+    @property
+    def code(self) -> Any:
+        return self._env, self._factory, self._set_state
+
+    def reset(self, seed: int | None) -> tuple[Any, Any]:
+        """Seeding every episode would cost a tenth of a short one. So that is done only where the
+        environment does not keep to Gymnasium's generator, and might fall back on a fixed seed."""
+        if seed is None:
+            if self._generator is not None:
+                outcome: tuple[Any, Any] = self._stepped.reset(seed=None)
+                if self._core._np_random is self._generator:
+                    return outcome
+                self._generator = None
+            self._seed = derive(self._seed) >> 1
+            return self._reset_with(self._seed)
+        before, self._seed = self._core._np_random, seed
+        outcome = self._reset_with(seed)
+        keeps_to_it = self._passes_seed_on and self._core._np_random is not before
+        self._generator = self._core._np_random if keeps_to_it else None
+        return outcome
+
+    def _reset_with(self, seed: int) -> tuple[Any, Any]:
+        # All the wrappers hear of this one, as `set_state` may step through them.
+        try:
+            outcome: tuple[Any, Any] = self._env.reset(seed=seed % self._seeds)
+        except (ValueError, OverflowError, TypeError):
+            if self._seeds == _NARROW_SEEDS:
+                raise
+            self._seeds = _NARROW_SEEDS
+            outcome = self._env.reset(seed=seed % self._seeds)
+        return outcome
 
     def stepper(self) -> Callable[[Any], tuple[Any, Any, Any, Any, Any]]:
         step: Callable[[Any], tuple[Any, Any, Any, Any, Any]] = self._stepped.step
-        return step
+        if self._actions_are_immutable:
+            return step
+        if isinstance(self.native_actions[0], np.ndarray):
+            return lambda action: step(action.copy())
+        return lambda action: step(copy.deepcopy(action))
 
-    def put(self, state: Label) -> Any:
+    def restricts_actions(self, info: Any) -> bool:
+        return self._masks is not None and self._masks.are_given(info)
+
+    def legal(self, observation: Any, info: Any) -> Legal:
+        return None if self._masks is None else self._masks.legal(observation, info)
+
+    def put(self, state: Label, info: Any) -> tuple[Any, Any]:
         assert self._set_state is not None
-        observation = self._set_state(self._env, state)
-        return state if observation is None else observation
+        given = self._set_state(self._env, state)
+        if (
+            isinstance(given, tuple)
+            and len(given) == 2
+            and _is_info(given[1], self.observation_space)
+        ):
+            return given
+        if self._masks is not None and self._masks.in_info(info) is not None:
+            raise McrlError(
+                "The environment's action mask is in info, which --set-state leaves out of date. "
+                "Have it return (observation, info) as reset does or, to ignore the masks, pass "
+                "--no-masks."
+            )
+        return state if given is None else given, info
+
+    def timer(self) -> Callable[[int], None] | None:
+        """Wrappers outside a time limit may act on `truncated`, so it must fall at the horizon."""
+        limits = self._watched_limits
+        for wrapper in limits:
+            wrapper._max_episode_steps, wrapper._elapsed_steps = math.inf, 0
+
+        def cut_next(steps: int) -> None:
+            for wrapper in limits:
+                # Inside a wrapper that skips frames, each step is several.
+                stride = round(wrapper._elapsed_steps / steps) if steps else 1
+                wrapper._max_episode_steps = wrapper._elapsed_steps + stride
+
+        return cut_next if limits else None
+
+    def examples(self, count: int) -> list[Any]:
+        """From the space, so that they do not depend on the environment's arguments."""
+        try:
+            space = copy.deepcopy(self.observation_space)
+            space.seed(0)
+            return [space.sample() for _ in range(count)]
+        except NotImplementedError:
+            return super().examples(count)
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -136,61 +192,39 @@ class GymWorld(World):
                 self._env = self._factory()
             except Exception as error:
                 raise blame(error, "A worker could not make the environment.") from error
+        if not self._is_prepared:
+            self._prepare()
         limits = [(wrapper, wrapper._max_episode_steps) for wrapper in time_limits(self._env)]
         try:
             for wrapper, _ in limits:
                 wrapper._max_episode_steps = math.inf
-            self._stepped = _first_to_matter(self._env)
-            yield
+            self._stepped = first_to_matter(self._env)
+            self._watched_limits = time_limits(self._stepped)
+            with self._masks.listening() if self._masks else nullcontext():
+                yield
         finally:
             for wrapper, steps in limits:
                 wrapper._max_episode_steps = steps
 
+    def _prepare(self) -> None:
+        self._masks = Masks(self._env) if self._honours_masks else None
+        self._core, self._is_prepared = self._env.unwrapped, True
+        self._passes_seed_on = only_passes_seed_on(self._env)
+
     def close(self) -> None:
-        if self._factory is not None and self._env is not None:
+        if self._is_ours and self._env is not None:
+            self._is_ours = False
             self._env.close()
 
 
-def _actions(space: Any) -> Sequence[Any]:
-    match space:
-        case spaces.Discrete():
-            _check_count(int(space.n), space)
-            return list(range(int(space.start), int(space.start + space.n)))
-        case LabelSpace():
-            return list(space.labels)
-        case spaces.MultiDiscrete():
-            ends = zip(space.start.ravel(), (space.start + space.nvec).ravel(), strict=True)
-            choices: list[Sequence[Any]] = [range(*pair) for pair in ends]
-        case spaces.MultiBinary():
-            choices = [range(2)] * math.prod(space.shape)
-        case spaces.Tuple():
-            choices = [_actions(part) for part in space.spaces]
-        case _:
-            raise McrlError(
-                f"The action space {space} is continuous, or of a kind that cannot be listed. "
-                "Monte Carlo tables need discrete actions: wrap the environment, for example in "
-                "gymnasium.wrappers.DiscretizeAction."
-            )
-    _check_count(math.prod(map(len, choices)), space)
-    combinations = itertools.product(*choices)
-    if isinstance(space, spaces.Tuple):
-        return list(combinations)
-    return [np.array(action, space.dtype).reshape(space.shape) for action in combinations]
+def _is_immutable(action: Any) -> bool:
+    if isinstance(action, tuple):
+        return all(map(_is_immutable, action))
+    return not isinstance(action, np.ndarray | dict)
 
 
-def _check_count(count: int, space: Any) -> None:
-    if count > _MOST_ACTIONS:
-        raise McrlError(f"{space} has {count:,} actions, and the limit is {_MOST_ACTIONS:,}.")
-
-
-def _why_not_discrete(space: Any) -> str:
-    if isinstance(space, spaces.Tuple | spaces.Dict):
-        members = space.spaces.values() if isinstance(space, spaces.Dict) else space.spaces
-        return next(filter(None, map(_why_not_discrete, members)), "")
-    if isinstance(space, spaces.Discrete | spaces.Text | LabelSpace):
-        return ""
-    if isinstance(space, spaces.Box | spaces.MultiDiscrete | spaces.MultiBinary):
-        if np.dtype(space.dtype).kind == "f":
-            return f"continuous (a Box of shape {space.shape})"
-        return f"huge (of shape {space.shape})" * (math.prod(space.shape) > _MOST_CELLS)
-    return f"not discrete (a {type(space).__name__})"
+def _is_info(value: Any, space: Any) -> bool:
+    """A pair that ends in a dict may also be an observation."""
+    return isinstance(value, dict) and not (
+        isinstance(space, spaces.Tuple) and isinstance(space.spaces[-1], spaces.Dict)
+    )

@@ -2,38 +2,28 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import cache
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from mcrl.core.arrays import Flags, Ids
+from mcrl.core.arrays import Ids
 from mcrl.core.chunks import Chunk
 from mcrl.core.episodes import Episodes, last_steps, pair_keys
+from mcrl.core.errors import McrlError
 from mcrl.core.labels import Index, Timed
-from mcrl.core.seeds import derive
 from mcrl.logs import LoggedEpisodes, LogPart
 from mcrl.policies.rules import FunctionRule, Rule
 from mcrl.sources.base import Sampler, Task, Wants
-from mcrl.sources.log_weights import Answers, Weigher
+from mcrl.sources.holdout import LogTrace, Share
+from mcrl.sources.log_answers import Answers
+from mcrl.sources.log_rules import LogRule
+from mcrl.sources.log_weights import Weigher
 
+TITLES = ("The policy", "The baseline")
 _EARLY_LOOKS = [0, *(16 * 2**power for power in range(13))]  # for the convergence plot
-
-
-@dataclass(frozen=True)
-class Share:
-    """The episodes that control holds out, or those that it learns from. In a share, a policy
-    acts as the log does wherever it has no action of its own."""
-
-    seed: int
-    holdout: float
-    held_out: bool
-
-    def members(self, part: int, episodes: int) -> Flags:
-        draws = np.random.default_rng(derive(self.seed, "holdout", part)).random(episodes)
-        members: Flags = (draws < self.holdout) == self.held_out
-        return members
 
 
 class LogSampler(Sampler):
@@ -47,10 +37,30 @@ class LogSampler(Sampler):
         targets: list[Rule | None],
         wants: Wants,
     ) -> None:
-        self.share: Share | None = None
         self._answers: dict[str, Answers] = {}
         self.parts, self.task, self.wants = parts, task, wants
-        self.behavior, self.targets = behavior, targets
+        first = cache(lambda: parts[0].load())
+        given = zip(("The behaviour", *TITLES), (behavior, *targets), strict=False)
+        read = [None if rule is None else LogRule(rule, title, first) for title, rule in given]
+        self._readings = [each for each in read if each is not None]
+        self.behavior, *self.targets = (None if each is None else each.rule for each in read)
+        self.share = self._held_out()
+        self._is_narrowed = self.share is not None
+        self.code = [rule.code for rule in self.rules]
+
+    def _held_out(self) -> Share | None:
+        """The episodes on which a policy that was learned from this log can be judged."""
+        shares = set()
+        for title, target in zip(TITLES, self.targets, strict=False):
+            if target is not None and target.table is not None and target.table.origin.log:
+                trace = LogTrace.read(target.table.origin.log, title)
+                shares.add(trace.share_in((part.load() for part in self.parts), title))
+        if len(shares := shares - {None}) > 1:
+            raise McrlError(
+                "Both policies were learned from this log, but from different episodes of it. "
+                "Learn them with one --seed and --holdout, or compare them on a later log."
+            )
+        return next(iter(shares), None)
 
     @property
     def rules(self) -> list[Rule]:
@@ -73,9 +83,14 @@ class LogSampler(Sampler):
         return hashed.hexdigest()
 
     def notes(self) -> list[str]:
-        if not any(rule.uses_uniform for rule in self.rules):
-            return []
-        return [f"Uniform means each of the {len(self.actions):,} actions that the log shows."]
+        notes = [note for reading in self._readings for note in reading.notes]
+        if self._is_narrowed:
+            notes.append("A policy was learned from this log, so only the episodes held out count.")
+        if any(rule.uses_uniform for rule in self.rules):
+            notes.append(
+                f"Uniform means each of the {len(self.actions):,} actions that the log shows."
+            )
+        return notes
 
     def batches(self, seed: int, chunk: Chunk) -> Iterator[Episodes]:
         return (versions[0] for versions in self.versions(chunk))
@@ -83,20 +98,22 @@ class LogSampler(Sampler):
     def versions(self, chunk: Chunk) -> Iterator[list[Episodes]]:
         """The chunk's episodes, once for each target."""
         logged: LoggedEpisodes = chunk.part.load()
+        for reading in self._readings:
+            reading.check(logged)
         episodes, rows = self._episodes(logged, chunk.number)
         if not len(episodes):
             return
         episodes.among = len(episodes) * chunk.size
         weigher = Weigher(logged, episodes, rows, self.behavior, self.wants, self._answers)
         versions = [
-            weigher.towards(target, title, self.share is not None)
-            for target, title in zip(self.targets, ("The policy", "The baseline"), strict=False)
+            weigher.towards(target, title, self.share is not None and self.share.else_as_logged)
+            for target, title in zip(self.targets, TITLES, strict=False)
         ]
         versions = versions or [episodes]
         ends = [end for end in _EARLY_LOOKS if end < len(episodes)] if not chunk.number else [0]
         for begin, end in zip(ends, [*ends[1:], len(episodes)], strict=True):
             yield [version.between(begin, end) for version in versions]
-            versions = [replace(version, shown={}) for version in versions]
+            versions = [replace(version, shown={}, unlisted={}) for version in versions]
 
     def _episodes(self, logged: LoggedEpisodes, number: int) -> tuple[Episodes, Any]:
         """The part's share up to the horizon, and which of its rows those are."""

@@ -1,7 +1,6 @@
 """The importance ratios of a log's rows."""
 
-import threading
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -11,49 +10,17 @@ from mcrl.core.arrays import Floats, Ids
 from mcrl.core.episodes import Episodes, pair_keys
 from mcrl.core.errors import McrlError
 from mcrl.core.jit import kernel
-from mcrl.core.labels import Index, Label, Observe, show
+from mcrl.core.labels import Matcher, plain, show
 from mcrl.core.limits import check_pairs
 from mcrl.logs import LoggedEpisodes
 from mcrl.policies.binding import Binding, Choice
 from mcrl.policies.rules import Rule
 from mcrl.sources.base import Wants, mark_uncovered
 from mcrl.sources.chain import gather
-from mcrl.sources.faults import draws_its_own, never_taken
+from mcrl.sources.faults import never_taken
+from mcrl.sources.log_answers import Answers, Asked
 
 _LARGEST_RATIO = 1e100  # so that the product of two policies' ratios fits in a float
-_REPEATED_CALLS = 1000
-_MOST_KEPT = 200_000
-
-
-class Answers:
-    """One policy's choices in a log's states. Parts mostly share their states and actions, so a
-    table's answers are kept from one part to the next."""
-
-    def __init__(self, rule: Rule, title: str, actions: Sequence[Label]) -> None:
-        self.binding = Binding(rule, actions, title, open_actions=True)
-        self.numbers = Index(actions).ids
-        self._known: dict[Label, Choice | None] = {}
-        self._lock = threading.Lock()
-
-    def choices(self, states: Sequence[Label], observe: Observe) -> list[Choice | None]:
-        with self._lock:
-            if self.binding.sees_observations:
-                return self._ask_function(states, observe)
-            if len(self._known) > _MOST_KEPT:
-                self._known.clear()
-            new = [state for state in states if state not in self._known]
-            self._known.update(zip(new, self.binding.logged_choices(new, observe), strict=True))
-            return [self._known[state] for state in states]
-
-    def _ask_function(self, states: Sequence[Label], observe: Observe) -> list[Choice | None]:
-        choices = self.binding.logged_choices(states, observe)
-        # Asked again, a function that draws at random will soon give another answer.
-        for _ in range(_REPEATED_CALLS // len(states) + 1):
-            again = self.binding.logged_choices(states, observe)
-            for state, first, second in zip(states, choices, again, strict=True):
-                if first != second:
-                    raise draws_its_own(self.binding.title, state)
-        return choices
 
 
 class Weigher:
@@ -103,8 +70,9 @@ class Weigher:
         episodes = self.episodes
         assert episodes.states is not None and episodes.actions is not None
         answers = self._answers(behavior, "The behaviour")
-        choices = answers.choices(episodes.state_labels, self.logged.observe)
-        chances = self._chances(answers, choices).copy()
+        asked = self._ask(answers, episodes)
+        self._supports = answers.binding, asked
+        chances = self._chances(answers, asked).copy()
         if not (chances > 0).all():
             t = int(np.argmin(chances > 0))
             raise McrlError(
@@ -115,25 +83,27 @@ class Weigher:
         return chances
 
     def towards(self, target: Rule | None, title: str, else_as_logged: bool) -> Episodes:
-        episodes = replace(self.episodes)
+        episodes = replace(self.episodes, unlisted=dict(self.episodes.unlisted))
         assert episodes.propensities is not None
         if target is None:
             assert self.logged.target_propensities is not None
             episodes.ratios = self.logged.target_propensities[self.rows] / episodes.propensities
         else:
             answers = self._answers(target, title)
-            binding = answers.binding
-            choices = answers.choices(episodes.state_labels, self.logged.observe)
-            self._check_support(binding, choices)
-            episodes.ratios = self._chances(answers, choices) / episodes.propensities
+            binding, asked = answers.binding, self._ask(answers, episodes)
+            self._check_support(binding, asked)
+            episodes.ratios = self._chances(answers, asked) / episodes.propensities
             if else_as_logged:
                 episodes.ratios[np.isnan(episodes.ratios)] = 1.0
-            elif None in choices and (t := mark_uncovered(episodes)) is not None:
+            elif None in asked.choices and (t := mark_uncovered(episodes)) is not None:
                 assert episodes.states is not None
                 state = episodes.state_labels[episodes.states[t]]
                 raise binding.uncovered(state, f" ({self._place(t, 'state')})")
             if self.wants.target_rows:
-                episodes.target, episodes.target_rows = self._matrix(choices), episodes.states
+                episodes.target, episodes.target_rows = (
+                    self._matrix(asked.choices),
+                    asked.rows(episodes),
+                )
         if episodes.ratios.max() > _LARGEST_RATIO:
             raise McrlError(
                 f"{self._place(int(episodes.ratios.argmax()), 'propensity')}: an action this "
@@ -147,25 +117,48 @@ class Weigher:
             answers = self._kept[title] = Answers(rule, title, actions)
         return answers
 
-    def _chances(self, answers: Answers, choices: list[Choice | None]) -> Floats:
+    def _ask(self, answers: Answers, episodes: Episodes) -> Asked:
+        """Also counts the steps that fall to a catch-all."""
+        binding, states = answers.binding, episodes.state_labels
+        if binding.rule.has_catch_all and episodes.states is not None:
+            seen = [plain(state) for state in states]
+            seen = self.logged.observe(seen) if binding.sees_observations else seen
+            falls = np.array(list(map(binding.falls_through, states, seen)))
+            episodes.unlisted[binding.title] = int(falls[episodes.states].sum()), episodes.steps
+        return answers.ask(episodes, self.logged.observe)
+
+    def _chances(self, answers: Answers, asked: Asked) -> Floats:
         """Each row's probability of its logged action: NaN where its state is not covered."""
-        by_key = np.zeros(self.size)
+        assert self.episodes.actions is not None
         numbers = [answers.numbers[action] for action in self.episodes.action_labels]
-        by_key[self.used] = [
-            np.nan if (choice := choices[state]) is None else choice.get(numbers[action], 0.0)
-            for state, action in zip(self.states, self.actions, strict=True)
+        questions: Iterable[tuple[int, int]] = zip(self.states, self.actions, strict=True)
+        if asked.by_step:
+            questions = enumerate(self.episodes.actions.tolist())
+        chances = [
+            np.nan if (choice := asked.choices[row]) is None else choice.get(numbers[action], 0.0)
+            for row, action in questions
         ]
+        if asked.by_step:
+            return np.array(chances)
+        by_key = np.zeros(self.size)
+        by_key[self.used] = chances
         return gather("chances", by_key, self.keys)
 
-    def _check_support(self, binding: Binding, choices: list[Choice | None]) -> None:
+    def _check_support(self, binding: Binding, asked: Asked) -> None:
         if self.behavior is None:
             return
-        behavior = Binding(self.behavior, binding.actions, open_actions=True)
-        states = self.episodes.state_labels
-        supports = behavior.logged_choices(states, self.logged.observe)
-        for state, choice, supported in zip(states, choices, supports, strict=True):
-            for action in (choice or {}).keys() - (supported or {}).keys():
-                raise never_taken(binding.actions[action], state)
+        (behavior, supports), episodes = self._supports, self.episodes
+        assert episodes.states is not None
+        steps = np.arange(episodes.steps)
+        if not (asked.by_step or supports.by_step):
+            steps = np.unique(episodes.states, return_index=True)[1]
+        theirs = list(map(Matcher(behavior.actions).find, binding.actions))
+        rows = (each.rows(episodes)[steps].tolist() for each in (asked, supports))
+        for t, row, supported in zip(steps.tolist(), *rows, strict=True):
+            for action in asked.choices[row] or {}:
+                if theirs[action] not in (supports.choices[supported] or {}):
+                    state = episodes.state_labels[episodes.states[t]]
+                    raise never_taken(binding.actions[action], state)
 
     def _matrix(self, choices: list[Choice | None]) -> Floats:
         width = len(self.episodes.action_labels)

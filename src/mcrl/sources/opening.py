@@ -9,7 +9,9 @@ from typing import Any
 import gymnasium
 
 from mcrl.core.errors import McrlError
+from mcrl.core.generators import Generators
 from mcrl.core.labels import Label, parts, show, to_label
+from mcrl.core.seeds import derive
 from mcrl.core.user_code import blame, is_reference, load_reference, name_of, without_addresses
 from mcrl.logs import is_log, read_log
 from mcrl.models.model import Model
@@ -22,6 +24,7 @@ from mcrl.sources.model_source import ModelSource
 from mcrl.sources.simulator import Simulator, SimulatorWorld
 from mcrl.sources.stepped import SteppedSource
 from mcrl.sources.worlds import World
+from mcrl.sources.wrappers import time_limits
 from mcrl.tasks.envs import ModelEnv
 from mcrl.tasks.known import known_model
 
@@ -36,16 +39,15 @@ class Reading:
     bins: Any = None
     features: Any = None
     set_state: Any = None
+    masks: bool = True
 
     def refuse(self, source: str, *names: str) -> None:
         for name in names:
-            value = getattr(self, name)
-            if (
-                value is not None
-                and value is not False
-                and not (isinstance(value, dict) and not value)
-            ):
-                option = {"env_args": "env-arg", "columns": "column"}.get(name, name)
+            value, default = getattr(self, name), getattr(Reading, name)
+            if value is not default and not (isinstance(value, dict) and not value):
+                option = {"env_args": "env-arg", "columns": "column", "masks": "no-masks"}.get(
+                    name, name
+                )
                 raise McrlError(f"--{option.replace('_', '-')} does not apply to {source}.")
 
     @property
@@ -53,12 +55,25 @@ class Reading:
         return self.bins is not None or self.features is not None
 
 
-def open_source(given: Any, reading: Reading) -> Source:
+@dataclass(frozen=True)
+class _Seeded:
+    """A function that makes a source. Whatever it draws at random follows from the run's seed, so
+    that every worker makes the same one."""
+
+    make: Callable[[], Any]
+    seed: int
+
+    def __call__(self) -> Any:
+        with Generators().seeded(derive(self.seed, "source"), {"": self.make}):
+            return self.make()
+
+
+def open_source(given: Any, reading: Reading, seed: int) -> Source:
     name = ""
     if is_reference(given):
-        given, name = load_reference(given), given
+        given, name = _Seeded(partial(load_reference, given), seed)(), given
     if is_log(given):
-        reading.refuse("a log", "env_args", "bins", "features", "set_state")
+        reading.refuse("a log", "env_args", "bins", "features", "set_state", "masks")
         return LogSource(read_log(given, columns=reading.columns, one_step=reading.one_step))
 
     factory: Callable[[], Any] | None = None
@@ -70,9 +85,10 @@ def open_source(given: Any, reading: Reading) -> Source:
                 f"Cannot tell what kind of file {name} is. A log ends in .csv, .tsv, .parquet, "
                 ".jsonl or .xlsx."
             )
-        given, factory = gym_world.make(name, env_args)
+        given, again = _Seeded(partial(gym_world.make, name, env_args), seed)()
+        factory = _Seeded(again, seed)
     elif callable(given) and not isinstance(given, gymnasium.Env):
-        name, factory = name or name_of(given), partial(given, **env_args)
+        name, factory = name or name_of(given), _Seeded(partial(given, **env_args), seed)
         try:
             given = factory()
         except McrlError:
@@ -83,6 +99,8 @@ def open_source(given: Any, reading: Reading) -> Source:
         reading.refuse("a source that is already made", "env_args")
     reading.refuse("a simulator", "columns", "one_step")
 
+    if isinstance(given, Model | Simulator):
+        reading.refuse(f"a {type(given).__name__}, whose other actions have no outcome", "masks")
     if isinstance(given, Model):
         return _open_env(ModelEnv(given), None, name or given.name, env_args, reading)
     if isinstance(given, Simulator):
@@ -93,7 +111,12 @@ def open_source(given: Any, reading: Reading) -> Source:
         )
     if isinstance(given, gymnasium.Env):
         name = name or (given.spec.id if given.spec else type(given.unwrapped).__name__)
-        return _open_env(given, factory, name, env_args, reading)
+        try:
+            return _open_env(given, factory, name, env_args, reading)
+        except BaseException:
+            if factory is not None:
+                given.close()
+            raise
     raise McrlError(
         f"{show(given)} is not a source. Give a Gymnasium id, an environment or a function that "
         "makes one, a Model, a Simulator, file.py:name, or a log."
@@ -103,24 +126,26 @@ def open_source(given: Any, reading: Reading) -> Source:
 def _open_env(
     env: Any, factory: Callable[[], Any] | None, name: str, env_args: Any, reading: Reading
 ) -> Source:
-    limit = min(
-        (wrapper._max_episode_steps for wrapper in gym_world.time_limits(env)), default=None
-    )
-
+    limit = min((wrapper._max_episode_steps for wrapper in time_limits(env)), default=None)
     identity = [type(env.unwrapped).__name__, without_addresses(sorted(env_args.items()))]
 
-    def in_python() -> Source:
-        world = gym_world.GymWorld(env, factory, _function(reading.set_state, "--set-state"))
+    def in_python(started: Model | None = None) -> Source:
+        """`started` is the environment's model, with the start that the user chose built in."""
+        if started is None:
+            set_state = _function(reading.set_state, "--set-state")
+            world = gym_world.GymWorld(env, factory, set_state, reading.masks)
+        else:
+            world = gym_world.GymWorld(ModelEnv(started), None, lambda env, _: env.reset())
         source = _stepped(world, name, identity, reading)
         source.time_limit, source.shared = limit, factory is None
         source.starts_anywhere = world.can_be_put and not reading.relabels
         return source
 
-    model = None if reading.relabels else known_model(env)
-    if model is None:
+    model = None if reading.relabels or reading.set_state is not None else known_model(env)
+    if model is None or not (reading.masks or model.legal[model.legal.any(axis=1)].all()):
         return in_python()
-    source = ModelSource(model, name, in_python)
-    source.time_limit = limit
+    source = ModelSource(model, name, env, in_python)
+    source.time_limit, source.shared = limit, factory is None
     return source
 
 
@@ -131,7 +156,7 @@ def _open_simulator(simulator: Simulator, name: str, reading: Reading) -> Source
     def in_python() -> Source:
         world = SimulatorWorld(simulator)
         if simulator.states is None:
-            world.not_discrete = _why_not_discrete(world.reset(0))
+            world.not_discrete = _why_not_discrete(world.examples(1)[0])
         source = _stepped(world, name or simulator.name, repr(simulator.states), reading)
         source.return_range, source.starts_anywhere = simulator.return_range, world.draws_starts
         return source

@@ -11,11 +11,12 @@ from uuid import UUID, uuid4
 import numpy as np
 
 from mcrl.core.errors import McrlError
+from mcrl.core.generators import Generators
 from mcrl.core.labels import Index, Label, parts, show, show_some, to_label
 from mcrl.core.limits import MAX_REWARD, MAX_STATES
 from mcrl.core.user_code import blame, name_of, without_addresses
 from mcrl.sources.faults import bad_reward
-from mcrl.sources.worlds import World
+from mcrl.sources.worlds import Legal, World
 
 _CHECKED_STEPS = 40
 
@@ -109,7 +110,9 @@ class Simulator:
         Every run does this first. It plays a few steps twice from one seed, and compiles.
         """
         world = SimulatorWorld(self)
-        for first, again in zip(_trial(world), _trial(world), strict=False):
+        with Generators().seeded(0, {"world": self}):
+            trials = _trial(world), _trial(world)
+        for first, again in zip(*trials, strict=False):
             if repr(first) != repr(again):
                 raise McrlError(
                     f"{self.name} gave {first[1]} and then {again[1]} for {first[0]} with the same "
@@ -117,9 +120,9 @@ class Simulator:
                     "or keeps something between calls. Draw only from the rng that is passed in."
                 )
         if self.compile:
-            from mcrl.sources.compiled_simulator import compile_world
+            from mcrl.sources.compiled_simulator import compile_world, constants_of
 
-            compile_world(self, None)
+            compile_world(self, None, constants_of(self))
 
 
 class SimulatorWorld(World):
@@ -140,19 +143,24 @@ class SimulatorWorld(World):
             self._listed = Index(self.states)
         elif self.shape is not None and not isinstance(simulator.states, tuple):
             self.states = range(self.shape[0])
-        if simulator.legal_actions is not None:
-            self.legal = self._legal
+
+    @property
+    def code(self) -> Any:
+        return self.simulator
 
     def all_states(self) -> Sequence[Label]:
         assert self.shape is not None and math.prod(self.shape) <= MAX_STATES
         return self.states or list(itertools.product(*map(range, self.shape)))
 
-    def reset(self, seed: int | None) -> Any:
+    def reset(self, seed: int | None) -> tuple[Any, None]:
         if seed is not None:
             self.rng = np.random.Generator(np.random.SFC64(seed))
-        return self.put(self.simulator.reset(self.rng), "reset")
+        return self.enter(self.simulator.reset(self.rng), "reset"), None
 
-    def put(self, state: Any, origin: str = "--start") -> Any:
+    def put(self, state: Any, info: Any) -> tuple[Any, None]:
+        return self.enter(state), None
+
+    def enter(self, state: Any, origin: str = "--start") -> Any:
         if self.simulator.states is not None and not self._declared(to_label(state)):
             declared = show_some(self.states or ()) if self.shape is None else self.simulator.states
             error = McrlError(
@@ -171,10 +179,10 @@ class SimulatorWorld(World):
     def draw_start(self) -> Any:
         anywhere = self.simulator.start_anywhere
         if callable(anywhere):
-            return self.put(anywhere(self.rng), "start_anywhere")
+            return self.enter(anywhere(self.rng), "start_anywhere")
         if self.states is not None:
-            return self.put(self.states[int(self.rng.integers(0, len(self.states)))])
-        return self.put(tuple(int(self.rng.integers(0, count)) for count in self.shape or ()))
+            return self.enter(self.states[int(self.rng.integers(0, len(self.states)))])
+        return self.enter(tuple(int(self.rng.integers(0, count)) for count in self.shape or ()))
 
     def stepper(self) -> Callable[[Any], tuple[Any, Any, Any, Any, Any]]:
         return self._step
@@ -191,7 +199,7 @@ class SimulatorWorld(World):
         if ended:
             return before, reward, True, False, None
         if self.simulator.states is not None and not self._declared(to_label(self._state)):
-            self.put(self._state, f"action {show(action)} in state {show(to_label(before))}")
+            self.enter(self._state, f"action {show(action)} in state {show(to_label(before))}")
         return self._state, reward, False, False, None
 
     def _declared(self, state: Label) -> bool:
@@ -204,8 +212,12 @@ class SimulatorWorld(World):
             and all(isinstance(c, int) and 0 <= c < n for c, n in zip(cells, shape, strict=True))
         )
 
-    def _legal(self, state: Any) -> list[int]:
-        assert self.simulator.legal_actions is not None
+    def restricts_actions(self, info: Any) -> bool:
+        return self.simulator.legal_actions is not None
+
+    def legal(self, state: Any, info: Any = None) -> Legal:
+        if self.simulator.legal_actions is None:
+            return None
         given = [to_label(action) for action in self.simulator.legal_actions(state)]
         for action in given:
             if isinstance(action, bool) and not isinstance(self.actions[0], bool):
@@ -217,7 +229,7 @@ class SimulatorWorld(World):
                     f"legal_actions gave {show(action)} for state {show(state)}. "
                     f"The actions are {show_some(self.actions)}."
                 )
-        return sorted({self._numbers[action] for action in given})
+        return tuple(sorted({self._numbers[action] for action in given}))
 
 
 def _is_range(ends: Any) -> bool:
@@ -235,12 +247,13 @@ def _trial(world: SimulatorWorld) -> list[tuple[str, str]]:
     try:
         for count in range(_CHECKED_STEPS):
             if ended:
-                state = world.reset(None if count else 0)
+                state, _ = world.reset(None if count else 0)
                 calls.append(("reset", _describe(state)))
                 if world.draws_starts and choices.random() < 0.5:
                     state = world.draw_start()
                     calls.append(("start_anywhere", _describe(state)))
-            legal = world.legal(state) if world.legal else range(len(world.actions))
+            legal = world.legal(state)
+            legal = tuple(range(len(world.actions))) if legal is None else legal
             if ended := not legal:
                 continue
             action = world.actions[choices.choice(legal)]

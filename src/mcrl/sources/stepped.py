@@ -2,9 +2,8 @@
 
 import dataclasses
 import math
-from bisect import bisect_right
 from collections.abc import Callable, Iterator
-from itertools import accumulate
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,19 +11,23 @@ import numpy as np
 from mcrl.core.chunks import Chunk
 from mcrl.core.episodes import Episodes
 from mcrl.core.errors import McrlError
-from mcrl.core.labels import Label, show, to_label
-from mcrl.core.user_code import blame
-from mcrl.policies.binding import Binding, Choice
+from mcrl.core.generators import Generators
+from mcrl.core.labels import Label, plain, show, to_label
+from mcrl.core.seeds import derive
+from mcrl.core.user_code import unshared
+from mcrl.policies.binding import Binding
+from mcrl.policies.bins import Grid
 from mcrl.policies.policy import Policy
-from mcrl.policies.rules import FeatureRule, FunctionRule, Rule
+from mcrl.policies.rules import FeatureRule, Rule
+from mcrl.sources.actors import PolicyActor
 from mcrl.sources.base import Sampler, Source, Task, Wants, mark_uncovered
-from mcrl.sources.faults import draws_its_own, never_taken, no_legal_action
+from mcrl.sources.features import Features
 from mcrl.sources.model_source import SHORTEST_WINDOW
-from mcrl.sources.stepping import Act, Cutoff, Move, Stepper, as_it_is
+from mcrl.sources.rehearsal import rehearse
+from mcrl.sources.stepping import Cutoff, Move, Stepper, as_it_is
 from mcrl.sources.worlds import World
 
 _BATCH_STEPS = 1 << 15
-_DOUBLE_CHECKED_STEPS = 100  # in each chunk, to notice a function that draws at random
 
 
 class SteppedSource(Source):
@@ -34,7 +37,7 @@ class SteppedSource(Source):
         self, world: World, name: str, features: Callable[[Any], Label] | None, identity: Any
     ) -> None:
         self.world, self.name, self.features, self._identity = world, name, features, identity
-        self.actions = world.actions
+        self.actions, self.action_names = world.actions, world.action_names
         if features is None:
             self.states, self.state_names = world.states, world.state_names
             self.observation_space = world.observation_space
@@ -44,6 +47,32 @@ class SteppedSource(Source):
 
     def close(self) -> None:
         self.world.close()
+
+    @cached_property
+    def features_digest(self) -> str:  # type: ignore[override]
+        return self.features.digest(self.world) if isinstance(self.features, Features) else ""
+
+    def bind(self, policy: Policy, task: Task, title: str) -> Binding:
+        binding = super().bind(policy, task, title)
+        rule, grid = binding.rule, self.features
+        if isinstance(rule, FeatureRule) and rule.features == grid:  # so it is labelled only once
+            return Binding(rule.table, self.actions, title)
+        if not isinstance(grid, Grid) or not policy.is_table_file:
+            return binding
+        if isinstance(rule, FeatureRule) and isinstance(own := rule.features, Grid):
+            if not own.matches(grid):
+                bins = f"--bins {own.counts}" if own.counts != grid.counts else "other edges"
+                raise McrlError(
+                    f"{title} was learned with {bins}, and these bins are {grid.counts}. Leave "
+                    "--bins out: the file carries its own."
+                )
+        elif rule.table is not None:
+            for state in (each for each in rule.table.states if not grid.has_cell(plain(each))):
+                raise McrlError(
+                    f"{title} lists state {show(state)}, which is no cell of --bins {grid.counts}. "
+                    "Pass the bins that it was made for."
+                )
+        return binding
 
     def require_states(self, why: str) -> Callable[[Any], Label]:
         """The function that labels an observation."""
@@ -63,7 +92,7 @@ class SteppedSource(Source):
                 "state. Pass --set-state, a function of (env, state) that does."
             )
         world, start = self.world, task.start
-        return lambda unit, observation: world.put(start)
+        return lambda unit, observation, info: world.put(start, info)
 
     def sampler(
         self,
@@ -84,20 +113,18 @@ class SteppedSource(Source):
             label = rule.features
         elif wants.propensities:
             label = to_label
-        return SteppedSampler(self.world, label, self.mover(task), task, acting, evaluated, wants)
-
-
-@dataclasses.dataclass(slots=True)
-class _Plan:
-    """How to act in one state."""
-
-    actions: list[int]
-    ladder: list[float]
-    behavior: Choice
-    target: Choice | None
+        if isinstance(label, Features) and any(b.sees_observations for b in bindings):
+            label = _on_a_copy(label)
+        move = self.mover(task)
+        for binding in bindings:
+            weighed = evaluated is not None or wants.propensities
+            rehearse(self.world, label or _no_label, move, binding, weighed)
+        return SteppedSampler(self.world, label, move, task, acting, evaluated, wants)
 
 
 class SteppedSampler(Sampler):
+    runs_users_code = holds_environment = True
+
     def __init__(
         self,
         world: World,
@@ -112,7 +139,9 @@ class SteppedSampler(Sampler):
         self.behavior, self.target, self.actions = behavior, target, world.actions
         self.has_states, self.label = label is not None, label or _no_label
         tail = task.tail()
-        self.cutoff = Cutoff(task.window + task.inferred)
+        is_horizon = task.horizon is not None and not task.inferred
+        self.cutoff = Cutoff(task.window + task.inferred, is_horizon=is_horizon)
+        self.generators = Generators()
         if tail is not None:
             patience = math.inf if task.max_steps else max(tail, SHORTEST_WINDOW)
             self.cutoff = dataclasses.replace(self.cutoff, tail=tail, patience=patience)
@@ -125,29 +154,53 @@ class SteppedSampler(Sampler):
             "Pass --bins or --features for a table."
         ]
 
+    @property
+    def code(self) -> dict[str, Any]:
+        policies = self.behavior.rule.code, self.target and self.target.rule.code
+        return {"world": self.world.code, "features": self.label, "policies": policies}
+
+    def close(self) -> None:
+        self.world.close()
+
+    def copy_digest(self) -> str | None:
+        with self.generators.on_trial():
+            return super().copy_digest()
+
     def batches(self, seed: int, chunk: Chunk) -> Iterator[Episodes]:
         timed = self.task.horizon is not None and self.has_states
         stepper = Stepper(self.world, self.label, timed)
-        actor = PolicyActor(self.world, self.behavior, self.target, self.wants)
-        numbers = range(chunk.first, chunk.first + chunk.size)
-        with self.world.running():
-            stepper.seed(seed, chunk.number)
-            for number in numbers:
-                if self.wants.paired:
-                    stepper.seed(seed, "episode", number)
-                stepper.play(actor.act, self.cutoff, number, self.move)
-                if stepper.stopped[-1] and not self.cutoff.tail and self.task.horizon is None:
-                    stepper.checked_rewards()  # a bad one would be the likelier cause
-                    raise self.task.outlasted(self.behavior.title)
-                if len(stepper.rewards) >= _BATCH_STEPS or number == numbers[-1]:
-                    yield self._finish(stepper, actor)
-                    stepper.clear()
-                    actor.taken.clear()
+        actor = PolicyActor(self.behavior, self.target, self.wants.propensities)
+        stepper.seed(seed, chunk.number)
+        number, end = chunk.first, chunk.first + chunk.size
+        while number < end:
+            # The user's things are put back before each yield, after which we may never go on.
+            with self.world.running(), self.generators.seeded(derive(seed, number), self.code):
+                while number < end and len(stepper.rewards) < _BATCH_STEPS:
+                    if self.wants.paired:
+                        stepper.seed(seed, "episode", number)
+                        if stepper.rewards:
+                            self.generators.reseed(derive(seed, number))
+                    for binding in actor.to_reset:
+                        binding.reset()
+                    stepper.play(actor.act, self.cutoff, number, self.move)
+                    if stepper.stopped[-1] and not self.cutoff.tail and self.task.horizon is None:
+                        stepper.checked_rewards()  # a bad one would be the likelier cause
+                        raise self.task.outlasted(self.behavior.title)
+                    number += 1
+                for binding in actor.to_reset:
+                    binding.put_away()
+            yield self._finish(stepper, actor)
+            stepper.clear()
+            actor.taken.clear()
+            actor.unlisted.clear()
 
-    def _finish(self, stepper: Stepper, actor: "PolicyActor") -> Episodes:
+    def _finish(self, stepper: Stepper, actor: PolicyActor) -> Episodes:
         episodes = stepper.episodes()
-        if self.task.horizon is not None and not self.task.inferred:
+        if self.cutoff.is_horizon:
             episodes.cut = np.logical_or(stepper.truncated, stepper.stopped)
+        for binding in (self.behavior, self.target):
+            if binding is not None and binding.rule.has_catch_all:
+                episodes.unlisted[binding.title] = actor.unlisted[binding.title], episodes.steps
         taken = list(zip(actor.taken, stepper.actions, strict=False))
         if taken:
             episodes.propensities = np.array([plan.behavior[action] for plan, action in taken])
@@ -166,81 +219,9 @@ class SteppedSampler(Sampler):
         return episodes
 
 
-class PolicyActor:
-    """Acts by a policy. Where probabilities are needed, `taken` holds each step's."""
-
-    def __init__(
-        self, world: World, behavior: Binding, target: Binding | None, wants: Wants
-    ) -> None:
-        self.legal, self.behavior, self.target = world.legal, behavior, target
-        self.taken: list[_Plan] = []
-        self._checked = 0
-        self._keep = target is not None or wants.propensities
-        self._functions = [b for b in (behavior, target) if b and b.sees_observations]
-        # With features, one label can stand for observations with different legal actions.
-        self._plans: dict[int, _Plan] | None = None if self._functions or world.legal else {}
-        self.act: Act = self._act
-        if isinstance(behavior.rule, FunctionRule) and not (self._keep or world.legal):
-            self.act = _act_by_function(behavior.rule.function, behavior)
-        elif type(behavior.rule) is Rule and not (self._keep or world.legal):
-            self.act = _act_uniformly(len(world.actions))
-
-    def _act(self, state: int, label: Label, observation: Any, step: int, unit: float) -> int:
-        plans = self._plans
-        if plans is None:
-            legal = self.legal and self.legal(observation)
-            if legal == []:
-                raise no_legal_action(label)
-            choice = self.behavior.require(label, observation, legal)
-            if len(choice) == 1 and not self._keep:
-                return next(iter(choice))
-            plan = self._plan(choice, label, observation, legal)
-        elif (plan := plans.get(state)) is None:  # type: ignore[assignment]
-            choice = self.behavior.require(label, observation, None)
-            plan = plans[state] = self._plan(choice, label, observation, None)
-        if self._keep:
-            self.taken.append(plan)
-        return plan.actions[bisect_right(plan.ladder, unit)]
-
-    def last_choice(self) -> Choice:
-        """The latest step's probabilities, which are then dropped from `taken`."""
-        return self.taken.pop().behavior
-
-    def _plan(self, choice: Choice, label: Label, observation: Any, legal: Any) -> _Plan:
-        aim = None if self.target is None else self.target.choice(label, observation, legal)
-        for action in (aim or {}).keys() - choice.keys():
-            raise never_taken(
-                self.behavior.actions[action], label if label is not None else observation
-            )
-        if self._keep and self._checked < _DOUBLE_CHECKED_STEPS:
-            self._checked += 1
-            for binding in self._functions:
-                before = choice if binding is self.behavior else aim
-                if binding.choice(label, observation, legal) != before:
-                    raise draws_its_own(binding.title, observation)
-        return _Plan(list(choice), list(accumulate(choice.values()))[:-1], choice, aim)
-
-
-def _act_uniformly(count: int) -> Act:
-    return lambda state, label, observation, step, unit: int(unit * count)
-
-
-def _act_by_function(function: Callable[[Any], Any], binding: Binding) -> Act:
-    """The commonest stepped policy is a function that gives an action, so that is kept short."""
-    numbers = {action: n for n, action in enumerate(binding.actions) if type(action) is int}
-    reader = Binding(FunctionRule(as_it_is), binding.actions, binding.title)
-
-    def act(state: int, label: Label, observation: Any, step: int, unit: float) -> int:
-        try:
-            answer = function(observation)
-        except Exception as error:
-            raise blame(error, f"{binding.title} failed in state {show(observation)}.") from error
-        if type(answer) is int and answer in numbers:
-            return numbers[answer]
-        choice = reader.require(label, answer, None)
-        return list(choice)[bisect_right(list(accumulate(choice.values()))[:-1], unit)]
-
-    return act
+def _on_a_copy(features: Features) -> Callable[[Any], Label]:
+    """The policy must see the observation as it came, whatever `features` does to it."""
+    return lambda observation: features(unshared(observation))
 
 
 def _no_label(observation: Any) -> Label:

@@ -2,35 +2,40 @@
 
 import math
 import random
+from array import array
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from mcrl.core.arrays import Floats
 from mcrl.core.episodes import Episodes, last_steps
-from mcrl.core.errors import McrlError
+from mcrl.core.errors import IllegalAction, McrlError
 from mcrl.core.labels import Index, Label, Timed, to_label
 from mcrl.core.limits import MAX_REWARD, check_pairs
 from mcrl.core.seeds import derive
 from mcrl.core.user_code import blame
-from mcrl.sources.faults import bad_reward
-from mcrl.sources.worlds import World
+from mcrl.sources.faults import bad_reward, no_legal_action
+from mcrl.sources.masks import KEY
+from mcrl.sources.worlds import Legal, World
 
-# (state's number, its label, the observation, the step, a draw from [0, 1)) → the action's number
-Act = Callable[[int, Label, Any, int, float], int]
-# (a draw from [0, 1), the observation after a reset) → the observation to start from
-Move = Callable[[float, Any], Any]
+# (state's number, its label, the observation, the step, a draw from [0, 1), the legal actions)
+# → the action's number
+Act = Callable[[int, Label, Any, int, float, Legal], int]
+# (a draw from [0, 1), the observation and the info after a reset) → those to start from
+Move = Callable[[float, Any, Any], tuple[Any, Any]]
 
 
 @dataclass(frozen=True)
 class Cutoff:
     """Visits count for `window` steps, or until `patience` steps have shown no new state. The
-    episode then runs `tail` steps more. Only the past decides, so no return is favoured."""
+    episode then runs `tail` steps more. Whether a visit counts is settled before its return."""
 
     window: int
     tail: int = 0
     patience: float = math.inf
+    is_horizon: bool = False  # whether the environment is told of the cut
 
 
 def as_it_is(observation: Any) -> Any:
@@ -56,7 +61,7 @@ class Stepper:
         self.starts = [0]
         self.states: list[int] = []
         self.actions: list[int] = []
-        self.rewards: list[Any] = []
+        self.rewards = array("d")  # which copies each, in case the environment reuses an array
         self.counted: list[int] = []  # how many of each episode's visits count
         self.truncated: list[bool] = []  # by the environment
         self.stopped: list[bool] = []  # by the cutoff
@@ -76,6 +81,8 @@ class Stepper:
         Under a horizon, it begins with `elapsed` steps gone."""
         try:
             self._play(act, cutoff, move, elapsed)
+        except IllegalAction as error:
+            raise McrlError(f"{error} {self.world.illegal_mend}".rstrip()) from None
         except McrlError:
             raise
         except Exception as error:
@@ -94,10 +101,13 @@ class Stepper:
         counted = self.window = int(min(cutoff.window, cutoff.patience))
         limit = counted + cutoff.tail - elapsed
 
-        observation = world.reset(self._world_seed)
+        observation, info = world.reset(self._world_seed)
         self._world_seed = None
         if move is not None:
-            observation = move(unit(), observation)
+            observation, info = move(unit(), observation, info)
+        restricted, legal = world.restricts_actions(info), None
+        cut_next = world.timer() if cutoff.is_horizon else None
+        last = limit - 1 if cut_next else -1
         t, terminated, truncated = 0, False, False
         while t < limit:
             label = observation if label_of is as_it_is else label_of(observation)
@@ -107,11 +117,22 @@ class Stepper:
                 state = ids[label]  # as it is, which spares converting every observation
             except (KeyError, TypeError):
                 state = self._meet(label)
-            action = act(state, labels[state], observation, t, unit())
-            observation, reward, terminated, truncated, _ = step(natives[action])
+            if restricted or (
+                info and KEY in info and (restricted := world.restricts_actions(info))
+            ):
+                legal = world.legal(observation, info)
+                if legal == ():
+                    raise no_legal_action(labels[state], world.illegal_mend)
+            action = act(state, labels[state], observation, t, unit(), legal)
+            if t == last:
+                cut_next(t)  # type: ignore[misc]
+            observation, reward, terminated, truncated, info = step(natives[action])
             add_state(state)
             add_action(action)
-            add_reward(reward)
+            try:
+                add_reward(reward)
+            except (TypeError, OverflowError):
+                add_reward(self._as_number(reward))
             t += 1
             if terminated or truncated:
                 break
@@ -157,20 +178,20 @@ class Stepper:
             episodes.counted = episodes.step_numbers() < np.repeat(self.counted, lengths)
         return episodes
 
-    def checked_rewards(self) -> Any:
+    def checked_rewards(self) -> Floats:
+        rewards = np.array(self.rewards)
+        for t in np.flatnonzero(~(np.abs(rewards) <= MAX_REWARD))[:1].tolist():
+            raise self._bad_reward(rewards[t], t)
+        return rewards
+
+    def _as_number(self, reward: Any) -> float:
+        """Such as an array of one number."""
         try:
-            rewards = np.array(self.rewards, float).reshape(len(self.rewards))
-            if np.abs(rewards).max() <= MAX_REWARD:
-                return rewards
-        except (TypeError, ValueError):
+            if reward is not None:
+                return float(np.array(reward, float).item())
+        except (TypeError, ValueError, OverflowError):
             pass
-        t = next(t for t, reward in enumerate(self.rewards) if not _is_reward(reward))
-        action = self.world.actions[self.actions[t]]
-        raise bad_reward(self.rewards[t], self.labels[self.states[t]], action)
+        raise self._bad_reward(reward, len(self.rewards))
 
-
-def _is_reward(reward: Any) -> bool:
-    try:
-        return abs(float(reward)) <= MAX_REWARD
-    except (TypeError, ValueError):
-        return False
+    def _bad_reward(self, reward: Any, t: int) -> McrlError:
+        return bad_reward(reward, self.labels[self.states[t]], self.world.actions[self.actions[t]])

@@ -1,24 +1,20 @@
 """Policies as matrices over numbered states, for the compiled samplers."""
 
-import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 
-from mcrl.core.arrays import Flags, Floats
+from mcrl.core.arrays import Flags, Floats, Ints
 from mcrl.core.errors import McrlError
 from mcrl.core.figures import counted
-from mcrl.core.labels import Label, Timed
-from mcrl.policies.binding import Binding, plain
+from mcrl.core.labels import Label, Timed, plain
+from mcrl.policies.binding import Binding
+from mcrl.policies.memory import DRAWS, Unsteady, steady_answers
 from mcrl.policies.rules import TableRule
 from mcrl.sources.base import NeedsStepping
 from mcrl.sources.faults import never_taken, no_legal_action
-
-_REPEATED_STATES = 2000
-_REPEATED_CALLS = 4000
-_REPEAT_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
@@ -32,6 +28,13 @@ class Tabulated:
     def covered(self) -> Flags:
         covered: Flags = self.matrix @ np.ones(self.matrix.shape[1]) > 0
         return covered
+
+    @cached_property
+    def unlisted(self) -> Flags | None:
+        """The states that fall to its catch-all, if it has one."""
+        if not self.binding.rule.has_catch_all:
+            return None
+        return np.array([self.binding.falls_through(state, plain(state)) for state in self.states])
 
     def notes(self) -> list[str]:
         """Surplus states do no harm, but may mean that the policy was made for another task."""
@@ -55,14 +58,27 @@ class Tabulated:
         return self.binding.uncovered(label)
 
 
-def tabulate(binding: Binding, states: Sequence[Label], legal: Flags) -> Tabulated:
-    policy = Tabulated(binding, states, legal, binding.matrix(states, legal))
-    if binding.sees_observations and _answers_vary(policy):
-        raise NeedsStepping(
-            f"{binding.title} draws its own random numbers, so it cannot be compiled and the seed "
-            "does not repeat the run. Have it return probabilities instead."
+def tabulate(
+    binding: Binding,
+    states: Sequence[Label],
+    legal: Flags,
+    move_on: Callable[[], None] | None = None,
+) -> Tabulated:
+    """`move_on` plays the user's own environment a little further, if there is one."""
+    if not binding.sees_observations:
+        return Tabulated(binding, states, legal, binding.matrix(states, legal))
+
+    def ask(some: Ints) -> Floats:
+        return binding.matrix([states[row] for row in some.tolist()], legal[some])
+
+    try:
+        matrix = steady_answers(binding.rule, ask, len(states), move_on)
+    except Unsteady as reason:
+        mend = (
+            "Have it return probabilities, and it can be compiled." if str(reason) == DRAWS else ""
         )
-    return policy
+        raise NeedsStepping(f"{binding.title} {reason}", mend) from None
+    return Tabulated(binding, states, legal, matrix)
 
 
 def ratios_of(target: Tabulated, behavior: Tabulated, visited: Flags) -> Floats:
@@ -76,25 +92,3 @@ def ratios_of(target: Tabulated, behavior: Tabulated, visited: Flags) -> Floats:
     )
     ratios[~target.covered] = np.nan
     return ratios
-
-
-def _answers_vary(policy: Tabulated) -> bool:
-    """A table of one draw from a random function would be a different policy."""
-    covered = np.flatnonzero(policy.covered)
-    some = [policy.states[row] for row in covered[:: len(covered) // _REPEATED_STATES + 1].tolist()]
-    rule = policy.binding.rule
-    asked = [(state if rule.timed else plain(state), plain(state)) for state in some]
-    deadline = time.monotonic() + _REPEAT_SECONDS
-    first = [rule.answer(*question) for question in asked]
-    for _ in range(_REPEATED_CALLS // max(len(some), 1)):
-        for question, before in zip(asked, first, strict=True):
-            again = rule.answer(*question)
-            if again is not before and _content(again) != _content(before):
-                return True
-        if time.monotonic() > deadline:
-            break
-    return False
-
-
-def _content(answer: Any) -> Any:
-    return answer.tolist() if hasattr(answer, "tolist") else answer

@@ -8,6 +8,7 @@ from mcrl.stats.intervals import Range, scaled_sums
 from mcrl.stats.moments import Moments
 
 ENOUGH_EFFECTIVE_EPISODES = 30
+_TRUE_LOGS_REFUSED = 1e-9
 
 
 @np.errstate(all="ignore")
@@ -34,7 +35,9 @@ def mean_weight_is_off(start: Moments) -> bool:
 
 @np.errstate(all="ignore")
 def weights_are_impossible(start: Moments, frontier: Frontier) -> bool:
-    """Whether the weights' expectation is above 1, at the 0.001 level. No true log's is."""
+    """Whether the weights' expectation is above 1, beyond what chance can explain."""
     largest = frontier.points()[0].max() if start.exponent[0] == 0 else None
-    bound = lower_bound(start.count, start.sums(1)[0], start.sums(2)[0], largest, 0.001)
+    bound = lower_bound(
+        start.count, start.sums(1)[0], start.sums(2)[0], largest, _TRUE_LOGS_REFUSED
+    )
     return bool(bound[0] > np.exp2(-start.exponent[0]))

@@ -62,6 +62,10 @@ class ModelEnv(gymnasium.Env[Any, Any]):
         observation, info = self._observe(state if ended else self._state)
         return observation, float(model.reward[outcome]), ended, False, info
 
+    def action_masks(self) -> Any:
+        """The mask of the present state, or None if every action is always legal."""
+        return self.model.legal[self.model.observed[self._state]].copy() if self._masked else None
+
     def _instead_of(self, illegal: int) -> int:
         """The action to take in place of an illegal one."""
         state, _ = self._observe(self._state)

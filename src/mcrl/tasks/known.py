@@ -1,11 +1,14 @@
 """Which Gymnasium environments can be replaced by a model without changing any answer."""
 
+import sys
+from types import FunctionType
 from typing import Any
 
 import gymnasium
 from gymnasium import wrappers
 from gymnasium.envs import toy_text
 
+from mcrl.core.references import is_users
 from mcrl.models.model import Model
 from mcrl.tasks import envs
 from mcrl.tasks.blackjack import gymnasium_blackjack
@@ -47,5 +50,10 @@ def known_model(env: Any) -> Model | None:
 
 
 def _is_patched(env: Any) -> bool:
-    """Whether the instance has replaced one of its class's methods."""
-    return any(callable(getattr(type(env), name, None)) for name in vars(env))
+    """Whether a method, or a function of its module, has been replaced. Masks count as one."""
+    kind = type(env)
+    if any(callable(getattr(kind, name, None)) or name == "action_masks" for name in vars(env)):
+        return True
+    members = [*vars(kind).values(), *vars(sys.modules[kind.__module__]).values()]
+    functions = (member for member in members if isinstance(member, FunctionType))
+    return any(is_users(function.__code__.co_filename) for function in functions)

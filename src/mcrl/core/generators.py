@@ -1,0 +1,170 @@
+"""The random generators that users' code draws from, seeded while it runs and then put back.
+
+Those are the global ones of Python, NumPy and PyTorch, any that the code holds itself, and the
+entropy from which NumPy makes a generator that is given no seed.
+"""
+
+import random
+import sys
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.random import bit_generator
+
+from mcrl.core.references import references
+from mcrl.core.seeds import derive
+
+_entropy = random.Random()
+_turn = threading.RLock()  # at the global generators, which all threads share
+
+
+class _Generator(NamedTuple):
+    state: Callable[[], Any]
+    restore: Callable[[Any], Any]
+    seed: Callable[[int], Any]
+
+
+class Generators:
+    """Those of one piece of code. They are looked for once, and again in each copy of it."""
+
+    def __init__(self) -> None:
+        self._own: dict[str, _Generator] | None = None
+        self._seed = 0
+        self._in_use: list[str] | None = None
+        self._all: dict[str, _Generator] = {}
+        self._takes_turns = True  # with other threads, as it must if it draws from the globals
+        self._on_trial = self._drew_from_globals = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Generators, ()
+
+    @contextmanager
+    def seeded(self, seed: int, code: Mapping[str, Any] | None = None) -> Iterator[None]:
+        if self._own is None:
+            self._own = _own_generators(code or {})
+        own = [(generator, generator.state()) for generator in self._own.values()]
+        with _turn if self._takes_turns else nullcontext(), _borrowed:
+            self._all, self._seed, self._in_use = _global_generators() | self._own, seed, None
+            for name, generator in self._all.items():
+                generator.seed(derive(seed, name))
+            try:
+                yield
+                if self._on_trial:
+                    self._drew_from_globals |= bool(set(self.drawn_from()) - self._own.keys())
+            finally:
+                for generator, state in own:
+                    generator.restore(state)
+
+    def drawn_from(self) -> list[str]:
+        """The generators that have moved since they were seeded."""
+        moved = []
+        for name, generator in self._all.items():
+            now = generator.state()
+            generator.seed(derive(self._seed, name))
+            if not _same(generator.state(), now):
+                generator.restore(now)
+                moved.append(name)
+        return moved
+
+    def states(self) -> dict[str, Any]:
+        return {name: generator.state() for name, generator in self._all.items()}
+
+    def have_moved_from(self, states: dict[str, Any]) -> bool:
+        return not _same(self.states(), states)
+
+    def reseed(self, seed: int) -> None:
+        """Only those found in use at the first call, since this is done for every episode."""
+        if self._in_use is None:
+            self._in_use = self.drawn_from()
+        for name in self._in_use:
+            self._all[name].seed(derive(seed, name))
+
+    @contextmanager
+    def on_trial(self) -> Iterator[None]:
+        """Code that leaves the globals alone in this block may then run beside other threads."""
+        self._on_trial = True
+        yield
+        self._on_trial, self._takes_turns = False, self._drew_from_globals
+
+
+class _Borrowed:
+    """Keeps the global generators' states, from the first thread in to the last one out."""
+
+    def __init__(self) -> None:
+        self._lock, self._threads = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            self._threads += 1
+            if self._threads == 1:
+                self._states = [(each, each.state()) for each in _global_generators().values()]
+                self._randbits = vars(bit_generator)["randbits"]
+                vars(bit_generator)["randbits"] = _entropy.getrandbits
+
+    def __exit__(self, *exception: Any) -> None:
+        with self._lock:
+            self._threads -= 1
+            if not self._threads:
+                vars(bit_generator)["randbits"] = self._randbits
+                for generator, state in self._states:
+                    generator.restore(state)
+
+
+_borrowed = _Borrowed()
+
+
+def _global_generators() -> dict[str, _Generator]:
+    return {name: each for name, value in _globals().items() if (each := _generator(value))}
+
+
+def _globals() -> dict[str, Any]:
+    found = {"random": random.seed.__self__, "numpy": np.random.rand.__self__, "entropy": _entropy}  # type: ignore[attr-defined]
+    if (torch := sys.modules.get("torch")) and hasattr(torch, "default_generator"):
+        on_devices = getattr(getattr(torch, "cuda", None), "default_generators", ())
+        for number, generator in enumerate([torch.default_generator, *on_devices]):
+            found[f"torch {number}"] = generator
+    return found
+
+
+def _own_generators(code: Mapping[str, Any]) -> dict[str, _Generator]:
+    def wake(value: Any) -> bool:
+        if isinstance(getattr(type(value), "np_random", None), property):
+            value.np_random  # noqa: B018 (Gymnasium makes a generator only when first asked for it)
+        return True
+
+    shared = set(map(id, _globals().values()))
+    found = references(code, wake).objects.items()
+    return {
+        f".{path}": generator
+        for path, value in found
+        if id(value) not in shared and (generator := _generator(value))
+    }
+
+
+def _generator(value: Any) -> _Generator | None:
+    kind = type(value)
+    if issubclass(kind, random.Random) and not issubclass(kind, random.SystemRandom):
+        return _Generator(value.getstate, value.setstate, value.seed)
+    if issubclass(kind, np.random.RandomState):
+        return _Generator(
+            lambda: value.get_state(legacy=False), value.set_state, lambda n: value.seed(n >> 32)
+        )
+    if issubclass(kind, np.random.Generator):
+        bits = value.bit_generator
+
+        def restore(state: Any) -> None:
+            bits.state = state
+
+        return _Generator(lambda: bits.state, restore, lambda n: restore(type(bits)(n).state))
+    if kind.__name__ == "Generator" and kind.__module__.startswith("torch"):
+        return _Generator(value.get_state, value.set_state, value.manual_seed)
+    return None
+
+
+def _same(one: Any, other: Any) -> bool:
+    if isinstance(one, dict):
+        return all(_same(one[key], other[key]) for key in one)
+    return bool((one == other).all() if hasattr(one, "shape") else one == other)

@@ -1,0 +1,57 @@
+"""The variables of the user's modules and classes, which workers must see as the caller has them.
+
+A worker imports such a module afresh, and would miss whatever the caller has set in it since.
+"""
+
+import os
+from contextlib import suppress
+from pkgutil import resolve_name
+from types import FunctionType, ModuleType
+from typing import Any
+
+import cloudpickle
+
+from mcrl.core.references import namespace, references
+
+Variable = tuple[str, str, Any]  # the module or class by name, the variable's name, its value
+
+_LARGEST_BYTES = 1 << 26  # a larger value is taken for data, which each worker loads for itself
+
+
+def collect(code: Any) -> list[Variable]:
+    """Those that the code refers to, less any that cannot be sent."""
+    variables = []
+    for owner, name in references({"": code}).variables.values():
+        if (home := _importable_name(owner)) and name in namespace(owner):
+            value = namespace(owner)[name]
+            with suppress(Exception):
+                if (
+                    not isinstance(value, ModuleType)
+                    and len(cloudpickle.dumps(value)) <= _LARGEST_BYTES
+                ):
+                    variables.append((home, name, value))
+    return variables
+
+
+def apply(variables: list[Variable], environ: dict[str, str] | None) -> None:
+    if environ is not None:
+        for name in os.environ.keys() - environ.keys():
+            del os.environ[name]
+        os.environ.update(environ)
+    for home, name, value in variables:
+        with suppress(Exception):  # such as an enumeration, whose members are fixed
+            setattr(resolve_name(home), name, value)
+
+
+def _importable_name(owner: Any) -> str:
+    """Empty for what is sent whole in any case, such as a lambda or a script's own class."""
+    if isinstance(owner, ModuleType):
+        module, inner = owner.__name__, ""
+    elif "<" in owner.__qualname__:
+        return ""
+    elif isinstance(owner, FunctionType):
+        module, inner = str(owner.__globals__.get("__name__")), ""
+    else:
+        module, inner = owner.__module__, owner.__qualname__
+    is_sent_whole = module == "__main__" or module in cloudpickle.list_registry_pickle_by_value()
+    return "" if is_sent_whole else f"{module}:{inner}"

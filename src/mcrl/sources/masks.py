@@ -1,0 +1,182 @@
+"""An environment's action masks, wherever it publishes them.
+
+The places are a method `action_masks()`, a key `action_mask` in a Dict observation, and that key
+in `info`. A mask has a flag for each action or, where an action has parts, for each part's values.
+"""
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+from gymnasium.envs.toy_text import TaxiEnv
+from gymnasium.wrappers import StickyAction
+
+from mcrl.core.errors import McrlError
+from mcrl.core.labels import Index, show, to_label
+from mcrl.sources.spaces import choices_by_part, list_actions
+from mcrl.sources.worlds import Legal
+from mcrl.sources.wrappers import is_gymnasiums, layers
+
+KEY = "action_mask"
+NO_MASKS = "If the environment's masks are only advice, pass --no-masks."
+_KEYS = (KEY, "action_masks")
+_MOST_KEPT = 10_000
+
+
+class Masks:
+    """Reads the mask of the outermost layer that has one. A method comes before an observation,
+    and that before `info`."""
+
+    def __init__(self, env: Any) -> None:
+        self._layers = layers(env)
+        self._is_advice = isinstance(env.unwrapped, TaxiEnv)  # its masked actions are part of it
+        self._hidden: Any = None  # the wrapper that takes the mask out of the observation
+        self._latest: Any = None  # the mask that it took out
+        self._read: Callable[[Any], Any] | None = None
+        depth = self._find_method()
+        depth = self._find_in_observation() if depth is None else depth
+        self._in_info = depth is None
+        self._outer = self._layers[: len(self._layers) - 1 if depth is None else depth]
+        self._reader: _Reader | None = None
+
+    def are_given(self, info: Any) -> bool:
+        return not self._in_info or self.in_info(info) is not None
+
+    def in_info(self, info: Any) -> Any:
+        if not (self._in_info and info) or self._is_advice:
+            return None
+        return next((info[key] for key in _KEYS if key in info), None)
+
+    def legal(self, observation: Any, info: Any) -> Legal:
+        mask = self.in_info(info) if self._read is None else self._read(observation)
+        if mask is None:
+            return None
+        self._reader = self._reader or _Reader(self._layers, self._outer, self._in_info)
+        return self._reader.legal(mask)
+
+    @contextmanager
+    def listening(self) -> Iterator[None]:
+        """Keep a mask that an outer wrapper, such as FlattenObservation, hides."""
+        if (wrapper := self._hidden) is None:
+            yield
+            return
+        inner, key = wrapper.env, _key_in(wrapper.env.observation_space)
+
+        def keep(observation: Any) -> Any:
+            self._latest = observation[key]
+            return observation
+
+        wrapper.env = gymnasium.wrappers.TransformObservation(inner, keep, None)
+        try:
+            yield
+        finally:
+            wrapper.env = inner
+
+    def _find_method(self) -> int | None:
+        holders = [layer for layer in self._layers if hasattr(layer, "action_masks")]
+        if not holders:
+            return None
+        holder = holders[0]
+        is_method = callable(holder.action_masks)
+        self._read = lambda _: holder.action_masks() if is_method else holder.action_masks
+        return self._layers.index(holder)
+
+    def _find_in_observation(self) -> int | None:
+        keys = [_key_in(getattr(layer, "observation_space", None)) for layer in self._layers]
+        if not any(keys):
+            return None
+        shown = next(depth for depth, key in enumerate(keys) if key)
+        self._hidden = self._layers[shown - 1] if shown else None
+        self._read = lambda observation: self._latest if shown else observation[keys[0]]
+        # It comes from the innermost layer that has these very observations.
+        space = self._layers[shown].observation_space
+        same = (layer.observation_space is space for layer in self._layers[shown:])
+        return shown + sum(1 for _ in itertools.takewhile(bool, same)) - 1
+
+
+def _key_in(space: Any) -> str | None:
+    is_dict = isinstance(space, spaces.Dict)
+    return next((key for key in _KEYS if is_dict and key in space.spaces), None)
+
+
+class _Reader:
+    """Turns a mask into the outermost layer's legal actions, through any action wrappers."""
+
+    def __init__(self, every_layer: list[Any], outer: list[Any], in_info: bool) -> None:
+        self._translators = [
+            layer
+            for layer in outer
+            if isinstance(layer, gymnasium.ActionWrapper) and type(layer) is not StickyAction
+        ]
+        if self._translators and in_info:
+            for layer in outer[: outer.index(self._translators[-1]) + 1]:
+                if not (is_gymnasiums(type(layer).step) and is_gymnasiums(type(layer).reset)):
+                    raise _cannot_translate(layer, "may have rewritten the mask in info")
+        space = (self._translators[-1].env if self._translators else every_layer[0]).action_space
+        self._space, self._actions = space, list_actions(every_layer[0].action_space)
+        self._numbers = Index(map(to_label, list_actions(space))).ids
+        self._sizes = [len(choices) for choices in choices_by_part(space)]
+        self._known: dict[tuple[Any, bytes], tuple[int, ...]] = {}
+
+    def legal(self, mask: Any) -> tuple[int, ...]:
+        if type(mask) is not np.ndarray:
+            mask = self._flattened(mask)
+        key = mask.dtype, mask.tobytes()
+        if (legal := self._known.get(key)) is None:
+            if len(self._known) > _MOST_KEPT:
+                self._known.clear()
+            legal = self._known[key] = self._interpret(mask.ravel())
+        if not self._translators:
+            return legal
+        inner = self._translated()
+        if inner != self._translated():
+            raise _cannot_translate(self._translators[0], "changes actions at random")
+        return tuple(number for number, becomes in enumerate(inner) if becomes in legal)
+
+    def _flattened(self, mask: Any) -> Any:
+        try:
+            if isinstance(mask, Mapping):
+                mask = [mask[name] for name in getattr(self._space, "spaces", self._numbers)]
+            if isinstance(mask, list | tuple) and mask and np.ndim(mask[0]):
+                return np.concatenate([np.ravel(part) for part in mask])
+            return np.asarray(mask)
+        except (KeyError, TypeError, ValueError):
+            raise self._no_mask(mask) from None
+
+    def _interpret(self, flags: Any) -> tuple[int, ...]:
+        if flags.dtype.kind not in "biuf" or not np.isin(flags, (0, 1)).all():
+            raise self._no_mask(flags.tolist())
+        if len(flags) == sum(self._sizes):
+            allowed = np.ones(1, np.bool_)
+            for part in np.split(flags, np.cumsum(self._sizes)[:-1]):
+                allowed = np.logical_and.outer(allowed, part).ravel()
+        elif len(flags) == len(self._numbers):
+            allowed = flags
+        else:
+            raise self._no_mask(flags.tolist())
+        return tuple(np.flatnonzero(allowed).tolist())
+
+    def _translated(self) -> list[int | None]:
+        actions = [action.copy() if hasattr(action, "copy") else action for action in self._actions]
+        for wrapper in self._translators:
+            actions = [wrapper.action(action) for action in actions]
+        return [self._numbers.get(to_label(action)) for action in actions]
+
+    def _no_mask(self, mask: Any) -> McrlError:
+        return McrlError(
+            f"The environment's action mask is {show(mask)}. For {self._space} it must be "
+            f"{sum(self._sizes):,} flags, 1 where an action is legal and 0 where it is not. "
+            "To ignore it, pass --no-masks."
+        )
+
+
+def _cannot_translate(wrapper: Any, why: str) -> McrlError:
+    return McrlError(
+        f"The environment has action masks and a wrapper that changes its actions, and "
+        f"{type(wrapper).__name__} {why}. Give the outermost wrapper a method action_masks() for "
+        "the actions that it takes or, to ignore the masks, pass --no-masks."
+    )

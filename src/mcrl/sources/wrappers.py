@@ -1,0 +1,77 @@
+"""What an environment's wrappers do, as far as their classes show it."""
+
+import dis
+import inspect
+from collections.abc import Iterator
+from typing import Any
+
+import gymnasium
+from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
+
+
+def wrappers(env: Any) -> Iterator[Any]:
+    """From the outermost."""
+    while isinstance(env, gymnasium.Wrapper):
+        yield env
+        env = env.env
+
+
+def layers(env: Any) -> list[Any]:
+    """The wrappers, and then the environment itself."""
+    outer = list(wrappers(env))
+    return [*outer, outer[-1].env if outer else env]
+
+
+def time_limits(env: Any) -> list[Any]:
+    return [wrapper for wrapper in wrappers(env) if isinstance(wrapper, TimeLimit)]
+
+
+def first_to_matter(env: Any) -> Any:
+    """The environment less the outer wrappers that would only pass calls on. Gymnasium's usual
+    three cost a tenth of a cheap step."""
+    for wrapper in wrappers(env):
+        kind, base = type(wrapper), gymnasium.Wrapper
+        is_idle = (
+            kind in (TimeLimit, OrderEnforcing)
+            or (kind is PassiveEnvChecker and wrapper.checked_step)
+            or (kind.step is base.step and kind.reset is base.reset)
+        )
+        if not is_idle or vars(wrapper).keys() & {"step", "reset"}:
+            break
+        env = wrapper.env
+    return env
+
+
+def keeps_labels(env: Any) -> bool:
+    """Whether the wrappers pass observations and actions on as they are."""
+    return all(
+        not isinstance(wrapper, gymnasium.ObservationWrapper | gymnasium.ActionWrapper)
+        and wrapper.observation_space is env.unwrapped.observation_space
+        and wrapper.action_space is env.unwrapped.action_space
+        for wrapper in wrappers(env)
+    )
+
+
+def is_gymnasiums(function: Any) -> bool:
+    return str(getattr(function, "__module__", "")).startswith("gymnasium.")
+
+
+def only_passes_seed_on(env: Any) -> bool:
+    """Whether no `reset` has a use of its own for the seed, such as a fallback for None."""
+    holders = [holder for layer in layers(env) for holder in (layer, *type(layer).__mro__)]
+    resets = [vars(holder)["reset"] for holder in holders if "reset" in vars(holder)]
+    return all(is_gymnasiums(reset) or _reads_seed_once(reset) for reset in resets)
+
+
+def _reads_seed_once(reset: Any) -> bool:
+    if not inspect.isfunction(reset) or hasattr(reset, "__wrapped__"):
+        return False
+    holders = {"seed", inspect.getfullargspec(reset).varkw}
+    uses = [
+        name
+        for each in dis.get_instructions(reset)
+        if "_FAST" in each.opname or "_DEREF" in each.opname or "CLOSURE" in each.opname
+        for name in (each.argval if isinstance(each.argval, tuple) else [each.argval])
+        if name in holders
+    ]
+    return len(uses) == len(set(uses))
