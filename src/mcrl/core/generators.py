@@ -14,9 +14,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import bit_generator
 
-from mcrl.core.references import references
+from mcrl.core.references import ATOMS, references
 from mcrl.core.seeds import derive
 
+_PCG_INCREMENT = np.random.PCG64(0).state["state"]["inc"]
 _entropy = random.Random()
 _turn = threading.RLock()  # at the global generators, which all threads share
 
@@ -46,7 +47,7 @@ class Generators:
         if self._own is None:
             self._own = _own_generators(code or {})
         own = [(generator, generator.state()) for generator in self._own.values()]
-        with _turn if self._takes_turns else nullcontext(), _borrowed:
+        with _turn if self._takes_turns else nullcontext(), borrowed_globals:
             self._all, self._seed, self._in_use = _global_generators() | self._own, seed, None
             for name, generator in self._all.items():
                 generator.seed(derive(seed, name))
@@ -91,7 +92,10 @@ class Generators:
 
 
 class _Borrowed:
-    """Keeps the global generators' states, from the first thread in to the last one out."""
+    """Keeps the global generators' states, from the first thread in to the last one out.
+
+    That takes longer than a few short episodes, so a run holds it from one chunk to the next.
+    """
 
     def __init__(self) -> None:
         self._lock, self._threads = threading.Lock(), 0
@@ -113,7 +117,7 @@ class _Borrowed:
                     generator.restore(state)
 
 
-_borrowed = _Borrowed()
+borrowed_globals = _Borrowed()
 
 
 def _global_generators() -> dict[str, _Generator]:
@@ -133,7 +137,7 @@ def _own_generators(code: Mapping[str, Any]) -> dict[str, _Generator]:
     def wake(value: Any) -> bool:
         if isinstance(getattr(type(value), "np_random", None), property):
             value.np_random  # noqa: B018 (Gymnasium makes a generator only when first asked for it)
-        return True
+        return not _is_table(value)
 
     shared = set(map(id, _globals().values()))
     found = references(code, wake).objects.items()
@@ -142,6 +146,21 @@ def _own_generators(code: Mapping[str, Any]) -> dict[str, _Generator]:
         for path, value in found
         if id(value) not in shared and (generator := _generator(value))
     }
+
+
+def _is_table(value: Any, depth: int = 4) -> bool:
+    """Whether a container holds plain numbers, to judge by its ends, as an environment's P does."""
+    if type(value) is dict and type(next(iter(value), None)) is int:
+        ends = next(iter(value.values())), next(reversed(value.values()))
+    elif type(value) is list and value:
+        ends = value[0], value[-1]
+    elif type(value) is tuple:
+        ends = value
+    else:
+        return False
+    return all(
+        issubclass(type(end), ATOMS) or (depth and _is_table(end, depth - 1)) for end in ends
+    )
 
 
 def _generator(value: Any) -> _Generator | None:
@@ -158,7 +177,16 @@ def _generator(value: Any) -> _Generator | None:
         def restore(state: Any) -> None:
             bits.state = state
 
-        return _Generator(lambda: bits.state, restore, lambda n: restore(type(bits)(n).state))
+        def seed(number: int) -> None:
+            if type(bits) is not np.random.PCG64:
+                return restore(type(bits)(number).state)
+            # The usual kind takes any number as its state, which is ten times as quick.
+            state = {"state": number << 64 | derive(number), "inc": _PCG_INCREMENT}
+            return restore(
+                {"bit_generator": "PCG64", "state": state, "has_uint32": 0, "uinteger": 0}
+            )
+
+        return _Generator(lambda: bits.state, restore, seed)
     if kind.__name__ == "Generator" and kind.__module__.startswith("torch"):
         return _Generator(value.get_state, value.set_state, value.manual_seed)
     return None

@@ -10,6 +10,7 @@ from typing import Any
 _TERMINATING = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 # Supervisors often signal a process and then its group. The echo must not cut the save short.
 _ECHO_SECONDS = 5.0
+_held: list[tuple[Any, int]] | None = None  # signals that wait for a block to end, with handlers
 
 
 class Terminated(KeyboardInterrupt):
@@ -27,7 +28,9 @@ def termination_as_interrupt() -> Iterator[None]:
 
     def interrupt(number: int, frame: Any) -> None:
         nonlocal quiet_until
-        if time.monotonic() >= quiet_until:
+        if _held is not None:
+            _held.append((interrupt, number))
+        elif time.monotonic() >= quiet_until:
             quiet_until = time.monotonic() + _ECHO_SECONDS
             raise Terminated(number)
 
@@ -39,13 +42,20 @@ def termination_as_interrupt() -> Iterator[None]:
 @contextmanager
 def uninterrupted() -> Iterator[None]:
     """Hold these signals back until the block ends."""
-    handlers = {each: signal.getsignal(each) for each in (signal.SIGINT, *_TERMINATING)}
-    handled = {number: handler for number, handler in handlers.items() if callable(handler)}
-    heard: list[Any] = []
-    with _handling(list(handled), lambda *arguments: heard.append(arguments)):
+    global _held
+    on_ctrl_c = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or _held is not None:
         yield
-    for number, frame in heard:
-        handled[number](number, frame)
+        return
+    held = _held = []
+    try:
+        hold = [signal.SIGINT] if callable(on_ctrl_c) else []
+        with _handling(hold, lambda number, _: held.append((on_ctrl_c, number))):
+            yield
+    finally:
+        _held = None
+    for handler, number in held:
+        handler(number, None)
 
 
 @contextmanager

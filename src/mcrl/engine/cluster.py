@@ -13,6 +13,7 @@ from mcrl.core.errors import McrlError, WorkerError
 _CONNECT_SECONDS = 4
 _PATIENCE_SECONDS = 15  # long enough for a nanny to start a worker again
 _ANSWER_SECONDS = 3
+_NOISY_LOGGERS = ("distributed.client", "distributed.batched")
 _log = logging.getLogger("mcrl")
 
 
@@ -24,7 +25,8 @@ def dask_executor(address: str) -> Iterator[Executor]:
         raise McrlError(
             "--scheduler needs the Dask extra: pip install '.[dask]' in mcrl's folder."
         ) from None
-    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
+    for name in _NOISY_LOGGERS:  # a loss is reported in our own words
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except Exception as error:

@@ -13,6 +13,7 @@ from typing import Any, Self
 
 from mcrl.core.chunks import abandon_on
 from mcrl.core.errors import McrlError
+from mcrl.core.generators import borrowed_globals
 from mcrl.engine.cluster import dask_executor
 from mcrl.engine.dispatch import Dispatch, Trial
 from mcrl.engine.processes import processes
@@ -82,6 +83,8 @@ class Pool:
                 self.description = "a Dask cluster" if workers.scheduler else "an executor"
             elif workers.count is not None and self._count > 1 and not self._threaded:
                 self._use_processes(self._start_processes(checked=True))
+            elif not self._threaded:
+                self._open.enter_context(borrowed_globals)
             self._open = self._open.pop_all()
         return self
 

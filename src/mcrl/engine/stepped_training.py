@@ -1,6 +1,6 @@
 """Training an agent on a source that is stepped in Python."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -56,17 +56,22 @@ class SteppedTrainer:
         anywhere = agent.method.exploration.at_start_only
         move = actor.explore if anywhere else self.move
         stepper.seed(agent.seed, numbers.start)
-        with self.world.running(), self._seeded(derive(agent.seed, numbers.start)):
+
+        def episodes() -> Iterator[int]:
             for number in numbers:
-                # Under a horizon the step is part of the state, so it is drawn too.
-                elapsed = stepper.draw(self.cutoff.window) if anywhere and self.timed else 0
                 if self.behavior is not None:
                     self.behavior.reset()
-                stepper.play(actor.act, self.cutoff, number, move, elapsed)
+                yield number
                 if len(stepper.counted) == at_a_time:
                     use(_experience(stepper, actor.propensities))
                     stepper.clear()
                     actor.propensities.clear()
+
+        with self.world.running(), self._seeded(derive(agent.seed, numbers.start)):
+            # Under a horizon the step is part of the state, so an exploring start draws it too.
+            stepper.play(
+                actor.act, self.cutoff, episodes(), move, at_any_step=anywhere and self.timed
+            )
             if self.behavior is not None:
                 self.behavior.put_away()
 

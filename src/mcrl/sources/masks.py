@@ -49,7 +49,7 @@ class Masks:
     def in_info(self, info: Any) -> Any:
         if not (self._in_info and info) or self._is_advice:
             return None
-        return next((info[key] for key in _KEYS if key in info), None)
+        return info.get(KEY, info.get(_KEYS[1]))
 
     def legal(self, observation: Any, info: Any) -> Legal:
         mask = self.in_info(info) if self._read is None else self._read(observation)

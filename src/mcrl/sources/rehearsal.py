@@ -44,7 +44,7 @@ def rehearse(
             stepper.seed(0)
             while (left := _STEPS - len(stepper.states)) > 0:
                 binding.reset()
-                stepper.play(rehearsal.act, Cutoff(left), 0, move)
+                stepper.play(rehearsal.act, Cutoff(left), [0], move)
         if rehearsal.fault is not None:
             raise rehearsal.fault
         if owners:

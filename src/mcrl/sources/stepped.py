@@ -171,28 +171,39 @@ class SteppedSampler(Sampler):
         stepper = Stepper(self.world, self.label, timed)
         actor = PolicyActor(self.behavior, self.target, self.wants.propensities)
         stepper.seed(seed, chunk.number)
-        number, end = chunk.first, chunk.first + chunk.size
-        while number < end:
+        left = range(chunk.first, chunk.first + chunk.size)
+        while left:
             # The user's things are put back before each yield, after which we may never go on.
-            with self.world.running(), self.generators.seeded(derive(seed, number), self.code):
-                while number < end and len(stepper.rewards) < _BATCH_STEPS:
-                    if self.wants.paired:
-                        stepper.seed(seed, "episode", number)
-                        if stepper.rewards:
-                            self.generators.reseed(derive(seed, number))
-                    for binding in actor.to_reset:
-                        binding.reset()
-                    stepper.play(actor.act, self.cutoff, number, self.move)
-                    if stepper.stopped[-1] and not self.cutoff.tail and self.task.horizon is None:
-                        stepper.checked_rewards()  # a bad one would be the likelier cause
-                        raise self.task.outlasted(self.behavior.title)
-                    number += 1
+            with self.world.running(), self.generators.seeded(derive(seed, left[0]), self.code):
+                stepper.play(
+                    actor.act, self.cutoff, self._batch(left, seed, stepper, actor), self.move
+                )
                 for binding in actor.to_reset:
                     binding.put_away()
+            left = left[len(stepper.counted) :]
             yield self._finish(stepper, actor)
             stepper.clear()
             actor.taken.clear()
             actor.unlisted.clear()
+
+    def _batch(
+        self, numbers: range, seed: int, stepper: Stepper, actor: PolicyActor
+    ) -> Iterator[int]:
+        """Gives each episode's number when all is ready for it, until the batch is full."""
+        paired, must_end = self.wants.paired, not self.cutoff.tail and self.task.horizon is None
+        for number in numbers:
+            if paired:
+                stepper.seed(seed, "episode", number)
+                if stepper.rewards:
+                    self.generators.reseed(derive(seed, number))
+            for binding in actor.to_reset:
+                binding.reset()
+            yield number
+            if must_end and stepper.stopped[-1]:
+                stepper.checked_rewards()  # a bad one would be the likelier cause
+                raise self.task.outlasted(self.behavior.title)
+            if len(stepper.rewards) >= _BATCH_STEPS:
+                return
 
     def _finish(self, stepper: Stepper, actor: PolicyActor) -> Episodes:
         episodes = stepper.episodes()

@@ -2,8 +2,7 @@
 
 import math
 import random
-from array import array
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,100 +48,123 @@ class Stepper:
     def __init__(
         self, world: World, label: Callable[[Any], Label], timed: bool, index: Index | None = None
     ) -> None:
-        self.world, self.label, self.timed = world, label, timed
+        self.world, self._label, self._timed = world, label, timed
+        self._is_label = label is as_it_is and not timed
         self.index = Index() if index is None else index
         self.labels = self.index.labels
         self._random = random.Random()
         self._world_seed: int | None = None
         self.window = 0  # of the episode under way
-        self.clear()
-
-    def clear(self) -> None:
         self.starts = [0]
         self.states: list[int] = []
         self.actions: list[int] = []
-        self.rewards = array("d")  # which copies each, in case the environment reuses an array
+        self.rewards: list[Any] = []
         self.counted: list[int] = []  # how many of each episode's visits count
         self.truncated: list[bool] = []  # by the environment
         self.stopped: list[bool] = []  # by the cutoff
+
+    def clear(self) -> None:
+        del self.starts[1:]
+        for steps in (self.states, self.actions, self.rewards):
+            steps.clear()
+        for episodes in (self.counted, self.truncated, self.stopped):
+            episodes.clear()
 
     def seed(self, *key: Any) -> None:
         # Apart, since a policy that shared the environment's stream would be correlated with it.
         self._world_seed = derive(*key, "environment") >> 1
         self._random.seed(derive(*key, "policy"))
 
-    def draw(self, count: int) -> int:
-        return self._random.randrange(count)
-
     def play(
-        self, act: Act, cutoff: Cutoff, number: int, move: Move | None = None, elapsed: int = 0
+        self,
+        act: Act,
+        cutoff: Cutoff,
+        numbers: Iterable[int],
+        move: Move | None = None,
+        *,
+        at_any_step: bool = False,
     ) -> None:
-        """Add episode `number`. `move` may shift its start, and gives the new observation.
-        Under a horizon, it begins with `elapsed` steps gone."""
-        try:
-            self._play(act, cutoff, move, elapsed)
-        except IllegalAction as error:
-            raise McrlError(f"{error} {self.world.illegal_mend}".rstrip()) from None
-        except McrlError:
-            raise
-        except Exception as error:
-            steps = len(self.rewards) - self.starts[-1]
-            where = f"The simulator failed in episode {number + 1:,}, after {steps:,} steps."
-            raise blame(error, where) from error
+        """Add an episode for each number. Each is asked for once the one before has been added.
 
-    def _play(self, act: Act, cutoff: Cutoff, move: Move | None, elapsed: int) -> None:
+        Args:
+            move: May shift an episode's start.
+            at_any_step: Under a horizon, begin each with a random number of steps gone.
+        """
         # Locals, as this loop competes with one that does nothing but step the environment.
-        world, ids, labels, timed = self.world, self.index.ids, self.labels, self.timed
-        step, natives = world.stepper(), world.native_actions
-        label_of, unit = self.label, self._random.random
-        add_state, add_action = self.states.append, self.actions.append
-        add_reward = self.rewards.append
-        first_seen: dict[int, int] = {}
-        counted = self.window = int(min(cutoff.window, cutoff.patience))
-        limit = counted + cutoff.tail - elapsed
+        world, ids, labels, rewards = self.world, self.index.ids, self.labels, self.rewards
+        step, natives, is_label = world.stepper(), world.native_actions, self._is_label
+        add_state, add_action, add_reward = self.states.append, self.actions.append, rewards.append
+        always_restricted, mask_key, unit = world.restricts_actions(None), KEY, self._random.random
+        first_window, last_window = int(min(cutoff.window, cutoff.patience)), cutoff.window
+        for number in numbers:
+            elapsed = self._random.randrange(last_window) if at_any_step else 0
+            counted = self.window = first_window
+            limit, terminated, truncated = counted + cutoff.tail - elapsed, False, False
+            first_seen: dict[int, int] = {}
+            try:
+                observation, info = world.reset(self._world_seed)
+                self._world_seed = None
+                if move is not None:
+                    observation, info = move(unit(), observation, info)
+                restricted, legal = (
+                    always_restricted or (info and world.restricts_actions(info)),
+                    None,
+                )
+                cut_next = world.timer() if cutoff.is_horizon else None
+                t, pause = 0, 0
+                while True:
+                    if t == pause:  # a step at which something else must be done
+                        if t == counted < last_window:
+                            counted = self.window = self._renew_patience(cutoff, t, first_seen)
+                            limit = counted + cutoff.tail
+                        if t == limit:
+                            break
+                        pause = counted if t < counted < last_window else limit
+                        if cut_next is not None and t < limit - 1:
+                            pause = limit - 1
+                        elif cut_next is not None:
+                            cut_next(t)
+                    label = observation if is_label else self._label_of(observation, elapsed + t)
+                    try:
+                        state = ids[label]  # as it is, which spares converting every observation
+                    except (KeyError, TypeError):
+                        state = self._meet(label)
+                    if restricted or (info and mask_key in info):
+                        restricted, legal = True, self._legal(state, observation, info)
+                    action = act(state, labels[state], observation, t, unit(), legal)
+                    observation, reward, terminated, truncated, info = step(natives[action])
+                    add_state(state)
+                    add_action(action)
+                    try:
+                        add_reward(reward + 0.0)  # a copy, in case the environment reuses an array
+                    except (TypeError, OverflowError):
+                        add_reward(reward)
+                    if terminated or truncated:
+                        break
+                    t += 1
+            except IllegalAction as error:
+                raise McrlError(f"{error} {world.illegal_mend}".rstrip()) from None
+            except McrlError:
+                raise
+            except Exception as error:
+                raise blame(error, self._where(number)) from error
+            self.starts.append(len(rewards))
+            self.counted.append(counted)
+            self.truncated.append(bool(truncated and not terminated))
+            self.stopped.append(not (terminated or truncated))
 
-        observation, info = world.reset(self._world_seed)
-        self._world_seed = None
-        if move is not None:
-            observation, info = move(unit(), observation, info)
-        restricted, legal = world.restricts_actions(info), None
-        cut_next = world.timer() if cutoff.is_horizon else None
-        last = limit - 1 if cut_next else -1
-        t, terminated, truncated = 0, False, False
-        while t < limit:
-            label = observation if label_of is as_it_is else label_of(observation)
-            if timed:
-                label = Timed(elapsed + t, label)
-            try:
-                state = ids[label]  # as it is, which spares converting every observation
-            except (KeyError, TypeError):
-                state = self._meet(label)
-            if restricted or (
-                info and KEY in info and (restricted := world.restricts_actions(info))
-            ):
-                legal = world.legal(observation, info)
-                if legal == ():
-                    raise no_legal_action(labels[state], world.illegal_mend)
-            action = act(state, labels[state], observation, t, unit(), legal)
-            if t == last:
-                cut_next(t)  # type: ignore[misc]
-            observation, reward, terminated, truncated, info = step(natives[action])
-            add_state(state)
-            add_action(action)
-            try:
-                add_reward(reward)
-            except (TypeError, OverflowError):
-                add_reward(self._as_number(reward))
-            t += 1
-            if terminated or truncated:
-                break
-            if t == counted < cutoff.window:
-                counted = self.window = self._renew_patience(cutoff, t, first_seen)
-                limit = counted + cutoff.tail
-        self.starts.append(len(self.rewards))
-        self.counted.append(counted)
-        self.truncated.append(bool(truncated and not terminated))
-        self.stopped.append(not (terminated or truncated))
+    def _where(self, number: int) -> str:
+        steps = len(self.rewards) - self.starts[-1]
+        return f"The simulator failed in episode {number + 1:,}, after {steps:,} steps."
+
+    def _label_of(self, observation: Any, step: int) -> Label:
+        label = self._label(observation)
+        return Timed(step, label) if self._timed else label
+
+    def _legal(self, state: int, observation: Any, info: Any) -> Legal:
+        if (legal := self.world.legal(observation, info)) == ():
+            raise no_legal_action(self.labels[state], self.world.illegal_mend)
+        return legal
 
     def _renew_patience(self, cutoff: Cutoff, t: int, first_seen: dict[int, int]) -> int:
         """The window, given the newest state. Looking only now keeps this out of every step."""
@@ -179,19 +201,19 @@ class Stepper:
         return episodes
 
     def checked_rewards(self) -> Floats:
-        rewards = np.array(self.rewards)
-        for t in np.flatnonzero(~(np.abs(rewards) <= MAX_REWARD))[:1].tolist():
-            raise self._bad_reward(rewards[t], t)
+        try:
+            rewards = np.array(self.rewards, float).reshape(len(self.rewards))
+        except (TypeError, ValueError, OverflowError):
+            rewards = np.array(list(map(_as_number, self.rewards)))
+        if not np.abs(rewards).max() <= MAX_REWARD:
+            t = int(np.argmin(np.abs(rewards) <= MAX_REWARD))
+            action = self.world.actions[self.actions[t]]
+            raise bad_reward(self.rewards[t], self.labels[self.states[t]], action)
         return rewards
 
-    def _as_number(self, reward: Any) -> float:
-        """Such as an array of one number."""
-        try:
-            if reward is not None:
-                return float(np.array(reward, float).item())
-        except (TypeError, ValueError, OverflowError):
-            pass
-        raise self._bad_reward(reward, len(self.rewards))
 
-    def _bad_reward(self, reward: Any, t: int) -> McrlError:
-        return bad_reward(reward, self.labels[self.states[t]], self.world.actions[self.actions[t]])
+def _as_number(reward: Any) -> float:
+    try:
+        return float(np.array(reward, float).item())
+    except (TypeError, ValueError, OverflowError):
+        return math.nan

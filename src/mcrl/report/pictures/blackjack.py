@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.patches import Patch
@@ -137,6 +138,8 @@ def _surface(ax: Any, totals: range, matrix: Floats, scale: ScalarMappable) -> N
     for axis in (ax.xaxis, ax.yaxis, ax.zaxis):
         axis.set_pane_color("white", 0)
     ax.patch.set_alpha(0)
+    # Before Matplotlib 3.11.2, ticks are projected only when drawn, and would upset the layout.
+    ax.draw(RendererAgg(1, 1, ax.figure.dpi))
 
 
 def _cells(ax: Axes, totals: range, matrix: Floats, scale: ScalarMappable) -> Any:
