@@ -17,9 +17,8 @@ from mcrl.core.chunks import Chunk
 from mcrl.core.episodes import Episodes
 from mcrl.core.errors import McrlError, NeverEndsError
 from mcrl.core.files import PathLike
-from mcrl.core.labels import Label
+from mcrl.core.labels import Label, plain
 from mcrl.logs import check_table_path, label_column, state_columns, write_tables
-from mcrl.policies.binding import plain
 from mcrl.policies.policy import Policy
 from mcrl.results.types import Recording
 from mcrl.sources.base import Sampler, Wants
@@ -38,6 +37,7 @@ def record(
     bins: Any = None,
     features: Any = None,
     set_state: Any = None,
+    masks: bool = True,
     seed: int | None = None,
     workers: int | None = None,
     executor: Executor | None = None,

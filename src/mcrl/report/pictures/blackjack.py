@@ -139,7 +139,7 @@ def _surface(ax: Any, totals: range, matrix: Floats, scale: ScalarMappable) -> N
         axis.set_pane_color("white", 0)
     ax.patch.set_alpha(0)
     # Before Matplotlib 3.11.2, ticks are projected only when drawn, and would upset the layout.
-    ax.draw(RendererAgg(1, 1, ax.figure.dpi))
+    ax.draw(RendererAgg(1, 1, ax.figure.dpi))  # type: ignore[no-untyped-call]
 
 
 def _cells(ax: Axes, totals: range, matrix: Floats, scale: ScalarMappable) -> Any:
