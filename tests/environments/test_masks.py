@@ -1,10 +1,15 @@
 """Action masks are honoured wherever an environment publishes them."""
 
+import itertools
+
 import gymnasium
 import numpy as np
 import polars as pl
 import pytest
 from gymnasium import spaces, wrappers
+from hypothesis import given
+from hypothesis import strategies as st
+from small_envs import Game
 from small_logs import assert_near
 from toys import Stepped, contents
 
@@ -172,3 +177,14 @@ def test_taxis_mask_is_only_advice():
     stepped = mcrl.predict(Stepped(gymnasium.make("Taxi-v4")), "uniform", horizon=5, seed=0)
     assert compiled.exact < -19  # a third of its actions cost 10
     assert_near(stepped, compiled.exact)
+
+
+@given(
+    st.lists(st.lists(st.booleans(), min_size=2, max_size=4).filter(any), min_size=1, max_size=3)
+)
+def test_uniform_takes_just_the_actions_whose_parts_are_all_legal(masks):
+    env = Game(lambda action: 0, spaces.MultiDiscrete(list(map(len, masks))))
+    env.action_masks = lambda: np.concatenate(masks)
+    legal = set(itertools.product(*(np.flatnonzero(mask).tolist() for mask in masks)))
+    table = mcrl.predict(env, "uniform", values="action", episodes=20 * len(legal), seed=0).table
+    assert set(table["action"]) == set(map(str, legal))

@@ -152,3 +152,14 @@ def test_a_random_map_follows_from_the_seed(source):
 
     assert contents(run(0)) == contents(run(0)) == contents(run(0, workers=2))
     assert set(run(0).table["state"]) != set(run(1).table["state"])
+
+
+def test_a_run_inside_a_policy_leaves_the_outer_runs_generators_alone():
+    inner = Game(lambda action: np.random.random())
+
+    def looking_ahead(state):
+        with ThreadPoolExecutor(1) as thread:
+            return int(mcrl.predict(inner, "uniform", episodes=1, seed=0, executor=thread).value)
+
+    outer = mcrl.predict(Game(inner.pay), looking_ahead, episodes=25, seed=0, workers=1)
+    assert outer.sample["return"].n_unique() == 25

@@ -8,6 +8,8 @@ from functools import lru_cache
 import gymnasium
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from small_logs import assert_near, log_of
 from toys import Stepped
 
@@ -261,3 +263,29 @@ def test_a_policy_that_looks_at_the_environment_has_it_stepped():
 def test_a_rare_random_draw_is_not_tabulated():
     result = mcrl.predict("FrozenLake-v1", lambda state: int(random.random() < 1e-9), episodes=5)
     assert result.path == "stepped"
+
+
+@given(
+    st.lists(st.integers(0, 3), min_size=1, max_size=8),
+    st.sampled_from(["FrozenLake-v1", "CliffWalking-v1"]),
+)
+def test_any_plan_earns_what_it_does_in_a_plain_loop(plan, name):
+    def replaying():
+        made = 0
+
+        def act(state):
+            nonlocal made
+            made += 1
+            return plan[made % len(plan)]
+
+        return act
+
+    env, act, total = gymnasium.make(name, is_slippery=False), replaying(), 0
+    for _ in range(3):
+        state, _ = env.reset()
+        for _ in range(10):
+            state, reward, ended, _, _ = env.step(act(state))
+            total += reward
+            if ended:
+                break
+    assert mcrl.predict(env, replaying(), horizon=10, episodes=3).value == pytest.approx(total / 3)

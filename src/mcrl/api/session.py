@@ -11,6 +11,7 @@ from mcrl.api.options import Options
 from mcrl.api.outputs import check_outputs, write_outputs
 from mcrl.core.chunks import Chunk
 from mcrl.core.errors import Interrupted, McrlError, SimulatorError, WorkerError
+from mcrl.core.generators import outer_run_set_aside
 from mcrl.core.signals import termination_as_interrupt
 from mcrl.core.stored import Tree
 from mcrl.engine.cuts import HorizonFound
@@ -102,6 +103,7 @@ class Session:
 
 
 @termination_as_interrupt()
+@outer_run_set_aside()
 def conduct(command: str, options: Options, work: Callable[[Session], AnyResult]) -> AnyResult:
     began, task, checkpoint = time.monotonic(), options.task, None
     check_outputs(options)

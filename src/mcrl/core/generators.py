@@ -9,6 +9,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from mcrl.core.seeds import derive
 
 _PCG_INCREMENT = np.random.PCG64(0).state["state"]["inc"]
 _entropy = random.Random()
+_thread = threading.local()
 _turn = threading.RLock()  # at the global generators, which all threads share
 
 
@@ -28,33 +30,48 @@ class _Generator(NamedTuple):
     seed: Callable[[int], Any]
 
 
+@dataclass
+class Turns:
+    """Whether some code must take turns with other threads, as it must if it draws from the global
+    generators. That is assumed until a trial has shown otherwise."""
+
+    needed: bool = True
+    on_trial: bool = False
+    drew_from_globals: bool = False
+
+    @contextmanager
+    def trial(self) -> Iterator[None]:
+        self.on_trial = True
+        yield
+        self.on_trial, self.needed = False, self.drew_from_globals
+
+
 class Generators:
     """Those of one piece of code. They are looked for once, and again in each copy of it."""
 
-    def __init__(self) -> None:
+    def __init__(self, turns: Turns | None = None) -> None:
+        self._turns = turns or Turns()
         self._own: dict[str, _Generator] | None = None
+        self._all: dict[str, _Generator] = {}
         self._seed = 0
         self._in_use: list[str] | None = None
-        self._all: dict[str, _Generator] = {}
-        self._takes_turns = True  # with other threads, as it must if it draws from the globals
-        self._on_trial = self._drew_from_globals = False
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Generators, ()
+        return Generators, (self._turns,)
 
     @contextmanager
     def seeded(self, seed: int, code: Mapping[str, Any] | None = None) -> Iterator[None]:
         if self._own is None:
             self._own = _own_generators(code or {})
         own = [(generator, generator.state()) for generator in self._own.values()]
-        with _turn if self._takes_turns else nullcontext(), borrowed_globals:
+        with _using_globals(self._turns.needed), borrowed_globals:
             self._all, self._seed, self._in_use = _global_generators() | self._own, seed, None
             for name, generator in self._all.items():
                 generator.seed(derive(seed, name))
             try:
                 yield
-                if self._on_trial:
-                    self._drew_from_globals |= bool(set(self.drawn_from()) - self._own.keys())
+                if self._turns.on_trial and set(self.drawn_from()) - self._own.keys():
+                    self._turns.drew_from_globals = True
             finally:
                 for generator, state in own:
                     generator.restore(state)
@@ -83,12 +100,35 @@ class Generators:
         for name in self._in_use:
             self._all[name].seed(derive(seed, name))
 
-    @contextmanager
-    def on_trial(self) -> Iterator[None]:
-        """Code that leaves the globals alone in this block may then run beside other threads."""
-        self._on_trial = True
+
+@contextmanager
+def _using_globals(in_turn: bool) -> Iterator[None]:
+    with _turn if in_turn else nullcontext():
+        _thread.__dict__.setdefault("uses", []).append(in_turn)
+        try:
+            yield
+        finally:
+            _thread.uses.pop()
+
+
+@contextmanager
+def outer_run_set_aside() -> Iterator[None]:
+    """The user's code may start a run of its own, as a policy does that looks ahead. That must
+    neither move the outer run's generators nor wait for its turn to end."""
+    if not (uses := getattr(_thread, "uses", [])):
         yield
-        self._on_trial, self._takes_turns = False, self._drew_from_globals
+        return
+    states, _thread.uses = [(each, each.state()) for each in _global_generators().values()], []
+    for _ in range(sum(uses)):
+        _turn.release()
+    try:
+        yield
+    finally:
+        for _ in range(sum(uses)):
+            _turn.acquire()
+        _thread.uses = uses
+        for generator, state in states:
+            generator.restore(state)
 
 
 class _Borrowed:

@@ -1,7 +1,7 @@
 """Training an agent on a source that is stepped in Python."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,9 @@ class SteppedTrainer:
     cutoff: Cutoff
     behavior: Binding | None
     move: Move | None  # to the one start that the user chose
-    generators: Generators = field(default_factory=Generators)
+
+    def __post_init__(self) -> None:
+        self.generators = Generators(self.world.turns)
 
     def train(self, agent: Agent, chunk: Chunk) -> None:
         numbers = range(chunk.first, chunk.first + chunk.size)

@@ -141,7 +141,7 @@ class SteppedSampler(Sampler):
         tail = task.tail()
         is_horizon = task.horizon is not None and not task.inferred
         self.cutoff = Cutoff(task.window + task.inferred, is_horizon=is_horizon)
-        self.generators = Generators()
+        self.generators = Generators(world.turns)
         if tail is not None:
             patience = math.inf if task.max_steps else max(tail, SHORTEST_WINDOW)
             self.cutoff = dataclasses.replace(self.cutoff, tail=tail, patience=patience)
@@ -163,7 +163,7 @@ class SteppedSampler(Sampler):
         self.world.close()
 
     def copy_digest(self) -> str | None:
-        with self.generators.on_trial():
+        with self.world.turns.trial():
             return super().copy_digest()
 
     def batches(self, seed: int, chunk: Chunk) -> Iterator[Episodes]:

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from mcrl.core.arrays import Floats
 from mcrl.core.errors import McrlError
-from mcrl.core.generators import Generators
+from mcrl.core.generators import Generators, Turns
 from mcrl.core.labels import Label
 from mcrl.core.user_code import blame
 
@@ -30,6 +31,10 @@ class World:
     can_be_put = False
     draws_starts = False
     illegal_mend = ""  # what else the user can do about a policy that takes an illegal action
+
+    @cached_property
+    def turns(self) -> Turns:
+        return Turns()
 
     @property
     def code(self) -> Any:
