@@ -115,6 +115,32 @@ def test_masks_pass_through_wrappers(place):
         assert mcrl.predict(env, "uniform", **RUN).value == 3
 
 
+def test_a_wrapper_that_changes_actions_in_its_step_must_see_to_the_mask():
+    class Turning(gymnasium.Wrapper):
+        def step(self, action):
+            return self.env.step((action + 1) % 3)
+
+    class Mended(Turning):
+        def action_masks(self):
+            return np.roll(self.env.left, -1)
+
+    class Watching(gymnasium.Wrapper):
+        def step(self, action):
+            self.latest = action
+            return super().step(int(action))
+
+    with pytest.raises(mcrl.McrlError, match=r"Turning leaves the mask.*action_masks\(\)"):
+        mcrl.predict(Turning(Picking()), "uniform")
+    for wrapper in (Mended, Watching):
+        assert mcrl.predict(wrapper(Picking()), "uniform", **RUN).value == 3
+
+
+def test_a_method_in_the_singular():
+    env = Picking("wrapper")
+    env.action_mask = env.mask
+    assert mcrl.predict(env, "uniform", **RUN).value == 3
+
+
 def test_a_mask_that_begins_after_the_reset():
     class Late(Picking):
         def reset(self, **arguments):

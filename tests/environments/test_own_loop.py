@@ -59,6 +59,16 @@ def test_the_cut_waits_for_the_last_of_several_frames():
     assert mcrl.predict(env, "uniform", horizon=4, episodes=3).value == 12 - 100
 
 
+def test_a_wrapper_reads_the_limit_as_it_was_set():
+    class Hurrying(gymnasium.Wrapper):
+        def step(self, action):
+            state, _, *rest = self.env.step(action)
+            return state, self.env._elapsed_steps / self.env._max_episode_steps, *rest
+
+    env = Hurrying(wrappers.TimeLimit(Fading(0), 4))
+    assert mcrl.predict(env, "uniform", horizon=4, episodes=3).value == (1 + 2 + 3 + 4) / 4
+
+
 def lowered(action):
     action -= 1
     return action.sum()

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import gymnasium
+import numba
 import numpy as np
 import pytest
 from gymnasium.envs.toy_text.frozen_lake import generate_random_map
@@ -59,6 +60,13 @@ def test_threads_take_turns_at_the_global_generators():
         spread = mcrl.predict(env, "uniform", episodes=300, seed=0, executor=threads)
     assert contents(spread) == contents(mcrl.predict(env, "uniform", episodes=300, seed=0))
     assert global_states() == before
+
+
+def test_the_generator_inside_compiled_code():
+    draw = numba.njit(lambda: np.random.random())
+    env = Game(lambda action: draw())
+    values = [mcrl.predict(env, "uniform", episodes=9, seed=seed).value for seed in (0, 0, 1)]
+    assert values[0] == values[1] != values[2]
 
 
 def test_control_repeats_too():
@@ -116,6 +124,13 @@ def by_numpy(env, seed):
     return np.random.random() < 0.5
 
 
+class Renewing(Coin):
+    def reset(self, *, seed=None, options=None):
+        gymnasium.Env.reset(self, seed=seed)
+        self.heads = np.random.default_rng(self.np_random_seed).random() < 0.5
+        return 0, {}
+
+
 class Mixed(Coin):
     def reset(self, *, seed=None, options=None):
         gymnasium.Env.reset(self, seed=seed)
@@ -130,6 +145,7 @@ class Mixed(Coin):
         Coin(by_numpy),
         Coin(lambda _, seed: random.Random(seed or 0).random() < 0.5),
         Mixed(None),
+        Renewing(None),
     ],
 )
 def test_a_coin_that_falls_back_on_a_fixed_seed_is_fair(coin):
@@ -163,3 +179,43 @@ def test_a_run_inside_a_policy_leaves_the_outer_runs_generators_alone():
 
     outer = mcrl.predict(Game(inner.pay), looking_ahead, episodes=25, seed=0, workers=1)
     assert outer.sample["return"].n_unique() == 25
+
+
+BANDIT = """
+import gymnasium, numpy as np
+rng = np.random.default_rng(42)
+np.random.seed(7)
+
+class Bandit(gymnasium.Env):
+    observation_space = action_space = gymnasium.spaces.Discrete(1)
+
+    def __init__(self):
+        self.pay = rng.random() + np.random.random()
+
+    def reset(self, **arguments):
+        return 0, {}
+
+    def step(self, action):
+        return 0, self.pay, True, False, {}
+"""
+
+
+def test_a_task_that_the_user_seeded_is_the_same_for_every_seed(tmp_path):
+    (tmp_path / "bandit.py").write_text(BANDIT)
+    pay = np.random.default_rng(42).random() + np.random.RandomState(7).random()
+    for seed, workers in ((1, 1), (2, 1), (3, 2)):
+        source = f"{tmp_path / 'bandit.py'}:Bandit"
+        assert mcrl.predict(source, "uniform", episodes=9, seed=seed, workers=workers).value == pay
+
+
+def test_without_a_seed_a_task_is_made_from_the_global_generators_as_they_stand(tmp_path):
+    def make():
+        pay = np.random.random()
+        return Game(lambda action: pay)
+
+    np.random.seed(7)
+    for more in ({"save": tmp_path / "run"}, {"resume": tmp_path / "run"}, {"workers": 2}):
+        assert (
+            mcrl.predict(make, "uniform", episodes=9, **more).value
+            == np.random.RandomState(7).random()
+        )

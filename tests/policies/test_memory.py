@@ -3,7 +3,8 @@
 import itertools
 import random
 from collections import defaultdict
-from functools import lru_cache
+from functools import lru_cache, partial
+from typing import ClassVar
 
 import gymnasium
 import numpy as np
@@ -202,33 +203,74 @@ def test_a_behaviour_with_memory_may_not_draw_its_actions():
         mcrl.predict("Blackjack-v1", lambda hand: 0, behavior=Restless(), episodes=9)
 
 
-def test_whether_to_call_an_inner_objects_reset_is_asked():
+@pytest.mark.parametrize("wrap", [lambda act: act, lambda act: lambda state: act(state), partial])
+@pytest.mark.parametrize("made", [0, 2, 6])
+def test_the_reset_of_an_object_that_holds_the_memory_is_called(wrap, made):
     planner = Planner()
-    with pytest.raises(mcrl.McrlError, match=r"a Planner remembers.*reset=its\.reset"):
-        mcrl.predict("FrozenLake-v1", lambda state: planner.act(state), **FIRM)
-    policy = mcrl.Policy(lambda state: planner.act(state), reset=planner.reset)
-    assert mcrl.predict("FrozenLake-v1", policy, **FIRM).value == 1
+    planner.made = made  # as the user's own loop left it
+    assert mcrl.predict("FrozenLake-v1", wrap(planner.act), **FIRM).value == 1
 
 
-def test_a_methods_policy_can_be_evaluated_twice():
-    planner = Planner()
-    assert [mcrl.predict("FrozenLake-v1", planner.act, **FIRM).value for _ in range(2)] == [1, 1]
+BEST = dict(zip([0, 4, 8, 9, 13, 14], PLAN, strict=True))
 
 
-@pytest.mark.parametrize("stepped", [False, True])
-def test_a_reset_that_forgets_what_was_learned_is_never_called(stepped):
-    class Learner:
+class Learner:
+    best: ClassVar = {}
+
+    def reset(self):
+        self.best.clear()
+
+    def learn(self, state, action):
+        self.best[state] = action
+
+    def act(self, state):
+        return self.best.get(state, 0)
+
+
+def test_a_reset_that_forgets_what_was_learned_is_never_called():
+    class Calling(Learner):
+        def __call__(self, state):
+            return self.act(state)
+
+    Learner.best.update(BEST)
+    result = mcrl.predict("FrozenLake-v1", Learner().act, **FIRM)
+    assert (result.value, result.path) == (1, "compiled")
+    with pytest.raises(mcrl.McrlError, match=r"reset\(\) changes 'best'.*reset=False"):
+        mcrl.predict("FrozenLake-v1", Calling(), **FIRM)
+    assert mcrl.predict("FrozenLake-v1", mcrl.Policy(Calling(), reset=False), **FIRM).value == 1
+    assert Learner.best == BEST
+
+
+def test_nor_is_one_that_empties_a_table_which_the_user_filled_in():
+    class Greedy:
         def reset(self):
-            self.best = {}
+            self.Q = np.zeros((16, 4))
+
+        def __call__(self, state):
+            return self.Q[state].argmax()
+
+    agent = Greedy()
+    agent.reset()
+    agent.Q[list(BEST), PLAN] = 1
+    with pytest.raises(mcrl.McrlError, match=r"reset\(\) changes 'Q'"):
+        mcrl.predict("FrozenLake-v1", agent, **FIRM)
+    assert mcrl.predict("FrozenLake-v1", agent.__call__, **FIRM).value == 1
+
+
+def test_a_reset_that_could_be_either_is_asked_about():
+    class Moody:
+        action = 0
+
+        def reset(self):
+            self.action = random.randrange(2)
 
         def act(self, state):
-            return self.best.get(state, 0)
+            return self.action
 
-    learner = Learner()
-    learner.best = dict(zip([0, 4, 8, 9, 13, 14], PLAN, strict=True))
-    lake = gymnasium.make("FrozenLake-v1", is_slippery=False)
-    result = mcrl.predict(Stepped(lake) if stepped else lake, learner.act, episodes=9)
-    assert (result.value, len(learner.best)) == (1, 6)
+    moody = Moody()
+    with pytest.raises(mcrl.McrlError, match=r"a Moody, whose reset.*reset=its\.reset"):
+        mcrl.predict(THREE_STEPS, moody.act)
+    assert_near(mcrl.predict(THREE_STEPS, mcrl.Policy(moody.act, reset=moody.reset), seed=0), 1.5)
 
 
 def test_memory_that_only_rare_histories_show_is_not_tabulated():
@@ -258,6 +300,16 @@ def test_a_policy_that_looks_at_the_environment_has_it_stepped():
     lake.reset()
     result = mcrl.predict(lake, lambda _: moves[lake.unwrapped.s], episodes=9, horizon=9)
     assert (result.value, result.path) == (1, "stepped")
+
+
+def test_so_does_one_that_looks_only_now_and_then():
+    table, lake = gymnasium.make("Blackjack-v1"), gymnasium.make("FrozenLake-v1", is_slippery=False)
+
+    def act(hand):
+        return int(hand[0] < 17 or (len(table.unwrapped.player) > 5 and hand[0] < 21))
+
+    assert mcrl.predict(table, act, episodes=5).path == "stepped"
+    assert mcrl.predict(lake, lambda _: PLAN[lake._elapsed_steps], horizon=6, episodes=5).value == 1
 
 
 def test_a_rare_random_draw_is_not_tabulated():

@@ -44,6 +44,8 @@ def test_a_table_without_its_bins_must_fit_those_given(balancing):
     table = balancing.policy.table
     with pytest.raises(mcrl.McrlError, match="no cell of --bins 1,1,3,3"):
         mcrl.predict(**CART, policy=table.drop("bins"), bins=[1, 1, 3, 3])
+    with pytest.raises(mcrl.McrlError, match="no row for the commonest cells of --bins 1,1,12,12"):
+        mcrl.predict(**CART, policy=table.drop("bins"), bins=[1, 1, 12, 12])
     with pytest.raises(mcrl.McrlError, match="'bins' has 0 values"):
         mcrl.predict(**CART, policy=table[1:])
 
@@ -107,6 +109,8 @@ def test_steps_that_could_be_read_in_two_ways_are_refused(written):
         mcrl.predict(with_gaps, written("step,state,action / 0,s,a / 1,s,b / 2,s,a"))
     with pytest.raises(mcrl.McrlError, match=r"no row for step 0.*steps_taken"):
         mcrl.predict(two_steps(1).drop("step"), written(from_1))
+    with pytest.raises(mcrl.McrlError, match=r"no row for step 0.*steps_taken"):
+        mcrl.predict(two_steps(0), written(from_1))
     model = mcrl.Model({"s": {"a": [(1, "s", 1)], "b": [(1, "s", 0)]}})
     with pytest.raises(mcrl.McrlError, match=r"no row for step 0.*steps_taken"):
         mcrl.predict(model, written(from_1), horizon=2)
@@ -135,8 +139,8 @@ def test_nor_does_it_where_states_turn_up_one_by_one():
 
 
 def test_states_that_only_look_alike_are_taken_as_they_are(written):
-    policy = written("state,action / shop1,1 / inactive,1 / a,1 / A,0 / (Any other),0")
-    assert mcrl.predict(visits("shop2", "active", "a", "A"), policy).value == 1 / 4
+    policy = written("state,action / shop1,1 / plan_b,1 / inactive,1 / a,1 / A,0 / (Any other),0")
+    assert mcrl.predict(visits("shop2", "plan_d", "active", "a", "A-"), policy).value == 1 / 5
 
 
 def test_a_table_none_of_whose_rows_fits_is_refused(written):
@@ -193,7 +197,7 @@ def test_a_learned_rule_is_judged_only_on_the_episodes_held_out(tmp_path):
     log, rule, run = noise(0), tmp_path / "rule.csv", tmp_path / "run"
     learned = mcrl.control(log, one_step=True, policy_out=rule, save=run, seed=0)
     log.write_csv(tmp_path / "copy.csv")
-    for policy in (rule, learned, learned.policy.table, mcrl.load(run)):
+    for policy in (rule, learned.policy.table, mcrl.load(run), lambda state: learned.policy(state)):
         for source in (log, tmp_path / "copy.csv"):
             again = mcrl.compare(source, policy, one_step=True)
             assert again.episodes == learned.evaluation_episodes < 1100
@@ -205,10 +209,32 @@ def test_a_learned_rule_is_judged_only_on_the_episodes_held_out(tmp_path):
 
 @pytest.mark.parametrize(
     "change",
-    [pl.DataFrame.reverse, lambda log: log.head(1500), lambda log: pl.concat([noise(1), log])],
-    ids=["reordered", "shortened", "grown"],
+    [
+        pl.DataFrame.reverse,
+        lambda log: log.head(1500),
+        lambda log: log[1:],
+        lambda log: log.tail(500),
+        lambda log: pl.concat([noise(1), log]),
+        lambda log: log.filter(pl.col("state") < 30),
+        lambda log: log.with_columns(pl.col("reward") * 100),
+    ],
 )
 def test_a_log_that_overlaps_the_one_learned_from_is_refused(change):
     learned = mcrl.control(noise(0), one_step=True, seed=0)
     with pytest.raises(mcrl.McrlError, match="learned from episodes that this log holds"):
         mcrl.compare(change(noise(0)), learned, one_step=True)
+
+
+@pytest.mark.parametrize("states", [1, 2, 50])
+def test_another_log_of_the_same_design_is_not_taken_for_it(states):
+    def clicks(seed):
+        turn = np.arange(1000)
+        rewards = np.random.default_rng(seed).random(1000) < 0.3
+        columns = {"state": turn // 2 % states, "action": turn % 2, "reward": rewards}
+        return pl.DataFrame(columns | {"propensity": 0.5})
+
+    learned = mcrl.control(clicks(0), one_step=True, seed=0)
+    for seed in range(1, 20):
+        assert mcrl.predict(clicks(seed), learned, one_step=True).episodes == 1000
+    with pytest.raises(mcrl.McrlError, match="learned from episodes that this log holds"):
+        mcrl.predict(clicks(0).tail(800), learned, one_step=True)

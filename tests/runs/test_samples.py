@@ -40,3 +40,13 @@ def test_a_policy_file_that_lacks_its_bins_reads_as_before():
     saved = mcrl.load(FOLDER / "stepped-control.run")
     values = [mcrl.predict("CartPole-v1", p, **options).value for p in (FOLDER / "bins.csv", saved)]
     assert values[0] == values[1] > 30  # which random play does not reach
+
+
+def test_a_sample_is_not_resumed_with_a_policy_that_its_release_would_have_played_wrongly():
+    def act(hand):
+        return int(hand[0] < 18)
+
+    act.reset = lambda: None
+    options = {"visits": "every", "features": max, "resume": FOLDER / "stepped-prediction.run"}
+    with pytest.raises(mcrl.McrlError, match=r"0\.1\.0, which never called a policy's reset"):
+        mcrl.predict("Blackjack-v1", act, **options)

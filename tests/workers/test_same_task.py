@@ -14,6 +14,7 @@ import mcrl
 MODULE = """
 import os, pathlib, uuid
 import gymnasium
+import corner_shop
 
 PAY, RARE_PAY, TABLE = 1, 0, {"bonus": 0}
 
@@ -33,7 +34,8 @@ class Shop(gymnasium.Env):
         if os.environ.get("SHOP_FAILS") and self.np_random.random() < 0.02:
             raise LookupError
         usual = PAY + TABLE["bonus"] + self.tip + float(os.environ.get("SHOP_PAY", 0))
-        return 0, usual + RARE_PAY * (self.np_random.random() < 0.01), True, False, {}
+        rare = RARE_PAY + getattr(corner_shop, "jackpot".upper(), 0)
+        return 0, usual + rare * (self.np_random.random() < 0.01), True, False, {}
 
     def close(self):
         self.mark and self.mark.unlink()
@@ -61,6 +63,7 @@ def on_cluster(cluster, shop):
 CHANGES = {
     "a setting": lambda patch, shop: patch.setattr(shop, "PAY", 5),
     "one that seldom matters": lambda patch, shop: patch.setattr(shop, "RARE_PAY", 500),
+    "a new one": lambda patch, shop: patch.setattr(shop, "JACKPOT", 500, raising=False),
     "an item": lambda patch, shop: patch.setitem(shop.TABLE, "bonus", 5),
     "a class's attribute": lambda patch, shop: patch.setattr(shop.Shop, "tip", 5),
     "an environment variable": lambda patch, shop: patch.setenv("SHOP_PAY", "5"),

@@ -12,9 +12,12 @@ from mcrl.core.errors import CannotResume, McrlError, WriteError
 from mcrl.core.files import expanded
 from mcrl.core.stored import Tree
 from mcrl.engine.run import Run, Saver, Status, Total
+from mcrl.policies.policy import Policy
 from mcrl.results.archive import read_archive, reading, write_archive
 from mcrl.results.storage import store_result
 from mcrl.results.types import Result
+from mcrl.sources.base import Source
+from mcrl.sources.stepped import SteppedSource
 
 AnyResult = TypeVar("AnyResult", bound=Result)
 
@@ -35,16 +38,38 @@ class Checkpoint:
         self._saved: Tree | None = None
         self.found_horizon: int | None = None
         self._may_replace = may_replace(options)
-        self._has_failed = self._ignored_masks = False
+        self._has_failed = self._is_format_1 = False
+        self.is_seed_given = options.seed is not None  # when the run began
         if options.resume is not None:
             tree = read_archive(options.resume)
             with reading(options.resume):
                 self._adopt(tree["resume"])
-                self._ignored_masks = tree["version"] == 1 and options.masks
+                self._was_compiled = tree["result"]["fields"]["path"] == "compiled"
+                self._is_format_1 = tree["version"] == 1
+                self.is_seed_given = bool(tree["resume"].get("is_seed_given"))
                 self._saved, self._episodes = tree["resume"], tree["result"]["fields"]["episodes"]
 
     def start_afresh(self) -> None:
         self._saved = None
+
+    def check_was_run_rightly(self, source: Source, why_stepped: list[str]) -> None:
+        """Release 0.1.0 played some tasks wrongly, in ways that its digest cannot show."""
+        if not self._is_format_1 or self._saved is None:
+            return
+        options = self._options
+        given = (options.policy, options.behavior, options.baseline)
+        if any(source.rule(Policy(each)).reset for each in given if each is not None):
+            fault = "never called a policy's reset()"
+        elif why_stepped and self._was_compiled:
+            fault = f"made a table of any function. {why_stepped[0].rstrip('.')}"
+        elif isinstance(source, SteppedSource) and source.world.repeats_unless_seeded():
+            fault = "let this environment repeat one episode, as its reset has a fixed seed"
+        else:
+            return
+        raise CannotResume(
+            f"{options.resume} was saved by mcrl 0.1.0, which {fault}. Its episodes are not this "
+            "task's, so begin the run again. The file was left as it is."
+        )
 
     def run(
         self,
@@ -62,8 +87,8 @@ class Checkpoint:
         goal = {name: getattr(options, name) for name in _GOALS}
 
         def write(result: Result, point: Tree) -> bool:
-            resume = {"settings": settings, "goal": goal, "found_horizon": found_horizon, **point}
-            return self._write(result, resume)
+            resume = {"settings": settings, "goal": goal, "found_horizon": found_horizon}
+            return self._write(result, resume | {"is_seed_given": self.is_seed_given} | point)
 
         run = Run(total, report, None if options.save is None else Saver(write, options.save_every))
         if self._saved is not None:
@@ -133,7 +158,7 @@ class Checkpoint:
                 change = f"it is a run of {before}, not of {value}"
             elif name == "episodes_from_code":
                 change = "the source or a policy is not the same: one seed now gives other episodes"
-                if self._ignored_masks:
+                if self._is_format_1 and self._options.masks:
                     change += ". It was saved when action masks were ignored: if the environment "
                     change += "has them, --no-masks goes on with it"
             else:

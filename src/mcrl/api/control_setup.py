@@ -138,7 +138,7 @@ def _stepped(session: Session, source: SteppedSource, behavior: Policy | None) -
     label, move = source.require_states("control needs a table of states"), source.mover(task)
     acting = None if behavior is None else source.bind(behavior, task, "The behaviour")
     if acting is not None:
-        rehearse(source.world, label, move, acting, weighed=True)
+        rehearse(source.world, label, move, acting)
     trainer = SteppedTrainer(source.world, label, task.horizon is not None, cutoff, acting, move)
     unknown = np.zeros((0, len(source.actions)), np.bool_)
     return Setup(

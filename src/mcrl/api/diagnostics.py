@@ -47,7 +47,7 @@ def review(
 ) -> tuple[pl.DataFrame | None, list[str]]:
     """Warnings about one target and, given its `rule` on a log, the actions that the log lacks."""
     warnings = _weight_warnings(session, summary, bounds, f"the {role}")
-    if rule is None or getattr(rule, "reset", None):  # a state does not settle what memory does
+    if rule is None or rule.reset is not None:  # a state does not settle what memory does
         return None, warnings
     actions, seen = Index(), defaultdict(set)
     for state, action in summary.shown:

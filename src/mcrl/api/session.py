@@ -74,6 +74,7 @@ class Session:
         if self.checkpoint is None:
             return Run(total, report)
         known_by = {"command": self.command, "seed": self.seed, "source": self.source.identity()}
+        self.checkpoint.check_was_run_rightly(self.source, self.notes + self.warnings)
         found_horizon = self.task.horizon if self.task.inferred else None
         return self.checkpoint.run(total, report, known_by | identity(), found_horizon, episodes)
 
@@ -107,12 +108,14 @@ class Session:
 def conduct(command: str, options: Options, work: Callable[[Session], AnyResult]) -> AnyResult:
     began, task, checkpoint = time.monotonic(), options.task, None
     check_outputs(options)
+    is_seed_given = options.seed is not None
     if options.save is not None or options.resume is not None:
         checkpoint = Checkpoint(options)
+        is_seed_given = checkpoint.is_seed_given
         if checkpoint.found_horizon is not None:
             task = replace(task, horizon=checkpoint.found_horizon, inferred=True)
     seed = secrets.randbelow(2**32) if options.seed is None else options.seed
-    source = open_source(options.source, options.reading, seed)
+    source = open_source(options.source, options.reading, seed, is_seed_given=is_seed_given)
     session = Session(command, options, source, task, seed, checkpoint, began=began)
     try:
         result = settle(session, work)
@@ -138,7 +141,7 @@ def settle(session: Session, work: Callable[[Session], AnyResult]) -> AnyResult:
         try:
             return work(session)
         except NeedsStepping as reason:
-            session.source = session.source.stepped(session.task)
+            session.source = session.source.stepped(session.task, reason)
             remarks = session.warnings if reason.mend else session.notes
             remarks.append(f"{reason}, so it was stepped in Python. {reason.mend}".rstrip())
         except HorizonFound as found:

@@ -16,7 +16,7 @@ from mcrl.policies.policy import Policy
 from mcrl.policies.rules import Origin, TableRule
 from mcrl.results.types import Solution
 from mcrl.sources.base import NeedsStepping, Wants
-from mcrl.sources.model_source import ModelSource
+from mcrl.sources.model_source import ModelSource, checked_policy
 
 
 def solve(
@@ -64,9 +64,7 @@ def _solve(session: Session) -> Solution:
     else:
         policy = Policy(options.policy)
         try:
-            tabulated, *_ = source.checked_policy(
-                model, source.bind(policy, task, "The policy"), task
-            )
+            tabulated, *_ = checked_policy(model, source.bind(policy, task, "The policy"), task)
         except NeedsStepping as reason:
             raise McrlError(
                 f"{reason}, so it has no exact value. Estimate it with predict, or give it as a "

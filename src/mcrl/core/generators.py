@@ -1,7 +1,7 @@
 """The random generators that users' code draws from, seeded while it runs and then put back.
 
-Those are the global ones of Python, NumPy and PyTorch, any that the code holds itself, and the
-entropy from which NumPy makes a generator that is given no seed.
+Those are the global ones of Python, NumPy, Numba and PyTorch, any that the code holds itself, and
+the entropy from which NumPy makes a generator that is given no seed.
 """
 
 import random
@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import _helperlib
 from numpy.random import bit_generator
 
 from mcrl.core.references import ATOMS, references
@@ -101,6 +102,39 @@ class Generators:
             self._all[name].seed(derive(seed, name))
 
 
+def global_states(seed: int, *, as_they_stand: bool = False) -> dict[str, Any]:
+    """States for the global generators. The entropy is the seed's in either case."""
+    standing = {name: each.state() for name, each in _global_generators().items()}
+    generators = Generators()
+    with generators.seeded(seed):
+        seeded = generators.states()
+    return standing | {"entropy": seeded["entropy"]} if as_they_stand else seeded
+
+
+@contextmanager
+def starting_from(states: Mapping[str, Any], code: Any) -> Iterator[dict[str, Any]]:
+    """Run code with the globals in these states and its own generators as they are, and put all
+    back. What it yields then holds the new states of the globals that it has moved."""
+    moved: dict[str, Any] = {}
+    with _using_globals(True), borrowed_globals:
+        shared = _global_generators()
+        kept = [
+            (each, each.state())
+            for each in (*shared.values(), *_own_generators({"": code}).values())
+        ]
+        for name in shared.keys() & states.keys():
+            shared[name].restore(states[name])
+        try:
+            yield moved
+            now = {name: each.state() for name, each in _global_generators().items()}
+            moved |= {
+                n: state for n, state in now.items() if n in states and not _same(state, states[n])
+            }
+        finally:
+            for generator, state in kept:
+                generator.restore(state)
+
+
 @contextmanager
 def _using_globals(in_turn: bool) -> Iterator[None]:
     with _turn if in_turn else nullcontext():
@@ -182,7 +216,7 @@ def _own_generators(code: Mapping[str, Any]) -> dict[str, _Generator]:
     shared = set(map(id, _globals().values()))
     found = references(code, wake).objects.items()
     return {
-        f".{path}": generator
+        "numba" if hasattr(value, "py_func") else f".{path}": generator
         for path, value in found
         if id(value) not in shared and (generator := _generator(value))
     }
@@ -229,7 +263,24 @@ def _generator(value: Any) -> _Generator | None:
         return _Generator(lambda: bits.state, restore, seed)
     if kind.__name__ == "Generator" and kind.__module__.startswith("torch"):
         return _Generator(value.get_state, value.set_state, value.manual_seed)
+    if kind.__module__.startswith("numba") and hasattr(value, "py_func"):
+        return _numbas_generators()
     return None
+
+
+def _numbas_generators() -> _Generator:
+    """Compiled code has a `random` and an `np.random` of its own, in each thread."""
+    places = _helperlib.rnd_get_py_state_ptr, _helperlib.rnd_get_np_state_ptr
+
+    def restore(states: Any) -> None:
+        for place, state in zip(places, states, strict=True):
+            _helperlib.rnd_set_state(place(), state)
+
+    def seed(number: int) -> None:
+        for place, half in zip(places, divmod(number, 2**32), strict=True):
+            _helperlib.rnd_seed(place(), half)
+
+    return _Generator(lambda: [_helperlib.rnd_get_state(at()) for at in places], restore, seed)
 
 
 def _same(one: Any, other: Any) -> bool:

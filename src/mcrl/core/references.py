@@ -4,7 +4,6 @@ That is where it keeps its memory, its random generators and its settings. Libra
 followed too, but not their global variables, and nothing inside a compiled extension can be seen.
 """
 
-import site
 import sys
 import sysconfig
 from collections import deque
@@ -14,10 +13,12 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from itertools import islice
 from pathlib import Path
-from types import CellType, CodeType, FunctionType, ModuleType, SimpleNamespace
+from types import CellType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
+
+from mcrl.core.bytecode import names_in
 
 ATOMS = (int, float, complex, str, bytes, range, np.generic, type(None))
 # Loggers, locks and compilers hold much that changes, and nothing of the user's but a function.
@@ -69,24 +70,28 @@ def slots(value: Any) -> dict[str, Any]:
     return held
 
 
+@cache
 def is_users(file: str | None) -> bool:
     """Whether this source file is neither installed nor mcrl's own."""
-    return file is not None and not file.startswith(_library_folders())
+    ours = sysconfig.get_path("stdlib"), str(Path(__file__).parents[1]), "<frozen"
+    if file is None or file.startswith(ours):
+        return False
+    # An installer leaves its records beside the packages, wherever it puts them.
+    roots = [folder for folder in Path(file).parents if str(folder) in sys.path]
+    return not (roots and _holds_installed(roots[0]))
 
 
 def is_users_class(kind: type) -> bool:
     module = sys.modules.get(kind.__module__)
-    return module is None or _is_users_module(module)
+    return module is None or is_users_module(module)
 
 
 @cache
-def _library_folders() -> tuple[str, ...]:
-    installed = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
-    installed += [*site.getsitepackages(), site.getusersitepackages()]
-    return (*installed, str(Path(__file__).parents[1]), "<frozen")
+def _holds_installed(folder: Path) -> bool:
+    return folder.name in ("site-packages", "dist-packages") or any(folder.glob("*.dist-info"))
 
 
-def _is_users_module(module: ModuleType) -> bool:
+def is_users_module(module: ModuleType) -> bool:
     return module.__name__ == "__main__" or is_users(vars(module).get("__file__"))
 
 
@@ -97,13 +102,12 @@ def _is_atom(value: Any) -> bool:
 def _variables(value: Any) -> Iterator[tuple[Any, str]]:
     kind = type(value)
     if kind is FunctionType and is_users(value.__code__.co_filename):
-        names = dict.fromkeys(_names(value.__code__))
-        yield from ((value, name) for name in names if not name.startswith("__"))
-        # A module is reached through a global name, or imported inside the function.
-        modules = [value.__globals__.get(name, sys.modules.get(name)) for name in names]
+        names = names_in(value.__code__)
+        yield from ((value, name) for name in names.variables if not name.startswith("__"))
+        modules = _modules_of(value)
         for module in modules:
-            if isinstance(module, ModuleType) and _is_users_module(module):
-                for name in filter(vars(module).__contains__, names):
+            if isinstance(module, ModuleType) and is_users_module(module):
+                for name in sorted(names.mentioned & vars(module).keys()):
                     yield module, name
                     if all(vars(module)[name] is not other for other in modules):
                         modules.append(vars(module)[name])
@@ -111,11 +115,11 @@ def _variables(value: Any) -> Iterator[tuple[Any, str]]:
         yield from ((value, name) for name in vars(value) if not name.startswith("__"))
 
 
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType):
-            yield from _names(inner)
+def _modules_of(function: FunctionType) -> list[Any]:
+    """Among other things. One is reached by a global name, a closure, or an import inside it."""
+    names = names_in(function.__code__).variables
+    found = [function.__globals__.get(name, sys.modules.get(name)) for name in names]
+    return found + [item for cell in function.__closure__ or () for _, item in _members(cell)]
 
 
 def _members(value: Any) -> Iterator[tuple[Any, Any]]:
@@ -132,6 +136,9 @@ def _members(value: Any) -> Iterator[tuple[Any, Any]]:
     elif kind is FunctionType:
         yield from zip(value.__code__.co_freevars, value.__closure__ or (), strict=True)
         yield from enumerate((value.__defaults__, value.__kwdefaults__, vars(value)))
+        if is_users(value.__code__.co_filename):
+            modules = (each for each in _modules_of(value) if isinstance(each, ModuleType))
+            yield from ((module.__name__, module) for module in modules)
     elif issubclass(kind, type):
         if is_users_class(value):
             yield from enumerate(value.__bases__)

@@ -4,24 +4,28 @@ A worker imports such a module afresh, and would miss whatever the caller has se
 """
 
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from pkgutil import resolve_name
 from types import FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
+import numpy as np
 
-from mcrl.core.references import namespace, references
+from mcrl.core.references import ATOMS, References, is_users_module, namespace, references
 
 Variable = tuple[str, str, Any]  # the module or class by name, the variable's name, its value
 
 _LARGEST_BYTES = 1 << 26  # a larger value is taken for data, which each worker loads for itself
+_added: set[tuple[str, str]] = set()  # on a worker, the variables that its modules did not have
 
 
 def collect(code: Any) -> list[Variable]:
     """Those that the code refers to, less any that cannot be sent."""
     variables = []
-    for owner, name in references({"": code}).variables.values():
+    found = references({"": code})
+    for owner, name in [*found.variables.values(), *_other_settings(found)]:
         if (home := _importable_name(owner)) and name in namespace(owner):
             value = namespace(owner)[name]
             with suppress(Exception):
@@ -38,9 +42,28 @@ def apply(variables: list[Variable], environ: dict[str, str] | None) -> None:
         for name in os.environ.keys() - environ.keys():
             del os.environ[name]
         os.environ.update(environ)
+    # A worker outlives its job, and the caller may since have deleted a variable that it added.
+    wanted = {(home, name) for home, name, _ in variables}
+    for home, name in _added - wanted:
+        with suppress(Exception):
+            delattr(resolve_name(home), name)
+    _added.intersection_update(wanted)
     for home, name, value in variables:
         with suppress(Exception):  # such as an enumeration, whose members are fixed
-            setattr(resolve_name(home), name, value)
+            if name not in vars(owner := resolve_name(home)):
+                _added.add((home, name))
+            setattr(owner, name, value)
+
+
+def _other_settings(found: References) -> Iterator[tuple[ModuleType, str]]:
+    """A module's plain values may be read by a name that the code works out."""
+    for module in found.objects.values():
+        if isinstance(module, ModuleType) and is_users_module(module):
+            for name, value in vars(module).items():
+                is_plain = isinstance(value, (*ATOMS, dict, list, tuple, set, np.ndarray))
+                is_named = (id(vars(module)), name) in found.variables
+                if is_plain and not (is_named or name.startswith("__")):
+                    yield module, name
 
 
 def _importable_name(owner: Any) -> str:

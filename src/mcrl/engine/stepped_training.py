@@ -74,8 +74,6 @@ class SteppedTrainer:
             stepper.play(
                 actor.act, self.cutoff, episodes(), move, at_any_step=anywhere and self.timed
             )
-            if self.behavior is not None:
-                self.behavior.put_away()
 
     def _seeded(self, seed: int) -> Any:
         policy = self.behavior and self.behavior.rule.code

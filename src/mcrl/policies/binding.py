@@ -44,7 +44,7 @@ class Binding:
         self._matcher = Matcher(self.actions[:])
         self._certain: dict[Label, Choice] = {}
         self._uniform = dict.fromkeys(range(self._known), 1 / max(self._known, 1))
-        self.has_memory = getattr(rule, "declares_memory", False)  # or has been seen to
+        self.has_memory = rule.reset is not None  # or has been seen to
         self._lookalikes = (
             Lookalikes(rule.table, title) if rule.table and rule.has_catch_all else None
         )
@@ -79,16 +79,11 @@ class Binding:
 
     def reset(self) -> None:
         """Tell a policy with memory that an episode begins."""
-        if isinstance(self.rule, FunctionRule) and self.rule.reset is not None:
+        if self.rule.reset is not None:
             try:
                 self.rule.reset()
             except Exception as error:
                 raise blame(error, f"{self.title} failed in its reset().") from error
-
-    def put_away(self) -> None:
-        """A method's object was found as if just reset, and is left so for the next run."""
-        if not getattr(self.rule, "declares_memory", True):
-            self.reset()
 
     def falls_through(self, state: Label, observation: Any) -> bool:
         """Whether the table's catch-all answers for the state, which must be no misspelling."""

@@ -4,23 +4,23 @@ Only then can a table of its answers stand in for it. It is asked to find out, a
 variables are put back as they were, so that the asking leaves no trace in the run.
 """
 
-import copy
 import io
 import sys
 import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from operator import is_
 from types import CellType
 from typing import Any
 
-import cloudpickle
 import numpy as np
 
 from mcrl.core.arrays import Array, Ints
 from mcrl.core.generators import Generators
 from mcrl.core.references import ATOMS, namespace, references, slots
-from mcrl.policies.rules import FunctionRule, Rule
+from mcrl.policies.resets import is_env
+from mcrl.policies.rules import Rule
 
 _REPEATED_STATES = 2000
 _REPEATED_CALLS = 4000
@@ -38,36 +38,13 @@ class Unsteady(Exception):
 
 
 DRAWS, REMEMBERS = "draws its own random numbers", "keeps something between calls"
-LOOKS_AROUND = "reads the environment, and not only the observation"
 
 
-def function_rule(function: Callable[[Any], Any], reset: Any = None) -> FunctionRule:
-    """`reset` is the user's word on what to call before each episode: a function, or False."""
-    if reset is not None:
-        return FunctionRule(function, reset or None, declares_memory=bool(reset))
-    if callable(own := getattr(function, "reset", None)):
-        return FunctionRule(function, own, declares_memory=True)
-    owner: Any = getattr(function, "__self__", None)
-    if _has_reset(owner) and _is_as_if_reset(owner):
-        return FunctionRule(function, owner.reset)
-    return FunctionRule(function, reset_is_settled=False)
-
-
-def resettable_objects(rule: Rule) -> list[Any]:
-    """Objects that the function calls, whose `reset` may be meant for the start of an episode."""
-    if not isinstance(rule, FunctionRule) or rule.reset_is_settled:
-        return []
-    return list(filter(_has_reset, references({"": rule.function}, _is_no_env).objects.values()))
-
-
-def steady_answers(
-    rule: Rule, ask: Callable[[Ints], Array], count: int, move_on: Callable[[], None] | None = None
-) -> Array:
+def steady_answers(rule: Rule, ask: Callable[[Ints], Array], count: int) -> Array:
     """The answers for all `count` states, once they are shown to depend on nothing else.
 
     Args:
         ask: Gives the answers for some of the states, in that order.
-        move_on: Plays the environment a little further, in case the function looks at it.
 
     Raises:
         Unsteady
@@ -81,7 +58,7 @@ def steady_answers(
 
     with generators.seeded(0, {"": rule.code}):
         before = Snapshot(rule.code)
-        if before.holds_iterator or getattr(rule, "declares_memory", False):
+        if before.holds_iterator or rule.reset is not None:
             raise Unsteady(REMEMBERS)
         answers = ask(np.arange(count))
         settled = Snapshot(rule.code)  # by now any cache is full
@@ -97,10 +74,6 @@ def steady_answers(
         if draws or changed or varies_at is not None:
             before.restore()
             raise Unsteady(DRAWS if draws else REMEMBERS, varies_at=varies_at)
-        for _ in range(8 if move_on is not None and before.holds_env else 0):
-            move_on()  # type: ignore[misc]
-            if first_to_vary(some[:100]) is not None:
-                raise Unsteady(LOOKS_AROUND)
     return answers
 
 
@@ -108,13 +81,7 @@ class Snapshot:
     """The variables within reach of some code, as they are now. An environment's are left out."""
 
     def __init__(self, code: Any) -> None:
-        self.holds_env = False
-
-        def follow(value: Any) -> bool:
-            self.holds_env |= not _is_no_env(value)
-            return _is_no_env(value)
-
-        found = references({"": code}, follow)
+        found = references({"": code}, lambda value: not is_env(value))
         values = list(found.objects.values())
         # Where an iterator has got to can be neither seen nor put back.
         self.holds_iterator = any(
@@ -164,6 +131,9 @@ def _content(value: Any) -> Any:
         return set(value)
     if issubclass(kind, np.ndarray):
         return value.copy() if value.flags.writeable and value.nbytes <= _LARGEST_ARRAY else None
+    if _is_tensor(value):
+        is_small = value.nbytes <= _LARGEST_ARRAY and not value.requires_grad
+        return value.clone() if is_small else None
     if kind is CellType:
         with suppress(ValueError):
             return [value.cell_contents]
@@ -172,7 +142,7 @@ def _content(value: Any) -> Any:
 
 
 def _put_back(value: Any, content: Any) -> None:
-    if isinstance(value, np.ndarray):
+    if isinstance(value, np.ndarray) or _is_tensor(value):
         value[...] = content
     elif isinstance(value, CellType):
         (value.cell_contents,) = content
@@ -193,9 +163,11 @@ def _put_back(value: Any, content: Any) -> None:
 def _same_content(now: Any, before: Any) -> bool:
     if isinstance(before, np.ndarray):
         return now is not None and bool(now.tobytes() == before.tobytes())
+    if _is_tensor(before):
+        return now is not None and bool(now.equal(before) or before.isnan().any())
     if isinstance(before, set) or now is None:
         return bool(now == before)
-    return len(now) == len(before) and all(map(_same, now, before))
+    return len(now) == len(before) and (all(map(is_, now, before)) or all(map(_same, now, before)))
 
 
 def _same(one: Any, other: Any) -> bool:
@@ -204,24 +176,5 @@ def _same(one: Any, other: Any) -> bool:
     )
 
 
-def _is_no_env(value: Any) -> bool:
-    gymnasium = sys.modules.get("gymnasium")
-    return gymnasium is None or not issubclass(type(value), gymnasium.Env)
-
-
-def _has_reset(value: Any) -> bool:
-    kind = type(value)
-    is_ours = kind.__module__.startswith("mcrl.")
-    return _is_no_env(value) and callable(getattr(kind, "reset", None)) and not is_ours
-
-
-def _is_as_if_reset(owner: Any) -> bool:
-    """Whether its `reset` would change nothing now. Some forget all that was learned."""
-    try:
-        with Generators().seeded(0):
-            twin = copy.deepcopy(owner)
-            before = cloudpickle.dumps(twin)
-            twin.reset()
-            return bool(cloudpickle.dumps(twin) == before)
-    except Exception:
-        return False
+def _is_tensor(value: Any) -> bool:
+    return issubclass(type(value), getattr(sys.modules.get("torch"), "Tensor", ()))

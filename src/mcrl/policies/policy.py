@@ -17,7 +17,7 @@ from mcrl.core.user_code import is_reference, load_reference, name_of
 from mcrl.logs import write_table
 from mcrl.policies.binding import Binding
 from mcrl.policies.files import ANY_OTHER, AT_RANDOM, policy_frame, read_policy
-from mcrl.policies.memory import function_rule
+from mcrl.policies.resets import reset_of
 from mcrl.policies.rules import (
     UNIFORM,
     ArrayRule,
@@ -42,7 +42,7 @@ class Policy:
         state_names: Column names for the parts of a state.
         name: What to call the policy in results.
         reset: For a function with memory: what to call before each episode, or False for nothing.
-            By default it is the function's own `reset`, if it has one.
+            By default it is its own `reset`, or that of the object that holds its memory.
     """
 
     def __init__(
@@ -80,14 +80,14 @@ class Policy:
         elif type(form).__name__ in ("DataFrame", "LazyFrame"):
             self._table_source, default_name = form, "a table"
         else:
-            self._rule, default_name = _rule_of(form)
+            self._rule, default_name = _rule_of(form, reset)
         self.name: str = name or default_name
         if reset is not None:
             if not isinstance(self._rule, FunctionRule) or not (reset is False or callable(reset)):
                 raise McrlError(
                     "reset= takes a function or False, for a policy that is a function."
                 )
-            self._rule = function_rule(self._rule.function, reset)
+            self._rule = FunctionRule(self._rule.function, reset or None)
 
     @property
     def is_table_file(self) -> bool:
@@ -201,7 +201,7 @@ def fingerprint(rule: Rule) -> str:
     return hashlib.sha256(repr(content).encode()).hexdigest()
 
 
-def _rule_of(form: Any) -> tuple[Rule, str]:
+def _rule_of(form: Any, reset: object) -> tuple[Rule, str]:
     if isinstance(form, Rule):
         return form, "a table"
     if isinstance(form, defaultdict) and form.default_factory is not None:
@@ -210,7 +210,7 @@ def _rule_of(form: Any) -> tuple[Rule, str]:
     if isinstance(form, Mapping):
         return TableRule(form), "a dict"
     if callable(form):
-        return function_rule(form), name_of(form)
+        return FunctionRule(form, reset_of(form) if reset is None else None), name_of(form)
     if type(form).__name__ == "Series" and hasattr(form, "index"):  # in pandas, it holds the states
         return TableRule(form.to_dict()), "a table"
     try:

@@ -42,6 +42,7 @@ class Rule:
     """The uniform policy, and the base of the others."""
 
     timed = False  # whether answers depend on the step
+    reset: Callable[[], Any] | None = None  # called before each episode, if it has memory
     table: "TableRule | None" = None  # in which answers are looked up
 
     @property
@@ -132,9 +133,7 @@ class ArrayRule(Rule):
 @dataclass(eq=False)
 class FunctionRule(Rule):
     function: Callable[[Any], Any]
-    reset: Callable[[], Any] | None = None  # called before each episode
-    declares_memory: bool = False
-    reset_is_settled: bool = True  # false if it may need that of an object which it calls
+    reset: Callable[[], Any] | None = None
 
     @property
     def code(self) -> Any:

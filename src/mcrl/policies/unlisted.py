@@ -76,11 +76,11 @@ def _cell_outline(cell: Label) -> str:
     try:
         return repr(float(cell))  # type: ignore[arg-type]
     except (TypeError, ValueError, OverflowError):
-        return re.sub(r"[-_]", "", outline(str(cell)))
+        return re.sub(r"(?<=\w)[-_](?=\w)", "", outline(str(cell)))
 
 
 def _differ_by_a_slip(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
-    """Whether just one cell differs, by one letter or two swapped. Other digits are no slip."""
+    """Whether just one cell differs, by a letter left out or moved. Digits are never a slip."""
     pairs = [pair for pair in zip(one, other, strict=False) if pair[0] != pair[1]]
     if len(pairs) != 1:
         return False
@@ -88,4 +88,5 @@ def _differ_by_a_slip(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
     if len(short) < 4 or re.findall(r"[0-9]", short) != re.findall(r"[0-9]", long):
         return False
     shortened = [{text[:at] + text[at + 1 :] for at in range(len(text))} for text in (short, long)]
-    return short in shortened[1] or bool(shortened[0] & shortened[1])
+    is_moved = sorted(short) == sorted(long) and bool(shortened[0] & shortened[1])
+    return is_moved or short in shortened[1]

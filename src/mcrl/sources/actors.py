@@ -46,7 +46,7 @@ class PolicyActor:
         self._bindings = [behavior] if target is None or self._is_one else [behavior, target]
         self._functions = [each for each in self._bindings if each.sees_observations]
         self._catching = [each for each in self._bindings if each.rule.has_catch_all]
-        self.to_reset = [each for each in self._functions if getattr(each.rule, "reset", None)]
+        self.to_reset = [each for each in self._functions if each.rule.reset is not None]
         self._plans: dict[Any, Plan] | None = None if self._functions else {}
         self.act: Act = self._act
         if isinstance(behavior.rule, FunctionRule) and not self._keep:

@@ -180,7 +180,7 @@ class Source:
             f"Pass --horizon {self.time_limit} for Gymnasium's own score."
         ]
 
-    def stepped(self, task: Task) -> "Source":
+    def stepped(self, task: Task, reason: "NeedsStepping") -> "Source":
         """The same source, run in Python."""
         return self
 
@@ -229,6 +229,10 @@ class NeedsStepping(Exception):
     def __init__(self, reason: str, mend: str = "") -> None:
         super().__init__(reason)
         self.mend = mend  # what would let it be compiled, where that is worth a warning
+
+
+class NeedsEnvironment(NeedsStepping):
+    """It is the user's own environment that must be stepped, and not its model."""
 
 
 def compiled_schedule(states: int, steps_per_episode: float) -> Schedule:

@@ -52,7 +52,7 @@ class CompiledSimulatorSource(Source):
     def identity(self) -> Any:
         return [list(self.simulator.shape or ()), list(self.actions)]
 
-    def stepped(self, task: Task) -> Source:
+    def stepped(self, task: Task, reason: NeedsStepping) -> Source:
         return self._in_python()
 
     def table_for(self, task: Task) -> tuple[Sequence[Label], Flags]:

@@ -32,14 +32,6 @@ def draws_its_own(title: str, state: object) -> McrlError:
     )
 
 
-def needs_reset(title: str, owner: object) -> McrlError:
-    return McrlError(
-        f"{title} depends on what a {type(owner).__name__} remembers, and that has a reset(). Say "
-        "whether to call it before each episode: pass mcrl.Policy(function, reset=its.reset), or "
-        "mcrl.Policy(function, reset=False)."
-    )
-
-
 def unknown_first_step(title: str) -> McrlError:
     return McrlError(
         f"{title} has no row for step 0, so it may count steps from 1. Number them from 0 or, if "

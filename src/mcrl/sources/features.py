@@ -20,7 +20,7 @@ from mcrl.sources.worlds import World
 
 _UNBOUNDED = 1e30  # Gymnasium writes the largest float32 for a missing bound
 _SURVEY_STEPS = 3000
-_EXAMPLES = 300
+_EXAMPLES = 800
 _MOST_BINS = 1_000_000
 
 

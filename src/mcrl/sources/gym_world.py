@@ -4,7 +4,7 @@ import copy
 import math
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from typing import Any
 
@@ -13,18 +13,25 @@ import numpy as np
 from gymnasium import spaces
 
 from mcrl.core.errors import McrlError
+from mcrl.core.generators import Generators
 from mcrl.core.labels import Label, to_label
 from mcrl.core.seeds import derive
-from mcrl.core.user_code import blame
+from mcrl.core.user_code import blame, without_addresses
 from mcrl.sources.masks import NO_MASKS, Masks
 from mcrl.sources.spaces import list_actions, why_not_discrete
 from mcrl.sources.worlds import Legal, World
-from mcrl.sources.wrappers import first_to_matter, keeps_labels, only_passes_seed_on, time_limits
+from mcrl.sources.wrappers import (
+    MovedLimit,
+    first_to_matter,
+    keeps_labels,
+    only_passes_seed_on,
+    time_limits,
+)
 from mcrl.tasks.envs import ModelEnv
 
 # np.random.seed, and many simulators written in C, refuse a wide seed.
 _WIDE_SEEDS, _NARROW_SEEDS = 2**63, 2**31
-_WHILE_RUNNING = ("_masks", "_core", "_stepped", "_watched_limits", "_generator")
+_WHILE_RUNNING = ("_masks", "_core", "_stepped", "_limits", "_generator")
 
 
 def make(name: str, env_args: Mapping[str, Any]) -> tuple[Any, Callable[[], Any]]:
@@ -130,6 +137,22 @@ class GymWorld(World):
             outcome = self._env.reset(seed=seed % self._seeds)
         return outcome
 
+    def repeats_unless_seeded(self) -> bool:
+        """Whether `reset`, given no seed, falls back on a fixed one."""
+
+        def outcome(seed: int | None) -> str:
+            seen = [self._env.reset(seed=seed)[0]]
+            with suppress(Exception):  # the action may be masked
+                for _ in range(20):
+                    seen.append((step := self.stepper()(self.native_actions[0]))[:2])
+                    if step[2] or step[3]:
+                        break
+            return without_addresses(to_label(seen))
+
+        with self.running(), Generators().seeded(0, {"": self.code}):
+            seeded, unseeded = zip(*((outcome(n), outcome(None)) for n in range(16)), strict=True)
+        return len(set(unseeded)) == 1 < len(set(seeded))
+
     def stepper(self) -> Callable[[Any], tuple[Any, Any, Any, Any, Any]]:
         step: Callable[[Any], tuple[Any, Any, Any, Any, Any]] = self._stepped.step
         if self._actions_are_immutable:
@@ -138,8 +161,8 @@ class GymWorld(World):
             return lambda action: step(action.copy())
         return lambda action: step(copy.deepcopy(action))
 
-    def restricts_actions(self, info: Any) -> bool:
-        return self._masks is not None and self._masks.are_given(info)
+    def restricts_actions(self) -> bool:
+        return self._masks is not None and not self._masks.only_in_info
 
     def legal(self, observation: Any, info: Any) -> Legal:
         return None if self._masks is None else self._masks.legal(observation, info)
@@ -163,15 +186,15 @@ class GymWorld(World):
 
     def timer(self) -> Callable[[int], None] | None:
         """Wrappers outside a time limit may act on `truncated`, so it must fall at the horizon."""
-        limits = self._watched_limits
+        limits = self._limits
         for wrapper in limits:
-            wrapper._max_episode_steps, wrapper._elapsed_steps = math.inf, 0
+            wrapper._max_episode_steps.falls_at, wrapper._elapsed_steps = math.inf, 0
 
         def cut_next(steps: int) -> None:
             for wrapper in limits:
                 # Inside a wrapper that skips frames, each step is several.
                 stride = round(wrapper._elapsed_steps / steps) if steps else 1
-                wrapper._max_episode_steps = wrapper._elapsed_steps + stride
+                wrapper._max_episode_steps.falls_at = wrapper._elapsed_steps + stride
 
         return cut_next if limits else None
 
@@ -180,7 +203,7 @@ class GymWorld(World):
         try:
             space = copy.deepcopy(self.observation_space)
             space.seed(0)
-            return [space.sample() for _ in range(count)]
+            return [_near_zero(space, space.sample(), number) for number in range(count)]
         except NotImplementedError:
             return super().examples(count)
 
@@ -194,12 +217,11 @@ class GymWorld(World):
                 raise blame(error, "A worker could not make the environment.") from error
         if not self._is_prepared:
             self._prepare()
-        limits = [(wrapper, wrapper._max_episode_steps) for wrapper in time_limits(self._env)]
+        limits = [(wrapper, wrapper._max_episode_steps) for wrapper in self._limits]
         try:
-            for wrapper, _ in limits:
-                wrapper._max_episode_steps = math.inf
+            for wrapper, steps in limits:
+                wrapper._max_episode_steps = MovedLimit(steps)
             self._stepped = first_to_matter(self._env)
-            self._watched_limits = time_limits(self._stepped)
             with self._masks.listening() if self._masks else nullcontext():
                 yield
         finally:
@@ -209,12 +231,23 @@ class GymWorld(World):
     def _prepare(self) -> None:
         self._masks = Masks(self._env) if self._honours_masks else None
         self._core, self._is_prepared = self._env.unwrapped, True
+        self._limits = time_limits(self._env)
         self._passes_seed_on = only_passes_seed_on(self._env)
 
     def close(self) -> None:
         if self._is_ours and self._env is not None:
             self._is_ours = False
             self._env.close()
+
+
+def _near_zero(space: Any, sample: Any, number: int) -> Any:
+    """A Box's bounds are often far wider than its observations, so most samples are drawn in."""
+    if isinstance(space, spaces.Dict):
+        return {name: _near_zero(space[name], part, number) for name, part in sample.items()}
+    if not isinstance(space, spaces.Box) or number % 8 == 0:
+        return sample
+    drawn = space.np_random.normal(size=space.shape) * 4.0 ** (number % 8 - 3)
+    return np.clip(drawn, space.low, space.high).astype(space.dtype)
 
 
 def _is_immutable(action: Any) -> bool:

@@ -13,7 +13,7 @@ from mcrl.core.labels import Index, Label, Observe, plain
 from mcrl.core.user_code import unshared
 from mcrl.policies.binding import Binding, Choice
 from mcrl.policies.memory import Unsteady, steady_answers
-from mcrl.policies.rules import FunctionRule, Rule
+from mcrl.policies.rules import Rule
 from mcrl.sources.faults import draws_its_own
 
 _MOST_KEPT = 200_000
@@ -63,13 +63,12 @@ class Answers:
             return Asked(steady_answers(binding.rule, ask, len(states)).tolist())
         except Unsteady as reason:
             varies_at = reason.varies_at
-        has_reset = isinstance(binding.rule, FunctionRule) and binding.rule.reset is not None
+        has_reset = binding.rule.reset is not None
         if varies_at is not None and not has_reset:
             raise draws_its_own(binding.title, states[varies_at])
         with Generators().seeded(0, {"": binding.rule.code}):
             choices = self._replay(episodes, observations, len(episodes))
             again = self._replay(episodes, observations, _REPLAYED_EPISODES)
-            binding.put_away()
         # Without a reset, nothing but the state may settle an answer.
         first: dict[int, Choice | None] = {}
         for t, state in enumerate(Asked(choices).rows(episodes).tolist()):

@@ -57,6 +57,13 @@ class LogRule:
         if first > 0 and 0 in table.steps:  # which cannot be one of the log's own numbers
             self.notes.append(f"{self._title} counts steps from 0, whatever the log calls them.")
             return table
+        if (
+            first == 0
+            and table.has_otherwise
+            and min(table.steps) > 0
+            and max(table.steps) > numbers.max()
+        ):
+            raise unknown_first_step(self._title)
         self._first_step = first
         if first != 0:
             self.notes.append(f"{self._title}'s steps are the log's own, which begin at {first}.")
@@ -67,11 +74,11 @@ class LogRule:
         states = part.state_labels
         if not all(type(cell) is int for state in states for cell in parts(state)):
             return False
-        for state in (state for state in states if not grid.has_cell(state)):
+        if strangers := [state for state in states if not grid.has_cell(state)]:
             raise McrlError(
                 f"{self._title} was learned with --bins {grid.counts}, and the log's state "
-                f"{show(state)} is no cell of those. Record the log with the same bins or with "
-                "none. If its states are observations, write them as decimals, such as 3.0."
+                f"{show(strangers[0])} is no cell of those. Record the log with the same bins or "
+                "with none. If its states are observations, write them as decimals, such as 3.0."
             )
         self.notes.append(f"The log's states are taken as cells of --bins {grid.counts}.")
         return True

@@ -14,8 +14,9 @@ from mcrl.core.chunks import Chunk
 from mcrl.core.episodes import Episodes, last_steps, pair_keys
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import Index, Timed
+from mcrl.core.references import references
 from mcrl.logs import LoggedEpisodes, LogPart
-from mcrl.policies.rules import FunctionRule, Rule
+from mcrl.policies.rules import FunctionRule, Rule, TableRule
 from mcrl.sources.base import Sampler, Task, Wants
 from mcrl.sources.holdout import LogTrace, Share
 from mcrl.sources.log_answers import Answers
@@ -52,8 +53,8 @@ class LogSampler(Sampler):
         """The episodes on which a policy that was learned from this log can be judged."""
         shares = set()
         for title, target in zip(TITLES, self.targets, strict=False):
-            if target is not None and target.table is not None and target.table.origin.log:
-                trace = LogTrace.read(target.table.origin.log, title)
+            for text in _traces_in(target):
+                trace = LogTrace.read(text, title)
                 shares.add(trace.share_in((part.load() for part in self.parts), title))
         if len(shares := shares - {None}) > 1:
             raise McrlError(
@@ -153,6 +154,14 @@ class LogSampler(Sampler):
             renumbered = np.array([numbers[label] for label in logged.action_labels], np.uint32)
             episodes.actions, episodes.action_labels = renumbered[episodes.actions], self.actions
         return episodes, rows
+
+
+def _traces_in(rule: Rule | None) -> set[str]:
+    """Those of a learned table, or of any that a function calls."""
+    if rule is None:
+        return set()
+    within = [rule.table, *references({"": rule.code}).objects.values()]
+    return {each.origin.log for each in within if isinstance(each, TableRule)} - {""}
 
 
 def _used(keys: Ids, codes: Any) -> tuple[Ids, Any]:

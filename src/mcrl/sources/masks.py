@@ -4,9 +4,11 @@ The places are a method `action_masks()`, a key `action_mask` in a Dict observat
 in `info`. A mask has a flag for each action or, where an action has parts, for each part's values.
 """
 
+import inspect
 import itertools
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import gymnasium
@@ -15,15 +17,15 @@ from gymnasium import spaces
 from gymnasium.envs.toy_text import TaxiEnv
 from gymnasium.wrappers import StickyAction
 
+from mcrl.core.bytecode import names_in
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import Index, show, to_label
 from mcrl.sources.spaces import choices_by_part, list_actions
 from mcrl.sources.worlds import Legal
-from mcrl.sources.wrappers import is_gymnasiums, layers
+from mcrl.sources.wrappers import layers, may_change_actions
 
-KEY = "action_mask"
 NO_MASKS = "If the environment's masks are only advice, pass --no-masks."
-_KEYS = (KEY, "action_masks")
+KEYS = ("action_mask", "action_masks")
 _MOST_KEPT = 10_000
 
 
@@ -39,23 +41,20 @@ class Masks:
         self._read: Callable[[Any], Any] | None = None
         depth = self._find_method()
         depth = self._find_in_observation() if depth is None else depth
-        self._in_info = depth is None
+        self.only_in_info = depth is None
         self._outer = self._layers[: len(self._layers) - 1 if depth is None else depth]
         self._reader: _Reader | None = None
 
-    def are_given(self, info: Any) -> bool:
-        return not self._in_info or self.in_info(info) is not None
-
     def in_info(self, info: Any) -> Any:
-        if not (self._in_info and info) or self._is_advice:
+        if not (self.only_in_info and info) or self._is_advice:
             return None
-        return info.get(KEY, info.get(_KEYS[1]))
+        return info.get(KEYS[0], info.get(KEYS[1]))
 
     def legal(self, observation: Any, info: Any) -> Legal:
         mask = self.in_info(info) if self._read is None else self._read(observation)
         if mask is None:
             return None
-        self._reader = self._reader or _Reader(self._layers, self._outer, self._in_info)
+        self._reader = self._reader or _Reader(self._layers, self._outer, self.only_in_info)
         return self._reader.legal(mask)
 
     @contextmanager
@@ -77,13 +76,11 @@ class Masks:
             wrapper.env = inner
 
     def _find_method(self) -> int | None:
-        holders = [layer for layer in self._layers if hasattr(layer, "action_masks")]
-        if not holders:
-            return None
-        holder = holders[0]
-        is_method = callable(holder.action_masks)
-        self._read = lambda _: holder.action_masks() if is_method else holder.action_masks
-        return self._layers.index(holder)
+        for (depth, layer), name in itertools.product(enumerate(self._layers), KEYS[::-1]):
+            if (member := getattr(layer, name, None)) is not None and _takes_nothing(member):
+                self._read = partial(_published, layer, name)
+                return int(depth)
+        return None
 
     def _find_in_observation(self) -> int | None:
         keys = [_key_in(getattr(layer, "observation_space", None)) for layer in self._layers]
@@ -98,9 +95,22 @@ class Masks:
         return shown + sum(1 for _ in itertools.takewhile(bool, same)) - 1
 
 
+def _takes_nothing(member: Any) -> bool:
+    """Taxi's `action_mask` takes a state, and so is no mask of the present one."""
+    try:
+        return not callable(member) or bool(inspect.signature(member).bind())
+    except (TypeError, ValueError):
+        return False
+
+
+def _published(layer: Any, name: str, observation: Any) -> Any:
+    member = getattr(layer, name)
+    return member() if callable(member) else member
+
+
 def _key_in(space: Any) -> str | None:
     is_dict = isinstance(space, spaces.Dict)
-    return next((key for key in _KEYS if is_dict and key in space.spaces), None)
+    return next((key for key in KEYS if is_dict and key in space.spaces), None)
 
 
 class _Reader:
@@ -112,9 +122,12 @@ class _Reader:
             for layer in outer
             if isinstance(layer, gymnasium.ActionWrapper) and type(layer) is not StickyAction
         ]
+        for layer in filter(may_change_actions, outer):
+            if not _handles_masks(layer):
+                raise _cannot_translate(layer, "leaves the mask as it is")
         if self._translators and in_info:
             for layer in outer[: outer.index(self._translators[-1]) + 1]:
-                if not (is_gymnasiums(type(layer).step) and is_gymnasiums(type(layer).reset)):
+                if _handles_masks(layer):
                     raise _cannot_translate(layer, "may have rewritten the mask in info")
         space = (self._translators[-1].env if self._translators else every_layer[0]).action_space
         self._space, self._actions = space, list_actions(every_layer[0].action_space)
@@ -172,6 +185,11 @@ class _Reader:
             f"{sum(self._sizes):,} flags, 1 where an action is legal and 0 where it is not. "
             "To ignore it, pass --no-masks."
         )
+
+
+def _handles_masks(wrapper: Any) -> bool:
+    methods = filter(inspect.isfunction, vars(type(wrapper)).values())
+    return any(not names_in(method.__code__).mentioned.isdisjoint(KEYS) for method in methods)
 
 
 def _cannot_translate(wrapper: Any, why: str) -> McrlError:

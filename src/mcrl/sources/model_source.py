@@ -13,7 +13,7 @@ from mcrl.models.horizon import starting_at, with_horizon
 from mcrl.models.model import Model
 from mcrl.policies.binding import Binding
 from mcrl.policies.policy import Policy
-from mcrl.sources.base import Sampler, Source, Task, Wants
+from mcrl.sources.base import NeedsEnvironment, NeedsStepping, Sampler, Source, Task, Wants
 from mcrl.sources.compiled import ChainSampler, PlayedSampler
 from mcrl.sources.play import ModelStage
 from mcrl.sources.tabulated import Tabulated, tabulate
@@ -32,16 +32,15 @@ class ModelSource(Source):
         self, model: Model, name: str, env: Any, in_python: Callable[[Any], Source]
     ) -> None:
         self.model, self.name, self._env, self._in_python = model, name, env, in_python
-        self._moves = 0
         self.states, self.actions = model.states, model.actions
         self.state_names, self.layout = model.state_names, model.layout
 
     def identity(self) -> Any:
         return self.model.fingerprint()
 
-    def stepped(self, task: Task) -> Source:
+    def stepped(self, task: Task, reason: NeedsStepping) -> Source:
         """Only a model can be told where to start."""
-        if task.start is None or self._moves:
+        if task.start is None or isinstance(reason, NeedsEnvironment):
             return self._in_python(None)
         self.close()
         return self._in_python(self.model_for(Task(start=task.start)))
@@ -49,16 +48,6 @@ class ModelSource(Source):
     def close(self) -> None:
         if not self.shared:
             self._env.close()
-
-    def move_on(self) -> None:
-        """Play the environment a little, which only a policy that holds it can notice."""
-        self._moves += 1
-        self._env.reset(seed=self._moves)
-        for number in np.random.default_rng(self._moves).integers(1 << 30, size=self._moves % 8):
-            mask = getattr(self._env.unwrapped, "action_masks", lambda: None)()
-            legal = range(len(self.actions)) if mask is None else np.flatnonzero(mask)
-            if any(self._env.step(self.actions[legal[number % len(legal)]])[2:4]):
-                break
 
     def model_for(self, task: Task) -> Model:
         """The model with the task's start and horizon built in."""
@@ -83,8 +72,8 @@ class ModelSource(Source):
     ) -> Sampler:
         model = self.model_for(task)
         acting, evaluated = self.bind_both(task, behavior, target, title)
-        policy, depth, ends = self.checked_policy(model, acting, task)
-        aim = None if evaluated is None else self.checked_policy(model, evaluated, task)[0]
+        policy, depth, ends = checked_policy(model, acting, task)
+        aim = None if evaluated is None else checked_policy(model, evaluated, task)[0]
         reached = depth >= 0
         visited = np.zeros(len(model.states), np.bool_)
         visited[model.observed[reached]] = True
@@ -105,24 +94,23 @@ class ModelSource(Source):
         sampler.plan(length)
         return sampler
 
-    def checked_policy(
-        self, model: Model, binding: Binding, task: Task
-    ) -> tuple[Tabulated, Ints, bool]:
-        """The policy, how soon it reaches each inner state, and whether its episodes always end."""
-        policy = tabulate(binding, model.states, model.legal, self.move_on)
-        depth = reachable(model, policy.matrix)
-        uncovered = (depth >= 0) & ~policy.covered[model.observed]
-        if uncovered.any():
-            raise policy.fault(_nearest(model, depth, uncovered))
-        trapped = (depth >= 0) & ~can_end(model, policy.matrix)
-        if trapped.any() and task.tail() is None:
-            raise NeverEndsError(
-                f"{binding.title} never ends once it reaches state "
-                f"{show(model.states[_nearest(model, depth, trapped)])}, so without a discount "
-                "it has no value. Pass --horizon to make the first steps the task, or a --gamma "
-                "below 1."
-            )
-        return policy, depth, not trapped.any()
+
+def checked_policy(model: Model, binding: Binding, task: Task) -> tuple[Tabulated, Ints, bool]:
+    """The policy, how soon it reaches each inner state, and whether its episodes always end."""
+    policy = tabulate(binding, model.states, model.legal)
+    depth = reachable(model, policy.matrix)
+    uncovered = (depth >= 0) & ~policy.covered[model.observed]
+    if uncovered.any():
+        raise policy.fault(_nearest(model, depth, uncovered))
+    trapped = (depth >= 0) & ~can_end(model, policy.matrix)
+    if trapped.any() and task.tail() is None:
+        raise NeverEndsError(
+            f"{binding.title} never ends once it reaches state "
+            f"{show(model.states[_nearest(model, depth, trapped)])}, so without a discount "
+            "it has no value. Pass --horizon to make the first steps the task, or a --gamma "
+            "below 1."
+        )
+    return policy, depth, not trapped.any()
 
 
 def _nearest(model: Model, depth: Ints, among: Flags) -> int:

@@ -9,7 +9,7 @@ from typing import Any
 import gymnasium
 
 from mcrl.core.errors import McrlError
-from mcrl.core.generators import Generators
+from mcrl.core.generators import global_states, starting_from
 from mcrl.core.labels import Label, parts, show, to_label
 from mcrl.core.seeds import derive
 from mcrl.core.user_code import blame, is_reference, load_reference, name_of, without_addresses
@@ -56,22 +56,35 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class _Seeded:
-    """A function that makes a source. Whatever it draws at random follows from the run's seed, so
-    that every worker makes the same one."""
+class _Maker:
+    """Makes a source from fixed states of the global generators, so that whatever it draws at
+    random is the same on every worker."""
 
     make: Callable[[], Any]
-    seed: int
+    states: dict[str, Any]
 
     def __call__(self) -> Any:
-        with Generators().seeded(derive(self.seed, "source"), {"": self.make}):
+        with starting_from(self.states, self.make):
             return self.make()
 
 
-def open_source(given: Any, reading: Reading, seed: int) -> Source:
-    name = ""
+# The global generators that each file's own code has seeded or drawn from, as it left them.
+_left_by_file: dict[str, dict[str, Any]] = {}
+
+
+def _load(reference: str, states: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    with starting_from(states, None) as moved:
+        given = load_reference(reference)
+    moved.pop("entropy", None)
+    return given, states | _left_by_file.setdefault(getattr(given, "__module__", reference), moved)
+
+
+def open_source(given: Any, reading: Reading, seed: int, *, is_seed_given: bool = True) -> Source:
+    """Given no seed, a function that makes the source finds the global generators as they are."""
+    name, as_they_stand = "", callable(given) and not is_seed_given
+    states = global_states(derive(seed, "source"), as_they_stand=as_they_stand)
     if is_reference(given):
-        given, name = _Seeded(partial(load_reference, given), seed)(), given
+        name, (given, states) = given, _load(given, states)
     if is_log(given):
         reading.refuse("a log", "env_args", "bins", "features", "set_state", "masks")
         return LogSource(read_log(given, columns=reading.columns, one_step=reading.one_step))
@@ -85,10 +98,10 @@ def open_source(given: Any, reading: Reading, seed: int) -> Source:
                 f"Cannot tell what kind of file {name} is. A log ends in .csv, .tsv, .parquet, "
                 ".jsonl or .xlsx."
             )
-        given, again = _Seeded(partial(gym_world.make, name, env_args), seed)()
-        factory = _Seeded(again, seed)
+        given, again = _Maker(partial(gym_world.make, name, env_args), states)()
+        factory = _Maker(again, states)
     elif callable(given) and not isinstance(given, gymnasium.Env):
-        name, factory = name or name_of(given), _Seeded(partial(given, **env_args), seed)
+        name, factory = name or name_of(given), _Maker(partial(given, **env_args), states)
         try:
             given = factory()
         except McrlError:

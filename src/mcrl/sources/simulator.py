@@ -212,7 +212,7 @@ class SimulatorWorld(World):
             and all(isinstance(c, int) and 0 <= c < n for c, n in zip(cells, shape, strict=True))
         )
 
-    def restricts_actions(self, info: Any) -> bool:
+    def restricts_actions(self) -> bool:
         return self.simulator.legal_actions is not None
 
     def legal(self, state: Any, info: Any = None) -> Legal:

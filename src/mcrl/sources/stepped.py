@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
@@ -18,7 +19,7 @@ from mcrl.core.user_code import unshared
 from mcrl.policies.binding import Binding
 from mcrl.policies.bins import Grid
 from mcrl.policies.policy import Policy
-from mcrl.policies.rules import FeatureRule, Rule
+from mcrl.policies.rules import UNIFORM, FeatureRule, Rule, TableRule
 from mcrl.sources.actors import PolicyActor
 from mcrl.sources.base import Sampler, Source, Task, Wants, mark_uncovered
 from mcrl.sources.features import Features
@@ -66,13 +67,31 @@ class SteppedSource(Source):
                     f"{title} was learned with {bins}, and these bins are {grid.counts}. Leave "
                     "--bins out: the file carries its own."
                 )
-        elif rule.table is not None:
-            for state in (each for each in rule.table.states if not grid.has_cell(plain(each))):
-                raise McrlError(
-                    f"{title} lists state {show(state)}, which is no cell of --bins {grid.counts}. "
-                    "Pass the bins that it was made for."
-                )
+            return binding
+        if rule.table is not None:
+            self._check_cells(rule.table, grid, title)
         return binding
+
+    def _check_cells(self, table: TableRule, grid: Grid, title: str) -> None:
+        """For a table that does not carry its bins. One that was learned with these has rows for
+        the cells that random play meets first."""
+        listed = TableRule(dict.fromkeys(map(plain, table.states)))
+        if strangers := [state for state in listed.states if not grid.has_cell(state)]:
+            problem = f"lists state {show(strangers[0])}, which is no cell of"
+        elif (
+            table.otherwise is UNIFORM
+            and listed.states
+            and all(listed.row_of(cell) is None for cell in self._commonest_cells(grid))
+        ):
+            problem = "has no row for the commonest cells of"
+        else:
+            return
+        raise McrlError(
+            f"{title} {problem} --bins {grid.counts}. Pass the bins that it was made for."
+        )
+
+    def _commonest_cells(self, grid: Grid) -> list[Label]:
+        return [cell for cell, _ in Counter(self.world.survey(300, grid)).most_common(3)]
 
     def require_states(self, why: str) -> Callable[[Any], Label]:
         """The function that labels an observation."""
@@ -116,9 +135,8 @@ class SteppedSource(Source):
         if isinstance(label, Features) and any(b.sees_observations for b in bindings):
             label = _on_a_copy(label)
         move = self.mover(task)
-        for binding in bindings:
-            weighed = evaluated is not None or wants.propensities
-            rehearse(self.world, label or _no_label, move, binding, weighed)
+        for binding in bindings if evaluated is not None or wants.propensities else ():
+            rehearse(self.world, label or _no_label, move, binding)
         return SteppedSampler(self.world, label, move, task, acting, evaluated, wants)
 
 
@@ -178,8 +196,6 @@ class SteppedSampler(Sampler):
                 stepper.play(
                     actor.act, self.cutoff, self._batch(left, seed, stepper, actor), self.move
                 )
-                for binding in actor.to_reset:
-                    binding.put_away()
             left = left[len(stepper.counted) :]
             yield self._finish(stepper, actor)
             stepper.clear()

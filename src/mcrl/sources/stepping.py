@@ -16,7 +16,7 @@ from mcrl.core.limits import MAX_REWARD, check_pairs
 from mcrl.core.seeds import derive
 from mcrl.core.user_code import blame
 from mcrl.sources.faults import bad_reward, no_legal_action
-from mcrl.sources.masks import KEY
+from mcrl.sources.masks import KEYS
 from mcrl.sources.worlds import Legal, World
 
 # (state's number, its label, the observation, the step, a draw from [0, 1), the legal actions)
@@ -94,7 +94,8 @@ class Stepper:
         world, ids, labels, rewards = self.world, self.index.ids, self.labels, self.rewards
         step, natives, is_label = world.stepper(), world.native_actions, self._is_label
         add_state, add_action, add_reward = self.states.append, self.actions.append, rewards.append
-        always_restricted, mask_key, unit = world.restricts_actions(None), KEY, self._random.random
+        always_restricted, (key, other_key) = world.restricts_actions(), KEYS
+        unit = self._random.random
         first_window, last_window = int(min(cutoff.window, cutoff.patience)), cutoff.window
         for number in numbers:
             elapsed = self._random.randrange(last_window) if at_any_step else 0
@@ -106,10 +107,7 @@ class Stepper:
                 self._world_seed = None
                 if move is not None:
                     observation, info = move(unit(), observation, info)
-                restricted, legal = (
-                    always_restricted or (info and world.restricts_actions(info)),
-                    None,
-                )
+                restricted, legal = always_restricted, None
                 cut_next = world.timer() if cutoff.is_horizon else None
                 t, pause = 0, 0
                 while True:
@@ -129,7 +127,7 @@ class Stepper:
                         state = ids[label]  # as it is, which spares converting every observation
                     except (KeyError, TypeError):
                         state = self._meet(label)
-                    if restricted or (info and mask_key in info):
+                    if restricted or (info and (key in info or other_key in info)):
                         restricted, legal = True, self._legal(state, observation, info)
                     action = act(state, labels[state], observation, t, unit(), legal)
                     observation, reward, terminated, truncated, info = step(natives[action])

@@ -1,6 +1,6 @@
 """Policies as matrices over numbered states, for the compiled samplers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,8 +12,9 @@ from mcrl.core.figures import counted
 from mcrl.core.labels import Label, Timed, plain
 from mcrl.policies.binding import Binding
 from mcrl.policies.memory import DRAWS, Unsteady, steady_answers
-from mcrl.policies.rules import TableRule
-from mcrl.sources.base import NeedsStepping
+from mcrl.policies.resets import reads_environment
+from mcrl.policies.rules import FunctionRule, TableRule
+from mcrl.sources.base import NeedsEnvironment, NeedsStepping
 from mcrl.sources.faults import never_taken, no_legal_action
 
 
@@ -58,21 +59,17 @@ class Tabulated:
         return self.binding.uncovered(label)
 
 
-def tabulate(
-    binding: Binding,
-    states: Sequence[Label],
-    legal: Flags,
-    move_on: Callable[[], None] | None = None,
-) -> Tabulated:
-    """`move_on` plays the user's own environment a little further, if there is one."""
+def tabulate(binding: Binding, states: Sequence[Label], legal: Flags) -> Tabulated:
     if not binding.sees_observations:
         return Tabulated(binding, states, legal, binding.matrix(states, legal))
+    if isinstance(binding.rule, FunctionRule) and reads_environment(binding.rule.function):
+        raise NeedsEnvironment(f"{binding.title} reads the environment, not only the observation")
 
     def ask(some: Ints) -> Floats:
         return binding.matrix([states[row] for row in some.tolist()], legal[some])
 
     try:
-        matrix = steady_answers(binding.rule, ask, len(states), move_on)
+        matrix = steady_answers(binding.rule, ask, len(states))
     except Unsteady as reason:
         mend = (
             "Have it return probabilities, and it can be compiled." if str(reason) == DRAWS else ""

@@ -13,6 +13,8 @@ from mcrl.core.generators import Generators, Turns
 from mcrl.core.labels import Label
 from mcrl.core.user_code import blame
 
+_MOST_SURVEYED = 300
+
 Legal = tuple[int, ...] | None  # the legal actions' numbers, or None where all are
 
 
@@ -45,11 +47,14 @@ class World:
         """The observation and the info. Without a seed, the random stream goes on."""
         raise NotImplementedError
 
+    def repeats_unless_seeded(self) -> bool:
+        return False
+
     def stepper(self) -> Callable[[Any], tuple[Any, Any, Any, Any, Any]]:
         raise NotImplementedError
 
-    def restricts_actions(self, info: Any) -> bool:
-        """Whether `legal` must be asked at every step of the episode that began with `info`."""
+    def restricts_actions(self) -> bool:
+        """Whether `legal` must be asked even where `info` holds no mask."""
         return False
 
     def legal(self, observation: Any, info: Any) -> Legal:
@@ -70,7 +75,7 @@ class World:
 
     def examples(self, count: int) -> list[Any]:
         """Observations that are the same in every run."""
-        return self.survey(count, lambda observation: observation)
+        return self.survey(min(count, _MOST_SURVEYED), lambda observation: observation)
 
     def survey(self, steps: int, take: Callable[[Any], Any]) -> list[Any]:
         """What `take` makes of each observation under random play, from a fixed seed."""

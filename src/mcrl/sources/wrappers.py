@@ -1,12 +1,16 @@
 """What an environment's wrappers do, as far as their classes show it."""
 
-import dis
 import inspect
+import math
 from collections.abc import Iterator
 from typing import Any
 
 import gymnasium
 from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
+
+from mcrl.core.bytecode import names_in, passes_on, times_read
+
+_SEEDING = {"np_random_seed", "default_rng", "RandomState", "Random", "manual_seed"}
 
 
 def wrappers(env: Any) -> Iterator[Any]:
@@ -27,12 +31,12 @@ def time_limits(env: Any) -> list[Any]:
 
 
 def first_to_matter(env: Any) -> Any:
-    """The environment less the outer wrappers that would only pass calls on. Gymnasium's usual
-    three cost a tenth of a cheap step."""
+    """The environment less the outer wrappers that would only pass calls on. Each costs a
+    thirtieth of a cheap step."""
     for wrapper in wrappers(env):
         kind, base = type(wrapper), gymnasium.Wrapper
         is_idle = (
-            kind in (TimeLimit, OrderEnforcing)
+            kind is OrderEnforcing
             or (kind is PassiveEnvChecker and wrapper.checked_step)
             or (kind.step is base.step and kind.reset is base.reset)
         )
@@ -66,12 +70,27 @@ def only_passes_seed_on(env: Any) -> bool:
 def _reads_seed_once(reset: Any) -> bool:
     if not inspect.isfunction(reset) or hasattr(reset, "__wrapped__"):
         return False
-    holders = {"seed", inspect.getfullargspec(reset).varkw}
-    uses = [
-        name
-        for each in dis.get_instructions(reset)
-        if "_FAST" in each.opname or "_DEREF" in each.opname or "CLOSURE" in each.opname
-        for name in (each.argval if isinstance(each.argval, tuple) else [each.argval])
-        if name in holders
-    ]
-    return len(uses) == len(set(uses))
+    if not names_in(reset.__code__).mentioned.isdisjoint(_SEEDING):
+        return False
+    holders = ("seed", inspect.getfullargspec(reset).varkw)
+    return all(times_read(reset.__code__, name) <= 1 for name in holders if name)
+
+
+def may_change_actions(wrapper: Any) -> bool:
+    """Whether its own `step` may hand the environment another action than it was given."""
+    step = type(wrapper).step
+    if is_gymnasiums(step) or not inspect.isfunction(step) or step.__code__.co_argcount < 2:
+        return False
+    return not passes_on(step.__code__, step.__code__.co_varnames[1], "step")
+
+
+class MovedLimit(int):
+    """A time limit that reads as the user set it, but is reached only at `falls_at`."""
+
+    falls_at = math.inf
+
+    def __le__(self, elapsed: int) -> bool:  # which `elapsed >= limit` calls
+        return elapsed >= self.falls_at
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return int, (int(self),)

@@ -52,7 +52,9 @@ def known_model(env: Any) -> Model | None:
 def _is_patched(env: Any) -> bool:
     """Whether a method, or a function of its module, has been replaced. Masks count as one."""
     kind = type(env)
-    if any(callable(getattr(kind, name, None)) or name == "action_masks" for name in vars(env)):
+    if any(
+        callable(getattr(kind, name, None)) or name.startswith("action_mask") for name in vars(env)
+    ):
         return True
     members = [*vars(kind).values(), *vars(sys.modules[kind.__module__]).values()]
     functions = (member for member in members if isinstance(member, FunctionType))
