@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from mcrl.core.layout import Layout
+from mcrl.report.data import ControlData, ResultData, SolutionData
 from mcrl.report.states import Choices, choices, task_kind
-from mcrl.results.types import Control, Result, Solution
 
 DEALER_CARDS = ("A", *map(str, range(2, 11)))
 HANDS = ("No usable ace", "Usable ace")
@@ -22,9 +22,9 @@ class Chart:
     lines: list[str]
 
 
-def text_chart(result: Result) -> Chart | None:
+def text_chart(result: ResultData) -> Chart | None:
     kind = task_kind(result)
-    if not isinstance(result, Control | Solution) or kind not in ("blackjack", "grid"):
+    if not isinstance(result, ControlData | SolutionData) or kind not in ("blackjack", "grid"):
         return None
     assert result.layout is not None
     if kind == "grid" and max(len(result.layout.cells), len(result.layout.cells[0])) > _WIDEST_GRID:

@@ -4,9 +4,10 @@ import json
 import shlex
 from typing import Any
 
+from mcrl.report.data import RecordingData as Recording
+from mcrl.report.data import ResultData as Result
 from mcrl.report.text import printable
 from mcrl.report.wording import command_of
-from mcrl.results.types import Recording, Result
 
 # On a command line these are names. Any other value was a Python object.
 _NAMES = ("source", "policy", "behavior", "baseline", "features", "set_state")

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import polars as pl
 
 from mcrl.core.figures import counted
+from mcrl.report.data import ComparisonData, ResultData
 from mcrl.report.states import key_columns
 from mcrl.report.text import printable
-from mcrl.results.types import Comparison, Result
 
 NO_VALUE = "-"
 
@@ -21,11 +21,11 @@ class Excerpt:
     labels: int  # how many of the first columns hold labels. The rest hold numbers
 
 
-def table_excerpt(result: Result, most_rows: int, longest_label: int) -> Excerpt | None:
+def table_excerpt(result: ResultData, most_rows: int, longest_label: int) -> Excerpt | None:
     table = result.table
     if table is None or table.is_empty():
         return None
-    if isinstance(result, Comparison):
+    if isinstance(result, ComparisonData):
         return excerpt("Values", table, most_rows, longest_label)
     title = "Values by state and action" if "action" in table.columns else "Values by state"
     return excerpt(title, table, most_rows, longest_label)

@@ -12,13 +12,13 @@ from mcrl.core.files import PathLike, atomic_write, check_writable
 from mcrl.report import markup
 from mcrl.report.charts import text_chart
 from mcrl.report.command import python_only, repeating_command
+from mcrl.report.data import ComparisonData, EstimateData, ResultData
 from mcrl.report.excerpt import NO_VALUE, excerpt, table_excerpt
 from mcrl.report.markup import element
 from mcrl.report.plot import fitting_kind, has_history, kinds_for, plot
 from mcrl.report.states import task_kind
 from mcrl.report.text import printable
 from mcrl.report.wording import Summary, command_of, comparison_of, level, summarise
-from mcrl.results.types import Comparison, Estimate, Result
 
 _NOTEBOOK_ROWS, _PAGE_ROWS, _LONGEST_LABEL, _LONGEST_SETTING = 10, 500, 60, 300
 _PIXELS_PER_INCH, _SHARPNESS = 100, 1.6
@@ -37,7 +37,7 @@ _CAPTIONS = {
 _COMPARISON_CAPTION = "Each policy's value, and the difference between them, with intervals."
 
 
-def fragment(result: Result) -> str:
+def fragment(result: ResultData) -> str:
     summary, chart = summarise(result), text_chart(result)
     parts = [
         element("p", summary.answer, "answer"),
@@ -54,7 +54,7 @@ def fragment(result: Result) -> str:
     return f'<style>{_style("summary")}</style><div class="{classes}">{"".join(parts)}</div>'
 
 
-def write_page(result: Result, out: PathLike) -> None:
+def write_page(result: ResultData, out: PathLike) -> None:
     check_writable(out)
     summary = summarise(result)
     sections = {
@@ -96,10 +96,10 @@ def _style(name: str) -> str:
     return files("mcrl.report").joinpath(f"{name}.css").read_text(encoding="utf-8")
 
 
-def _certainty(result: Result, summary: Summary) -> str:
+def _certainty(result: ResultData, summary: Summary) -> str:
     meaning = ""
-    if isinstance(result, Estimate) and result.low is not None:
-        what = "difference" if isinstance(result, Comparison) else "value"
+    if isinstance(result, EstimateData) and result.low is not None:
+        what = "difference" if isinstance(result, ComparisonData) else "value"
         text = (
             f"The {level(result)} is built to hold the true {what} in at least "
             f"{100 * result.confidence:g}% of runs like this one, if episodes are independent."
@@ -108,7 +108,7 @@ def _certainty(result: Result, summary: Summary) -> str:
     return meaning + markup.facts(summary.findings) + markup.messages(summary.notes, "notes")
 
 
-def _pictures(result: Result) -> Iterator[str]:
+def _pictures(result: ResultData) -> Iterator[str]:
     if (comparison := comparison_of(result)) is not None:
         yield _figure(comparison, None, _COMPARISON_CAPTION)
     first = fitting_kind(result)
@@ -124,7 +124,7 @@ def _pictures(result: Result) -> Iterator[str]:
             yield _figure(result, kind, caption)
 
 
-def _figure(result: Result, kind: str | None, caption: str) -> str:
+def _figure(result: ResultData, kind: str | None, caption: str) -> str:
     figure, png = plot(result, kind), io.BytesIO()
     figure.savefig(png, format="png", dpi=_PIXELS_PER_INCH * _SHARPNESS, facecolor="white")
     width, height = (round(_PIXELS_PER_INCH * inches) for inches in figure.get_size_inches())
@@ -135,7 +135,7 @@ def _figure(result: Result, kind: str | None, caption: str) -> str:
     )
 
 
-def _tables(result: Result) -> str:
+def _tables(result: ResultData) -> str:
     shown = table_excerpt(result, _PAGE_ROWS, _LONGEST_LABEL)
     html = markup.table(shown)
     if shown is not None and any(NO_VALUE in row[shown.labels :] for row in shown.rows):
@@ -147,7 +147,7 @@ def _tables(result: Result) -> str:
     return html
 
 
-def _repeating(result: Result, summary: Summary) -> str:
+def _repeating(result: ResultData, summary: Summary) -> str:
     html = markup.facts(summary.run)
     if (command := repeating_command(result)) is not None:
         html += element("pre", command, "command")

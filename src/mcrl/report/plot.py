@@ -10,8 +10,8 @@ import polars as pl
 from mcrl.core.errors import McrlError
 from mcrl.core.files import PathLike, atomic_write, check_writable
 from mcrl.core.labels import show
+from mcrl.report.data import ComparisonData, ControlData, EstimateData, ResultData, SolutionData
 from mcrl.report.states import state_table, task_kind
-from mcrl.results.types import Comparison, Control, Estimate, Result, Solution
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -31,17 +31,17 @@ def check_plot_path(path: PathLike) -> None:
     check_writable(path)
 
 
-def kinds_for(result: Result) -> list[str]:
+def kinds_for(result: ResultData) -> list[str]:
     """The kinds of picture that the result has the data for."""
     has_states = state_table(result) is not None
     applies = {
-        "values": has_states or isinstance(result, Comparison),
+        "values": has_states or isinstance(result, ComparisonData),
         "policy": _has_policy(result),
     }
-    if isinstance(result, Estimate):
+    if isinstance(result, EstimateData):
         applies |= {
             "convergence": _has_rows(result.history),
-            "learning": isinstance(result, Control) and _has_rows(result.curve),
+            "learning": isinstance(result, ControlData) and _has_rows(result.curve),
             "returns": _has_rows(result.sample),
             "weights": _has_rows(result.sample) and result.estimator is not None,
             "estimators": bool(result.estimates),
@@ -49,7 +49,7 @@ def kinds_for(result: Result) -> list[str]:
     return [kind for kind in KINDS if applies.get(kind)]
 
 
-def fitting_kind(result: Result) -> str | None:
+def fitting_kind(result: ResultData) -> str | None:
     """The kind that says most about the result, if it has any."""
     kinds = kinds_for(result)
     if task_kind(result) == "racetrack" and _has_rows(result.trajectories):
@@ -59,13 +59,15 @@ def fitting_kind(result: Result) -> str | None:
     return kinds[0] if kinds else None
 
 
-def has_history(result: Result) -> bool:
+def has_history(result: ResultData) -> bool:
     """Whether the run was long enough for its convergence to make a curve."""
-    return isinstance(result, Estimate) and result.history is not None and len(result.history) > 2
+    return (
+        isinstance(result, EstimateData) and result.history is not None and len(result.history) > 2
+    )
 
 
 def plot(
-    result: Result,
+    result: ResultData,
     kind: str | None = None,
     *,
     ax: "Axes | None" = None,
@@ -103,18 +105,18 @@ def _has_rows(frame: pl.DataFrame | None) -> bool:
     return frame is not None and not frame.is_empty()
 
 
-def _has_policy(result: Result) -> bool:
+def _has_policy(result: ResultData) -> bool:
     if state_table(result) is None:
         return False
-    if isinstance(result, Control):
+    if isinstance(result, ControlData):
         return result.table is not None and bool(result.table["greedy"].any())
     pictured = task_kind(result) and (_has_rows(result.chart) or _has_rows(result.trajectories))
-    return bool(pictured) or (isinstance(result, Solution) and result.optimal)
+    return bool(pictured) or (isinstance(result, SolutionData) and result.optimal)
 
 
-def _checked_kind(result: Result, kind: str | None, beside: bool) -> str:
+def _checked_kind(result: ResultData, kind: str | None, beside: bool) -> str:
     kinds = kinds_for(result)
-    if beside and isinstance(result, Estimate) and kind in (None, "estimators"):
+    if beside and isinstance(result, EstimateData) and kind in (None, "estimators"):
         return "estimators"
     if (fitting := fitting_kind(result)) is None:
         raise McrlError("This result has nothing to draw. Plot one of predict, compare or control.")
@@ -125,7 +127,7 @@ def _checked_kind(result: Result, kind: str | None, beside: bool) -> str:
     raise McrlError(f"{problem}. The kinds that apply to it are: {', '.join(kinds)}.")
 
 
-def _drawing(result: Result, kind: str, overview: bool) -> Callable[..., None]:
+def _drawing(result: ResultData, kind: str, overview: bool) -> Callable[..., None]:
     from mcrl.report.pictures import (
         blackjack,
         curves,
@@ -138,7 +140,7 @@ def _drawing(result: Result, kind: str, overview: bool) -> Callable[..., None]:
 
     task = task_kind(result)
     drawings: dict[str, Callable[..., None]] = {
-        "values": intervals.comparison if isinstance(result, Comparison) else tabular.values,
+        "values": intervals.comparison if isinstance(result, ComparisonData) else tabular.values,
         "policy": tabular.policy,
         "convergence": curves.convergence,
         "learning": curves.learning,
@@ -159,7 +161,7 @@ def _drawing(result: Result, kind: str, overview: bool) -> Callable[..., None]:
 
 
 def _check_options(
-    result: Result, kind: str, draw: Callable[..., None], options: dict[str, Any]
+    result: ResultData, kind: str, draw: Callable[..., None], options: dict[str, Any]
 ) -> None:
     known = ["title", *list(inspect.signature(draw).parameters)[2:]]
     for name in options:

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from mcrl.results.types import Comparison, Control, Result, Solution
+from mcrl.report.data import ComparisonData, ControlData, ResultData, SolutionData
 
 State = tuple[Any, ...]  # a row's state columns, less `step`
 Choices = dict[State, dict[Any, float]]
@@ -23,13 +23,15 @@ def state_columns(frame: pl.DataFrame) -> list[str]:
     return [name for name in key_columns(frame) if name not in ("step", "action")]
 
 
-def state_table(result: Result) -> pl.DataFrame | None:
+def state_table(result: ResultData) -> pl.DataFrame | None:
     """The result's table, if its rows are states and there are any."""
     table = result.table
-    return None if table is None or table.is_empty() or isinstance(result, Comparison) else table
+    return (
+        None if table is None or table.is_empty() or isinstance(result, ComparisonData) else table
+    )
 
 
-def task_kind(result: Result) -> str | None:
+def task_kind(result: ResultData) -> str | None:
     """The kind of the result's layout, if its states have the form that the layout describes."""
     table = state_table(result)
     if result.layout is None or table is None:
@@ -47,29 +49,29 @@ def at_step(frame: pl.DataFrame, step: int | None = None) -> pl.DataFrame:
     return frame.filter(pl.col("step") == wanted).drop("step")
 
 
-def state_values(result: Result, step: int | None = None) -> pl.DataFrame:
+def state_values(result: ResultData, step: int | None = None) -> pl.DataFrame:
     """The table at one step, less rows without a value. Control's Q becomes the greedy V."""
     assert result.table is not None
     table = result.table.drop_nulls("value")
-    if isinstance(result, Control):
+    if isinstance(result, ControlData):
         table = table.filter("greedy").drop("action")
     return at_step(table, step)
 
 
-def policy_frame(result: Result) -> pl.DataFrame | None:
+def policy_frame(result: ResultData) -> pl.DataFrame | None:
     """The state, action and probability. States that learned nothing have no row."""
     if result.chart is not None:
         return result.chart
-    if isinstance(result, Control) and result.table is not None:
+    if isinstance(result, ControlData) and result.table is not None:
         chosen = result.table.filter("greedy")
-    elif isinstance(result, Solution) and result.optimal:
+    elif isinstance(result, SolutionData) and result.optimal:
         chosen = result.policy.table
     else:
         return None
     return chosen.select(*key_columns(chosen), probability=pl.lit(1.0))
 
 
-def choices(result: Result, step: int | None = None) -> Choices:
+def choices(result: ResultData, step: int | None = None) -> Choices:
     """Each state's actions, with their probabilities."""
     found: Choices = defaultdict(dict)
     if (frame := policy_frame(result)) is not None:

@@ -9,10 +9,10 @@ from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.text import Text
 
 from mcrl.report.charts import text_chart
+from mcrl.report.data import ResultData
 from mcrl.report.excerpt import Excerpt, table_excerpt
 from mcrl.report.text import encodable, printable
 from mcrl.report.wording import summarise
-from mcrl.results.types import Result
 
 _ROWS, _LONGEST_LABEL, _SHORTEST_LABEL = 8, 40, 6
 _HEADING_WIDTH, _GAP = 11, "  "
@@ -24,17 +24,17 @@ def safe_text(message: str, style: str = "") -> Text:
     return Text("\n".join(map(printable, message.expandtabs(4).split("\n"))), style)
 
 
-def renderable(result: Result) -> RenderableType:
+def renderable(result: ResultData) -> RenderableType:
     return _Summary(result)
 
 
-def show(result: Result, console: Console | None = None) -> None:
+def show(result: ResultData, console: Console | None = None) -> None:
     """Print the summary. In a pipe or a file each sentence stays on one line, for grep."""
     console = console or Console()
     console.print(renderable(result), soft_wrap=not console.is_terminal)
 
 
-def plain_text(result: Result) -> str:
+def plain_text(result: ResultData) -> str:
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
     lines = _lines(result, _PLAIN_WIDTH, encoding)
     return "\n".join((line.lead + line.text).rstrip() for line in lines)
@@ -55,7 +55,7 @@ class _Line:
 
 @dataclass(frozen=True)
 class _Summary:
-    result: Result
+    result: ResultData
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         # Soft wrapping leaves long lines to the terminal, or whole in a pipe.
@@ -72,7 +72,7 @@ class _Summary:
                 lead = " " * len(lead)
 
 
-def _lines(result: Result, width: int, encoding: str) -> Iterator[_Line]:
+def _lines(result: ResultData, width: int, encoding: str) -> Iterator[_Line]:
     def fact(heading: str, text: str, style: str = "dim") -> _Line:
         return _Line(encodable(text, encoding), heading=heading, heading_style=style)
 

@@ -5,21 +5,28 @@ from dataclasses import dataclass
 from pathlib import PurePath
 
 from mcrl.core.figures import counted, figure, interval
-from mcrl.report.text import printable
-from mcrl.results.types import (
-    Comparison,
-    Control,
-    Estimate,
-    Prediction,
-    Recording,
-    Result,
-    Solution,
+from mcrl.report.data import (
+    ComparisonData,
+    ControlData,
+    EstimateData,
+    PredictionData,
+    RecordingData,
+    ResultData,
+    SolutionData,
 )
+from mcrl.report.text import printable
 
 Fact = tuple[str, str]  # a heading, and what is said under it
 
 _LONGEST_NAME = 200
 _LONGEST_MESSAGE = 2000
+_COMMANDS = {
+    PredictionData: "predict",
+    ComparisonData: "compare",
+    ControlData: "control",
+    SolutionData: "solve",
+    RecordingData: "record",
+}
 
 
 @dataclass(frozen=True)
@@ -34,11 +41,11 @@ class Summary:
     notes: list[str]
 
 
-def summarise(result: Result) -> Summary:
+def summarise(result: ResultData) -> Summary:
     comparison = comparison_of(result)
     return Summary(
         answer=printable(_answer(result), _LONGEST_MESSAGE),
-        findings=_facts(_findings(result) if isinstance(result, Estimate) else []),
+        findings=_facts(_findings(result) if isinstance(result, EstimateData) else []),
         run=_facts(_run(result)),
         warnings=_lines(result.warnings),
         advice=_lines(comparison.advice if comparison else []),
@@ -46,23 +53,22 @@ def summarise(result: Result) -> Summary:
     )
 
 
-def comparison_of(result: Result) -> Comparison | None:
+def comparison_of(result: ResultData) -> ComparisonData | None:
     """The result itself, or what control on a log found on the episodes held out."""
-    if isinstance(result, Control):
+    if isinstance(result, ControlData):
         return result.comparison
-    return result if isinstance(result, Comparison) else None
+    return result if isinstance(result, ComparisonData) else None
 
 
-def command_of(result: Result) -> str:
-    commands = {Comparison: "compare", Control: "control", Solution: "solve", Recording: "record"}
-    return commands.get(type(result), "predict")
+def command_of(result: ResultData) -> str:
+    return next(name for kind, name in _COMMANDS.items() if isinstance(result, kind))
 
 
-def level(result: Estimate) -> str:
+def level(result: EstimateData) -> str:
     return f"{100 * result.confidence:g}% interval"
 
 
-def titled(what: str, result: Result, step: int | None = None, by_state: bool = False) -> str:
+def titled(what: str, result: ResultData, step: int | None = None, by_state: bool = False) -> str:
     """A picture's heading. One that is `by_state` has room for a single step of a horizon."""
     source = PurePath(result.source).name if result.path == "log" else result.source
     if step is not None:
@@ -80,52 +86,52 @@ def _facts(facts: list[Fact]) -> list[Fact]:
     return [(heading, printable(text, _LONGEST_MESSAGE)) for heading, text in facts]
 
 
-def _answer(result: Result) -> str:
-    if isinstance(result, Comparison):
+def _answer(result: ResultData) -> str:
+    if isinstance(result, ComparisonData):
         return result.sentence
-    if isinstance(result, Recording):
+    if isinstance(result, RecordingData):
         size = f"{counted(result.episodes, 'episode')} ({counted(result.steps, 'row')})"
         return f"Wrote {size} to {result.out}."
     value, subject = getattr(result, "value", None), _subject(result)
-    if isinstance(result, Control) and value is None and not result.ends:
+    if isinstance(result, ControlData) and value is None and not result.ends:
         return f"{subject} has no value, because its episodes can go on for ever."
-    if isinstance(result, Control) and value is None and result.interrupted:
+    if isinstance(result, ControlData) and value is None and result.interrupted:
         known = "" if result.exact is None else f", but is worth exactly {figure(result.exact)}"
         return f"The run was stopped. The policy so far was not evaluated{known}."
     if value is None:
         return f"{subject} has no estimate from these episodes."
-    if isinstance(result, Estimate):
+    if isinstance(result, EstimateData):
         low, high = result.low, result.high
         ends = interval(low, high, result.confidence)
         return f"{subject} is worth {figure(value, low, high)} per episode ({ends})."
     return f"{subject} is worth exactly {figure(value)} per episode."
 
 
-def _subject(result: Result) -> str:
-    if isinstance(result, Control):
+def _subject(result: ResultData) -> str:
+    if isinstance(result, ControlData):
         return "The learned policy"
-    if isinstance(result, Solution) and result.optimal:
+    if isinstance(result, SolutionData) and result.optimal:
         return "The optimal policy"
     is_logging = result.path == "log" and getattr(result, "estimator", None) is None
     return "The logging policy" if is_logging else "The policy"
 
 
-def _findings(result: Estimate) -> list[Fact]:
+def _findings(result: EstimateData) -> list[Fact]:
     facts = []
     if result.exact is not None:
         facts.append(("Exact", _exact(result, result.exact)))
-    if isinstance(result, Control):
+    if isinstance(result, ControlData):
         facts += _learning(result)
     if result.low is not None and None not in result.return_range:
         facts.append(("Interval", _assumption(result)))
-    if isinstance(result, Prediction) and _holds(result, result.value) is False:
+    if isinstance(result, PredictionData) and _holds(result, result.value) is False:
         facts.append(("Estimate", "outside its own interval, which is the better guide"))
     if result.estimator is not None:
         facts += [("Estimator", result.estimator), ("Weights", _weights(result))]
     return facts
 
 
-def _holds(result: Estimate, number: float | None) -> bool | None:
+def _holds(result: EstimateData, number: float | None) -> bool | None:
     """Whether the interval holds the number, to rounding. None if either is lacking."""
     if number is None or result.low is None or result.high is None:
         return None
@@ -133,12 +139,12 @@ def _holds(result: Estimate, number: float | None) -> bool | None:
     return result.low - rounding <= number <= result.high + rounding
 
 
-def _exact(result: Estimate, exact: float) -> str:
+def _exact(result: EstimateData, exact: float) -> str:
     places = {True: ", inside the interval", False: ", outside the interval", None: ""}
     return figure(exact) + places[_holds(result, exact)]
 
 
-def _assumption(result: Estimate) -> str:
+def _assumption(result: EstimateData) -> str:
     low, high = result.return_range
     span = f"{figure(low)} to {figure(high)}"
     if result.range_origin == "model" and figure(low) == figure(high):
@@ -156,7 +162,7 @@ def _assumption(result: Estimate) -> str:
     return text
 
 
-def _weights(result: Estimate) -> str:
+def _weights(result: EstimateData) -> str:
     def rounded(number: float | None) -> str:
         if number is None:
             return "unknown"
@@ -168,7 +174,7 @@ def _weights(result: Estimate) -> str:
     )
 
 
-def _learning(result: Control) -> list[Fact]:
+def _learning(result: ControlData) -> list[Fact]:
     facts = []
     if result.optimum is not None:
         text = figure(result.optimum)
@@ -196,7 +202,7 @@ def _spread(run_values: list[float | None]) -> str:
     ) + f"; {lacking:,} without a value" * (lacking > 0)
 
 
-def _run(result: Result) -> list[Fact]:
+def _run(result: ResultData) -> list[Fact]:
     task = [printable(result.source, _LONGEST_NAME), f"gamma {result.gamma:.10g}"]
     if result.horizon is not None:
         task.append(f"horizon {result.horizon:,}")
@@ -206,7 +212,7 @@ def _run(result: Result) -> list[Fact]:
     for role in ("policy", "baseline", "behavior"):
         if isinstance(name := result.settings.get(role), str):
             facts.append((role.capitalize(), printable(name, _LONGEST_NAME)))
-    if isinstance(result, Control):
+    if isinstance(result, ControlData):
         facts.append(("Method", result.method))
     if result.path != "exact":
         facts.append(("Episodes", _episodes(result)))
@@ -214,14 +220,14 @@ def _run(result: Result) -> list[Fact]:
     return [*facts, ("Ran", f"{_way(result)}, in {_duration(result.seconds)}{seed}")]
 
 
-def _episodes(result: Result) -> str:
+def _episodes(result: ResultData) -> str:
     text = f"{result.episodes:,} ({counted(result.steps, 'step')})"
-    if isinstance(result, Control) and result.evaluation_episodes:
+    if isinstance(result, ControlData) and result.evaluation_episodes:
         text += f" to learn, {result.evaluation_episodes:,} others to evaluate"
     return text + ", stopped before the end" * result.interrupted
 
 
-def _way(result: Result) -> str:
+def _way(result: ResultData) -> str:
     ways = {
         "compiled": "compiled",
         "stepped": "stepped in Python",

@@ -13,11 +13,11 @@ from matplotlib.patches import Patch
 
 from mcrl.core.arrays import Floats
 from mcrl.report.charts import DEALER_CARDS, HANDS, HIT
+from mcrl.report.data import ResultData
 from mcrl.report.pictures import style
 from mcrl.report.pictures.canvas import WIDTH, Canvas
 from mcrl.report.states import State, choices, state_columns, state_values
 from mcrl.report.wording import titled
-from mcrl.results.types import Result
 
 _STICK_COLOUR, _HIT_COLOUR = "#9ccbec", "#f2b441"
 _HITTING = LinearSegmentedColormap.from_list("hitting", [_STICK_COLOUR, style.PALE, _HIT_COLOUR])
@@ -27,7 +27,7 @@ Sheet = Mapping[State, float]  # a number for each (total, dealer's card, usable
 
 
 def overview(
-    canvas: Canvas, result: Result, *, step: int | None = None, flat: bool = False
+    canvas: Canvas, result: ResultData, *, step: int | None = None, flat: bool = False
 ) -> None:
     sheets = _value_sheets(result, step)
     if len(sheets) > 1 or not choices(result, step):
@@ -40,7 +40,7 @@ def overview(
 
 def values(
     canvas: Canvas,
-    result: Result,
+    result: ResultData,
     *,
     step: int | None = None,
     flat: bool = False,
@@ -57,7 +57,7 @@ def values(
 
 
 def policy(
-    canvas: Canvas, result: Result, *, step: int | None = None, usable_ace: bool | None = None
+    canvas: Canvas, result: ResultData, *, step: int | None = None, usable_ace: bool | None = None
 ) -> None:
     aces = _aces(usable_ace)
     title = titled("Strategy" + _hand(aces), result, step, by_state=True)
@@ -72,7 +72,7 @@ def _aces(usable_ace: bool | None) -> tuple[int, ...]:
     return (0, 1) if usable_ace is None else (int(bool(usable_ace)),)
 
 
-def _value_sheets(result: Result, step: int | None) -> dict[str, Sheet]:
+def _value_sheets(result: ResultData, step: int | None) -> dict[str, Sheet]:
     """The values under a name for their panels: one sheet for V, and one per action for Q."""
 
     def sheet(rows: pl.DataFrame) -> Sheet:
@@ -156,7 +156,9 @@ def _cells(ax: Axes, totals: range, matrix: Floats, scale: ScalarMappable) -> An
     return style.hatch(ax) if np.isnan(matrix).any() else None
 
 
-def _draw_charts(axes: list[Any], aces: tuple[int, ...], result: Result, step: int | None) -> None:
+def _draw_charts(
+    axes: list[Any], aces: tuple[int, ...], result: ResultData, step: int | None
+) -> None:
     sheet = {state: actions.get(HIT, 0.0) for state, actions in choices(result, step).items()}
     for ax, ace in zip(axes, aces, strict=True):
         totals, matrix = _matrix(sheet, ace)

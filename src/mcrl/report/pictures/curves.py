@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 
+from mcrl.report.data import ComparisonData, ControlData, EstimateData
 from mcrl.report.pictures import style
 from mcrl.report.pictures.canvas import WIDTH, Canvas
 from mcrl.report.wording import level, titled
-from mcrl.results.types import Comparison, Control, Estimate
 
 
-def convergence(canvas: Canvas, result: Estimate) -> None:
+def convergence(canvas: Canvas, result: EstimateData) -> None:
     assert result.history is not None
     episodes, value, low, high = (
         style.numbers(result.history, name) for name in ("episodes", "value", "low", "high")
@@ -25,16 +25,16 @@ def convergence(canvas: Canvas, result: Estimate) -> None:
         ax.vlines(episodes[-1], low[-1], high[-1], style.BLUE)
     if result.exact is not None:
         keys.append((ax.axhline(result.exact, color=style.INK, linestyle="--", lw=1), "Exact"))
-    if isinstance(result, Comparison):
+    if isinstance(result, ComparisonData):
         keys.append((ax.axhline(0, color=style.RED, linestyle=":", lw=1.2), "No difference"))
-    ax.set_ylabel("Difference" if isinstance(result, Comparison) else "Value")
-    evaluating = isinstance(result, Control)
+    ax.set_ylabel("Difference" if isinstance(result, ComparisonData) else "Value")
+    evaluating = isinstance(result, ControlData)
     style.episode_axis(ax, episodes, "Episodes of evaluation" if evaluating else "Episodes")
     style.tidy(ax)
     style.legend(ax, keys)
 
 
-def learning(canvas: Canvas, result: Control) -> None:
+def learning(canvas: Canvas, result: ControlData) -> None:
     curve, runs = result.curve, result.curve["run"].n_unique()
     ax = canvas.panel(titled("Learning", result), (WIDTH, 3.9))
     played = "Return in the log" if result.path == "log" else "Return while exploring"

@@ -6,18 +6,18 @@ import numpy as np
 from matplotlib.ticker import NullFormatter
 
 from mcrl.core.arrays import Floats
+from mcrl.report.data import ComparisonData, ControlData, EstimateData
 from mcrl.report.pictures import style
 from mcrl.report.pictures.canvas import Canvas
 from mcrl.report.wording import titled
-from mcrl.results.types import Comparison, Control, Estimate
 
 _BINS = 40
 
 
-def returns(canvas: Canvas, result: Estimate) -> None:
+def returns(canvas: Canvas, result: EstimateData) -> None:
     assert result.sample is not None
     seen, weights = style.numbers(result.sample, "return"), style.numbers(result.sample, "weight")
-    paired = isinstance(result, Comparison) and result.path != "log"
+    paired = isinstance(result, ComparisonData) and result.path != "log"
     ax = canvas.panel(titled("Paired differences" if paired else "Returns", result))
     series = {"Episodes" if result.estimator is None else "As played": np.ones(len(seen))}
     if result.estimator is not None and weights.max() > 0:
@@ -43,7 +43,7 @@ def returns(canvas: Canvas, result: Estimate) -> None:
     style.legend(ax, keys)
 
 
-def weights(canvas: Canvas, result: Estimate) -> None:
+def weights(canvas: Canvas, result: EstimateData) -> None:
     assert result.sample is not None
     every = np.minimum(style.numbers(result.sample, "weight"), np.finfo(float).max)
     # Weights can span more powers of ten than a logarithmic axis takes, so the powers are drawn.
@@ -79,9 +79,9 @@ def _weight_ticks(low: float, high: float) -> dict[float, str]:
     return {power: f"{10**power:g}" if abs(power) < 5 else f"1e{power:.0f}" for power in powers}
 
 
-def _among(result: Estimate) -> str:
+def _among(result: EstimateData) -> str:
     assert result.sample is not None
-    episodes = result.evaluation_episodes if isinstance(result, Control) else result.episodes
+    episodes = result.evaluation_episodes if isinstance(result, ControlData) else result.episodes
     return f" ({len(result.sample):,} of {episodes:,} episodes)" * (len(result.sample) < episodes)
 
 

@@ -12,18 +12,18 @@ from matplotlib.patches import Patch
 
 from mcrl.core.arrays import Array, Floats
 from mcrl.core.layout import Layout
+from mcrl.report.data import ResultData
 from mcrl.report.pictures import style
 from mcrl.report.pictures.canvas import WIDTH, Canvas
 from mcrl.report.states import Choices, choices, state_columns, state_values
 from mcrl.report.wording import titled
-from mcrl.results.types import Result
 
 # Cells along the longer side, past which a detail is too small to read.
 _MOST_FOR_NUMBERS, _MOST_FOR_LETTERS, _MOST_FOR_ARROWS = 12, 24, 50
 _HOLE, _GOAL, _OPEN = "#b8b8b8", "#f5d9a8", "#e3eef6"
 
 
-def values(canvas: Canvas, result: Result, *, step: int | None = None) -> None:
+def values(canvas: Canvas, result: ResultData, *, step: int | None = None) -> None:
     assert result.layout is not None
     cells, table = _cells(result.layout), state_values(result, step)
     state, by_action = state_columns(table)[0], "action" in table.columns
@@ -51,7 +51,7 @@ def values(canvas: Canvas, result: Result, *, step: int | None = None) -> None:
     style.colour_bar(ax, scale)
 
 
-def policy(canvas: Canvas, result: Result, *, step: int | None = None) -> None:
+def policy(canvas: Canvas, result: ResultData, *, step: int | None = None) -> None:
     assert result.layout is not None
     cells, chosen = _cells(result.layout), choices(result, step)
     ax = canvas.panel(titled("Policy", result, step, by_state=True), _size(cells))

@@ -8,11 +8,11 @@ import polars as pl
 from matplotlib.axes import Axes
 
 from mcrl.core.errors import McrlError
+from mcrl.report.data import ComparisonData, EstimateData
 from mcrl.report.pictures import style
 from mcrl.report.pictures.canvas import WIDTH, Canvas
 from mcrl.report.pictures.lettering import lettered
 from mcrl.report.wording import level, titled
-from mcrl.results.types import Comparison, Estimate
 
 LONGEST_LABEL = 34
 _SCHEMA = {"name": pl.String} | dict.fromkeys(("value", "low", "high", "exact"), pl.Float64)
@@ -47,7 +47,7 @@ def draw_rows(
     return keys
 
 
-def comparison(canvas: Canvas, result: Comparison) -> None:
+def comparison(canvas: Canvas, result: ComparisonData) -> None:
     assert result.table is not None
     title = titled(f"Verdict: {result.verdict}", result)
     (top,), (bottom,) = canvas.panels(title, (WIDTH, 3.3), [[False], [False]], [1.7, 1])
@@ -61,9 +61,11 @@ def comparison(canvas: Canvas, result: Comparison) -> None:
     style.legend(bottom, keys)
 
 
-def estimators(canvas: Canvas, result: Estimate, *, beside: Sequence[Estimate] = ()) -> None:
+def estimators(
+    canvas: Canvas, result: EstimateData, *, beside: Sequence[EstimateData] = ()
+) -> None:
     others = list(beside) if isinstance(beside, Sequence) else [beside]
-    if not all(isinstance(other, Estimate) for other in others):
+    if not all(isinstance(other, EstimateData) for other in others):
         raise McrlError("beside must be a list of results of predict, compare or control.")
     own = [_row(each) for each in (result, *others)]
     # The ordinary and weighted estimates come free with any other, and share its interval.
@@ -81,8 +83,8 @@ def estimators(canvas: Canvas, result: Estimate, *, beside: Sequence[Estimate] =
     style.legend(ax, keys)
 
 
-def _row(result: Estimate) -> dict[str, Any]:
+def _row(result: EstimateData) -> dict[str, Any]:
     name = result.estimator or "on-policy"
-    if isinstance(result, Comparison) and result.table is not None:
+    if isinstance(result, ComparisonData) and result.table is not None:
         return result.table.row(0, named=True) | {"name": name, "exact": None}
     return {"name": name} | {key: getattr(result, key) for key in list(_SCHEMA)[1:]}

@@ -10,16 +10,16 @@ from matplotlib.patches import Patch
 
 from mcrl.core.arrays import Array
 from mcrl.core.figures import counted
+from mcrl.report.data import ResultData
 from mcrl.report.pictures import style
 from mcrl.report.pictures.canvas import Canvas
 from mcrl.report.states import state_columns, state_values
 from mcrl.report.wording import titled
-from mcrl.results.types import Result
 
 _COLOURS = {"#": "#d5d5d5", ".": "white", "S": "#bfe0f5", "F": "#f5d9a8"}
 
 
-def trajectories(canvas: Canvas, result: Result) -> None:
+def trajectories(canvas: Canvas, result: ResultData) -> None:
     assert result.trajectories is not None
     cells, frame = _cells(result), result.trajectories
     ax = canvas.panel(titled("Laps of the policy", result), _size(cells))
@@ -44,7 +44,7 @@ def trajectories(canvas: Canvas, result: Result) -> None:
     style.legend(ax, [(handle, name) for name, handle in keys.items()], drop=18)
 
 
-def values(canvas: Canvas, result: Result, *, step: int | None = None) -> None:
+def values(canvas: Canvas, result: ResultData, *, step: int | None = None) -> None:
     cells, table = _cells(result), state_values(result, step)
     row, column, *_ = state_columns(table)
     weight = pl.col("visits") if "visits" in table.columns else pl.col("value") * 0 + 1
@@ -62,7 +62,7 @@ def values(canvas: Canvas, result: Result, *, step: int | None = None) -> None:
     style.legend(ax, [(handle, name) for name, handle in keys.items()], drop=4)
 
 
-def _cells(result: Result) -> Array:
+def _cells(result: ResultData) -> Array:
     assert result.layout is not None
     return np.array([list(row) for row in result.layout.cells])
 

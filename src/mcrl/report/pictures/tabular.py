@@ -8,29 +8,31 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from mcrl.core.arrays import Floats
+from mcrl.report.data import ControlData, EstimateData, ResultData
 from mcrl.report.pictures import intervals, style
 from mcrl.report.pictures.canvas import WIDTH, Canvas
 from mcrl.report.pictures.lettering import lettered
 from mcrl.report.states import at_step, key_columns, policy_frame, state_columns
 from mcrl.report.text import printable
 from mcrl.report.wording import level, titled
-from mcrl.results.types import Control, Estimate, Result
 
 _MOST_NAMED, _MOST_DRAWN = 32, 3000
 
 
-def values(canvas: Canvas, result: Result, *, step: int | None = None, sort: bool = False) -> None:
+def values(
+    canvas: Canvas, result: ResultData, *, step: int | None = None, sort: bool = False
+) -> None:
     assert result.table is not None
     table = result.table if step is None else at_step(result.table, step)
     title = "Action values" if "action" in table.columns else "Values"
-    if isinstance(result, Control) and len(table) > _MOST_NAMED:
+    if isinstance(result, ControlData) and len(table) > _MOST_NAMED:
         # A state keeps its greedy row or, if it learned nothing, a row without a value.
         states = [name for name in key_columns(table) if name != "action"]
         best_first = table.sort("greedy", descending=True, maintain_order=True)
         table = best_first.unique(states, keep="first", maintain_order=True).drop("action")
         title = "Values of the greedy actions"
     title = titled(title, result, step)
-    interval = level(result) if isinstance(result, Estimate) else ""
+    interval = level(result) if isinstance(result, EstimateData) else ""
     if len(table) > _MOST_NAMED:
         ax = canvas.panel(title, (WIDTH, 3.9))
         keys = _many_values(ax, table, interval, sort)
@@ -46,7 +48,7 @@ def values(canvas: Canvas, result: Result, *, step: int | None = None, sort: boo
     style.legend(ax, keys)
 
 
-def policy(canvas: Canvas, result: Result, *, step: int | None = None) -> None:
+def policy(canvas: Canvas, result: ResultData, *, step: int | None = None) -> None:
     frame = policy_frame(result)
     assert frame is not None
     frame = at_step(frame, step)
