@@ -148,13 +148,16 @@ def test_a_recording_says_what_it_wrote(tmp_path):
     assert repr(result).startswith(f"Wrote 1 episode ({result.steps} rows) to {tmp_path}")
 
 
-def test_summaries_need_no_matplotlib():
+def test_a_run_and_its_summary_load_neither_matplotlib_nor_jinja():
     script = """
 import sys
+import mcrl
 from mcrl.report.plot import check_plot_path
-from mcrl.results.types import Prediction
-result = Prediction(source="task", path="compiled", value=1.0)
-repr(result), result._repr_html_(), check_plot_path("a.png")
+result = mcrl.predict("FrozenLake-v1", "uniform", episodes=10)
+repr(result), check_plot_path("a.png")
+print("matplotlib" in sys.modules, "jinja2" in sys.modules)
+result._repr_html_()
 print("matplotlib" in sys.modules)
 """
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert loaded.split() == ["False"] * 3

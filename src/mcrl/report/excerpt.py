@@ -20,6 +20,10 @@ class Excerpt:
     rows: list[list[str]]
     labels: int  # how many of the first columns hold labels. The rest hold numbers
 
+    @property
+    def lacks_numbers(self) -> bool:
+        return any(NO_VALUE in row[self.labels :] for row in self.rows)
+
 
 def table_excerpt(result: ResultData, most_rows: int, longest_label: int) -> Excerpt | None:
     table = result.table
