@@ -1,6 +1,7 @@
 """What the public functions return. The fields of each are listed in `mcrl.report.data`."""
 
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from mcrl.core.files import PathLike
@@ -14,6 +15,7 @@ from mcrl.report.data import (
     detail,
 )
 from mcrl.report.plot import plot
+from mcrl.results.lookup import Values, action_values, state_values
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -63,7 +65,21 @@ class Result(ResultData):
         return plain_text(self)
 
 
-class Prediction(Result, PredictionData):
+class ResultWithValues(Result):
+    """A result whose table can be looked up by label. What has no value has no key."""
+
+    @cached_property
+    def V(self) -> Values:
+        """`V[state]`, or under a horizon `V[step, state]`. Control's is the greedy action's."""
+        return state_values(self)
+
+    @cached_property
+    def Q(self) -> Values:
+        """`Q[state, action]`, or under a horizon `Q[step, state, action]`."""
+        return action_values(self)
+
+
+class Prediction(ResultWithValues, PredictionData):
     """A policy's value from the start.
 
     `table` has the state, [action], value, low, high, visits and [exact], for what was visited.
@@ -79,7 +95,7 @@ class Comparison(Result, ComparisonData):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Control(Result, ControlData):
+class Control(ResultWithValues, ControlData):
     """A learned policy, and its value on episodes that it did not learn from.
 
     `table` is Q: the state, action, value, visits and greedy. An untried action has no value.
@@ -88,7 +104,7 @@ class Control(Result, ControlData):
     comparison: Comparison | None = detail()  # narrowed to the public class
 
 
-class Solution(Result, SolutionData):
+class Solution(ResultWithValues, SolutionData):
     """The exact value of a policy, or the optimum. `table` has the state, [action] and value."""
 
 

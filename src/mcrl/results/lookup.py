@@ -1,0 +1,112 @@
+"""A result's V and Q: its table of values, looked up by label."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+import polars as pl
+
+from mcrl.core.errors import McrlError
+from mcrl.core.labels import Label, Matcher, parts, show, to_label
+from mcrl.report.data import ControlData, ResultData
+from mcrl.report.states import state_columns
+
+_SHOWN_IN_REPR = 6
+
+
+class NotInResult(McrlError, AttributeError):
+    """A result lacks V or Q. As an AttributeError, it lets `hasattr` ask."""
+
+
+class Values(Mapping[Any, float]):
+    """A read-only mapping with the keys `state` or `(state, action)`.
+
+    Under a horizon the step comes first: `(step, state)` or `(step, state, action)`.
+    """
+
+    def __init__(self, table: pl.DataFrame) -> None:
+        table = table.drop_nulls("value")
+        columns = {"step": ["step"], "state": state_columns(table), "action": ["action"]}
+        self._roles = {
+            role: _Labels(table.select(names))
+            for role, names in columns.items()
+            if names[0] in table.columns
+        }
+        keys = zip(*(labels.by_row for labels in self._roles.values()), strict=True)
+        self._values: dict[tuple[Label, ...], float] = dict(zip(keys, table["value"], strict=True))
+        if len(self._values) < len(table):
+            raise McrlError(
+                "Two labels, such as 1 and '1', are written alike in this result's table, so "
+                "they cannot be looked up. Give them different names."
+            )
+
+    def __getitem__(self, key: Any) -> float:
+        given = key if len(self._roles) > 1 else (key,)
+        if isinstance(given, tuple) and len(given) == len(self._roles):
+            roles = zip(self._roles.values(), given, strict=True)
+            found = tuple(labels.as_in_table(label) for labels, label in roles)
+            if found in self._values:
+                return self._values[found]
+        example = f", such as {show(next(iter(self)))}" if self else ""
+        raise KeyError(
+            f"There is no value for {show(to_label(key))}. "
+            f"A key is [{', '.join(self._roles)}]{example}."
+        )
+
+    def __iter__(self) -> Iterator[Any]:
+        return (key if len(key) > 1 else key[0] for key in self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __repr__(self) -> str:
+        entries = [f"{show(key)}: {value!r}" for key, value in islice(self.items(), _SHOWN_IN_REPR)]
+        if len(self) > _SHOWN_IN_REPR:
+            entries.append(f"... and {len(self) - _SHOWN_IN_REPR:,} more")
+        return "{" + ", ".join(entries) + "}"
+
+
+class _Labels:
+    """The steps, states or actions of a table, which has a column for each part of a tuple."""
+
+    def __init__(self, columns: pl.DataFrame) -> None:
+        self._has_parts = columns.width > 1 or columns.columns[0] not in ("step", "state", "action")
+        self.by_row: Sequence[Label] = (
+            columns.rows() if self._has_parts else list(columns.to_series())
+        )
+        # A column of mixed or unusual types holds text, which is matched by its spelling.
+        self._distinct = list(dict.fromkeys(self.by_row)) if pl.String in columns.dtypes else []
+        self._matcher = Matcher(self._distinct)
+
+    def as_in_table(self, given: Any) -> Label:
+        label = to_label(given)
+        if self._distinct:
+            for spelling in (label, str(label), str(given)):
+                if (number := self._matcher.find(spelling)) is not None:
+                    return self._distinct[number]
+        return parts(label) if self._has_parts else label
+
+
+def state_values(result: ResultData) -> Values:
+    table = _table(result, "V")
+    if isinstance(result, ControlData):
+        return Values(table.filter("greedy").drop("action"))
+    if "action" in table.columns:
+        raise NotInResult('This result has Q, and no V. For V, run it with values="state".')
+    return Values(table)
+
+
+def action_values(result: ResultData) -> Values:
+    table = _table(result, "Q")
+    if "action" not in table.columns:
+        raise NotInResult('This result has V, and no Q. For Q, run it with values="action".')
+    return Values(table)
+
+
+def _table(result: ResultData, wanted: str) -> pl.DataFrame:
+    if result.table is None:
+        raise NotInResult(
+            f"This result has no {wanted}, as {result.source} has no states. Name a log's with "
+            'columns={"state": NAME}, or pass bins= or features=.'
+        )
+    return result.table
