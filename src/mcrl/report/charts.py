@@ -36,11 +36,14 @@ def text_chart(result: ResultData) -> Chart | None:
     else:
         lines, legend = _arrows(result.layout, policy), ["G goal", "H hole or cliff"]
     drawn = "".join(lines)
-    legend += [f"{_MIXED} a mix"] * (_MIXED in drawn)
-    legend += [f"{_UNLEARNED} nothing learned"] * (_UNLEARNED in drawn)
-    when = " at each state's earliest step" * (result.horizon is not None)
+    if _MIXED in drawn:
+        legend.append(f"{_MIXED} a mix")
+    if _UNLEARNED in drawn:
+        legend.append(f"{_UNLEARNED} nothing learned")
     title = "Strategy chart" if kind == "blackjack" else "Policy"
-    return Chart(f"{title}{when} ({', '.join(legend)})", lines)
+    if result.horizon is not None:
+        title += " at each state's earliest step"
+    return Chart(f"{title} ({', '.join(legend)})", lines)
 
 
 def _strategy(policy: Choices) -> list[str]:

@@ -99,7 +99,7 @@ def _lines(result: ResultData, width: int, encoding: str) -> Iterator[_Line]:
 
 
 def _aligned(table: Excerpt, width: int, encoding: str) -> list[str]:
-    """The table's lines. Labels give way to fit the width, and numbers never do."""
+    """The table's lines. Labels are shortened to fit the width. Numbers are never cut."""
     rows = [[encodable(cell, encoding) for cell in row] for row in (table.header, *table.rows)]
     labels = table.labels
 

@@ -55,8 +55,8 @@ def learning(canvas: Canvas, result: ControlData) -> None:
         ax.set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(final)))
         ax.yaxis.set_major_formatter("{x:,g}")
         ax.autoscale(axis="y")
-    spread = f" (median and range of {runs} runs)" * (runs > 1)
-    style.episode_axis(ax, style.numbers(curve, "episodes"), "Episodes" + spread)
+    label = f"Episodes (median and range of {runs} runs)" if runs > 1 else "Episodes"
+    style.episode_axis(ax, style.numbers(curve, "episodes"), label)
     ax.set_ylabel("Value per episode")
     style.tidy(ax)
     style.legend(ax, keys)

@@ -33,7 +33,7 @@ def returns(canvas: Canvas, result: EstimateData) -> None:
     if (mean := getattr(result, "difference" if paired else "value")) is not None:
         keys.append((ax.axvline(mean, color=style.INK, linestyle="--", lw=1), "Estimate"))
     what = "The policy's return less the baseline's" if paired else "Return"
-    ax.set(xlabel=what + _among(result), ylabel="Share of episodes")
+    ax.set(xlabel=what + _sample_remark(result), ylabel="Share of episodes")
     played = np.bincount(bins) / len(bins)
     if played.max() > 0.9 and np.count_nonzero(played) > 1:  # rare returns would not show
         ax.set(yscale="log", ylim=(0.3 * played[played > 0].min(), 1.2))
@@ -63,7 +63,7 @@ def weights(canvas: Canvas, result: EstimateData) -> None:
     keys.append((ax.axvline(0, color=style.INK, linestyle="--", lw=1), "A weight of 1"))
     ax.set_xticks(list(ticks), list(ticks.values()))
     ax.set(yscale="log", ylim=(0.6, max(10, 1.5 * len(every))))
-    ax.set(xlabel="Weight" + _among(result), ylabel="Episodes")
+    ax.set(xlabel="Weight" + _sample_remark(result), ylabel="Episodes")
     ax.yaxis.set_major_formatter("{x:,g}")
     ax.yaxis.set_minor_formatter(NullFormatter())
     style.tidy(ax)
@@ -71,7 +71,7 @@ def weights(canvas: Canvas, result: EstimateData) -> None:
 
 
 def _weight_ticks(low: float, high: float) -> dict[float, str]:
-    """Round weights between these powers of ten, each under its own power."""
+    """Labels for round weights between these powers of ten, keyed by their logarithms."""
     if high - low < 2.5:
         rounds = [factor * 10.0**power for power in range(-3, 4) for factor in (1, 2, 5)]
         return {np.log10(w): f"{w:g}" for w in rounds if low - 0.2 <= np.log10(w) <= high + 0.2}
@@ -79,10 +79,11 @@ def _weight_ticks(low: float, high: float) -> dict[float, str]:
     return {power: f"{10**power:g}" if abs(power) < 5 else f"1e{power:.0f}" for power in powers}
 
 
-def _among(result: EstimateData) -> str:
+def _sample_remark(result: EstimateData) -> str:
     assert result.sample is not None
     episodes = result.evaluation_episodes if isinstance(result, ControlData) else result.episodes
-    return f" ({len(result.sample):,} of {episodes:,} episodes)" * (len(result.sample) < episodes)
+    sampled = len(result.sample)
+    return f" ({sampled:,} of {episodes:,} episodes)" if sampled < episodes else ""
 
 
 def _bins(numbers: Floats) -> tuple[Floats, float, Any]:

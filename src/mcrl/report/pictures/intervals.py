@@ -68,12 +68,14 @@ def estimators(
     if not all(isinstance(other, EstimateData) for other in others):
         raise McrlError("beside must be a list of results of predict, compare or control.")
     own = [_row(each) for each in (result, *others)]
-    # The ordinary and weighted estimates come free with any other, and share its interval.
+    # Every off-policy run also makes the ordinary and weighted estimates, under one interval.
     named = {row["name"] for row in own}
-    free = [own[0] | {"name": n, "value": v} for n, v in result.estimates.items() if n not in named]
-    rows = pl.DataFrame(free + own, _SCHEMA)
+    others_of_run = [
+        own[0] | {"name": n, "value": v} for n, v in result.estimates.items() if n not in named
+    ]
+    rows = pl.DataFrame(others_of_run + own, _SCHEMA)
     labels = rows["name"].to_list()
-    for place, each in enumerate((result, *others), len(free)):
+    for place, each in enumerate((result, *others), len(others_of_run)):
         if rows["name"].is_duplicated()[place]:
             labels[place] += f", n = {each.episodes:,}"
     ax = canvas.panel(titled("Estimators", result), (WIDTH, height(len(rows))))

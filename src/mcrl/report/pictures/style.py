@@ -79,7 +79,7 @@ def legend(ax: Axes, entries: Sequence[tuple[Any, object]], drop: float = 34) ->
     )
     for text, label in zip(box.get_texts(), labels, strict=True):
         text.set(text=label, **style)
-    for line in box.get_lines():  # the marks of a crowded picture are too fine for a key
+    for line in box.get_lines():  # a crowded picture's marks are too small to see in a legend
         line.set(markersize=max(line.get_markersize(), 5), linewidth=max(line.get_linewidth(), 1))
 
 

@@ -70,7 +70,7 @@ def policy(canvas: Canvas, result: ResultData, *, step: int | None = None) -> No
         along = style.numbers(shown, states.columns[0] if numeric else "#")
         ax.plot(along, _positions(ax.yaxis, shown["action"]), "|", color=style.BLUE, ms=9)
         label = "State" if numeric else "States, in the table's order"
-        ax.set(xlabel=label + _share(len(shown), len(frame), 0), ylabel="Action")
+        ax.set(xlabel=label + _omissions(len(shown), len(frame), 0), ylabel="Action")
         ax.margins(y=0.1)
     style.tidy(ax, "both")
 
@@ -97,9 +97,12 @@ def _thinned(table: pl.DataFrame) -> pl.DataFrame:
     return table[np.linspace(0, len(table) - 1, _MOST_DRAWN).round().astype(np.int64)]
 
 
-def _share(shown: int, known: int, lacking: int) -> str:
-    remarks = [f"{shown:,} of {known:,} drawn"] * (shown < known)
-    remarks += [f"{lacking:,} without an estimate"] * (lacking > 0)
+def _omissions(shown: int, known: int, lacking: int) -> str:
+    remarks = []
+    if shown < known:
+        remarks.append(f"{shown:,} of {known:,} drawn")
+    if lacking:
+        remarks.append(f"{lacking:,} without an estimate")
     return f" ({'; '.join(remarks)})" if remarks else ""
 
 
@@ -112,7 +115,7 @@ def _positions(axis: Any, actions: pl.Series) -> Floats:
     ticks = range(0, len(kinds), 1 + len(kinds) // 13)
     names, lettering = lettered([kinds[tick] for tick in ticks], 16)
     slanted = axis.axis_name == "x" and sum(map(len, names)) > 40
-    axis.set_ticks(ticks, names, size=9, rotation=45 * slanted, **lettering)
+    axis.set_ticks(ticks, names, size=9, rotation=45 if slanted else 0, **lettering)
     return (actions.rank("dense").cast(pl.Float64) - 1).to_numpy()
 
 
@@ -142,6 +145,8 @@ def _many_values(ax: Axes, table: pl.DataFrame, interval: str, sort: bool) -> li
     if np.isfinite(exact).any():
         (marks,) = ax.plot(x, exact, "_", color=style.INK, markersize=dot + 1, mew=0.7, zorder=4)
         entries.append((marks, "Exact"))
-    ax.set(xlabel=label + _share(len(shown), len(known), len(table) - len(known)), ylabel="Value")
+    ax.set(
+        xlabel=label + _omissions(len(shown), len(known), len(table) - len(known)), ylabel="Value"
+    )
     style.tidy(ax)
     return entries if len(entries) > 1 else []
