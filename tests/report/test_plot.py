@@ -167,9 +167,11 @@ def test_labels_stay_text(run, name, kind):
 
 
 def test_mistakes_say_what_would_work(run):
-    assert kinds_for(run("lake")) == ["values", "policy", "convergence", "returns"]
+    assert kinds_for(run("lake")) == ["values", "surface", "policy", "convergence", "returns"]
     for kind in ("weights", "pie"):
-        with pytest.raises(mcrl.McrlError, match="are: values, policy, convergence, returns"):
+        with pytest.raises(
+            mcrl.McrlError, match="are: values, surface, policy, convergence, returns"
+        ):
             run("lake").plot(kind)
     with pytest.raises(mcrl.McrlError, match=r"no option colour\. It takes: title, step"):
         run("lake").plot(colour="red")

@@ -11,13 +11,23 @@ from mcrl.core.errors import McrlError
 from mcrl.core.files import PathLike, atomic_write, check_writable
 from mcrl.core.labels import show
 from mcrl.report.data import ComparisonData, ControlData, EstimateData, ResultData, SolutionData
+from mcrl.report.placing import has_plane
 from mcrl.report.states import state_table, task_kind
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-KINDS = ("values", "policy", "convergence", "learning", "returns", "weights", "estimators")
+KINDS = (
+    "values",
+    "surface",
+    "policy",
+    "convergence",
+    "learning",
+    "returns",
+    "weights",
+    "estimators",
+)
 
 # Without the date, the same picture gives the same file.
 _FORMATS = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
@@ -36,6 +46,7 @@ def kinds_for(result: ResultData) -> list[str]:
     has_states = state_table(result) is not None
     applies = {
         "values": has_states or isinstance(result, ComparisonData),
+        "surface": has_plane(result) or task_kind(result) == "blackjack",
         "policy": _has_policy(result),
     }
     if isinstance(result, EstimateData):
@@ -86,7 +97,7 @@ def plot(
     if ax is not None and not isinstance(ax, Axes):
         raise McrlError(f"ax must be one Matplotlib Axes, not {type(ax).__name__}.")
     title = options.pop("title", None)
-    draw = _drawing(result, chosen, overview=kind is None and "usable_ace" not in options)
+    draw = _drawing(result, chosen, kind is None, options)
     _check_options(result, chosen, draw, options)
     canvas = Canvas(ax, title)
     draw(canvas, result, **options)
@@ -123,11 +134,16 @@ def _checked_kind(result: ResultData, kind: str | None, beside: bool) -> str:
     if kind is None or kind in kinds:
         return kind or fitting
     problem = f"This result has no {kind} picture" if kind in KINDS else f"{show(kind)} is no kind"
-    problem += " (a file is passed as file=)" * ("." in str(kind))
+    if "." in str(kind):
+        problem += " (a file is passed as file=)"
+    elif kind == "surface":
+        problem += ", which needs a state of two numeric parts"
     raise McrlError(f"{problem}. The kinds that apply to it are: {', '.join(kinds)}.")
 
 
-def _drawing(result: ResultData, kind: str, overview: bool) -> Callable[..., None]:
+def _drawing(
+    result: ResultData, kind: str, by_default: bool, options: dict[str, Any]
+) -> Callable[..., None]:
     from mcrl.report.pictures import (
         blackjack,
         curves,
@@ -135,12 +151,14 @@ def _drawing(result: ResultData, kind: str, overview: bool) -> Callable[..., Non
         grid,
         intervals,
         racetrack,
+        surface,
         tabular,
     )
 
     task = task_kind(result)
     drawings: dict[str, Callable[..., None]] = {
         "values": intervals.comparison if isinstance(result, ComparisonData) else tabular.values,
+        "surface": surface.values,
         "policy": tabular.policy,
         "convergence": curves.convergence,
         "learning": curves.learning,
@@ -148,10 +166,14 @@ def _drawing(result: ResultData, kind: str, overview: bool) -> Callable[..., Non
         "weights": distributions.weights,
         "estimators": intervals.estimators,
     }
-    if task == "grid":
-        drawings |= {"values": grid.values, "policy": grid.policy}
+    if has_plane(result):
+        drawings["policy"] = grid.policy
+        if "sort" not in options:  # which asks for error bars
+            drawings["values"] = grid.values
     elif task == "blackjack":
+        overview = by_default and "usable_ace" not in options
         drawings["values"] = blackjack.overview if overview else blackjack.values
+        drawings["surface"] = blackjack.values
         drawings["policy"] = blackjack.policy
     elif task == "racetrack":
         drawings["values"] = racetrack.values

@@ -64,8 +64,11 @@ def policy_frame(result: ResultData) -> pl.DataFrame | None:
         return result.chart
     if isinstance(result, ControlData) and result.table is not None:
         chosen = result.table.filter("greedy")
-    elif isinstance(result, SolutionData) and result.optimal:
+    elif isinstance(result, SolutionData) and result.optimal and result.table is not None:
+        # A policy's table renames parts of the state that its file format reserves, such as rank.
         chosen = result.policy.table
+        names = zip(state_columns(chosen), state_columns(result.table), strict=False)
+        chosen = chosen.rename(dict(names))
     else:
         return None
     return chosen.select(*key_columns(chosen), probability=pl.lit(1.0))

@@ -69,11 +69,11 @@ def level(result: EstimateData) -> str:
 
 
 def titled(what: str, result: ResultData, step: int | None = None, by_state: bool = False) -> str:
-    """A picture's heading. One that is `by_state` has room for a single step of a horizon."""
+    """A picture's heading. `by_state` means that it shows each state once, at one step."""
     source = PurePath(result.source).name if result.path == "log" else result.source
     if step is not None:
         what += f" at step {step}"
-    elif by_state and result.horizon is not None:
+    elif by_state and result.table is not None and "step" in result.table.columns:
         what += ", earliest step"
     return f"{what} · {source}"
 
@@ -185,21 +185,22 @@ def _learning(result: ControlData) -> list[Fact]:
     if result.comparison is not None:
         facts.append(("Held out", result.comparison.sentence))
     if len(result.run_values) > 1:
-        facts.append(("Runs", _spread(result.run_values)))
+        facts.append(("Runs", _spread_of_runs(result.run_values)))
     if result.unlearned_states:
         facts.append(("Unlearned", f"{counted(result.unlearned_states, 'state')} learned nothing"))
     return facts
 
 
-def _spread(run_values: list[float | None]) -> str:
+def _spread_of_runs(run_values: list[float | None]) -> str:
     values = [value for value in run_values if value is not None]
     if not values:
         return f"{len(run_values):,}, none with a value"
-    lacking = len(run_values) - len(values)
-    return (
+    text = (
         f"{len(run_values):,}, worth {figure(min(values))} to {figure(max(values))}, "
         f"median {figure(statistics.median(values))}"
-    ) + f"; {lacking:,} without a value" * (lacking > 0)
+    )
+    lacking = len(run_values) - len(values)
+    return f"{text}; {lacking:,} without a value" if lacking else text
 
 
 def _run(result: ResultData) -> list[Fact]:
@@ -217,17 +218,17 @@ def _run(result: ResultData) -> list[Fact]:
     if result.path != "exact":
         facts.append(("Episodes", _episodes(result)))
     seed = "" if result.seed is None else f", seed {result.seed}"
-    return [*facts, ("Ran", f"{_way(result)}, in {_duration(result.seconds)}{seed}")]
+    return [*facts, ("Ran", f"{_how_it_ran(result)}, in {_duration(result.seconds)}{seed}")]
 
 
 def _episodes(result: ResultData) -> str:
     text = f"{result.episodes:,} ({counted(result.steps, 'step')})"
     if isinstance(result, ControlData) and result.evaluation_episodes:
         text += f" to learn, {result.evaluation_episodes:,} others to evaluate"
-    return text + ", stopped before the end" * result.interrupted
+    return f"{text}, stopped before the end" if result.interrupted else text
 
 
-def _way(result: ResultData) -> str:
+def _how_it_ran(result: ResultData) -> str:
     ways = {
         "compiled": "compiled",
         "stepped": "stepped in Python",

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.patches import Patch
@@ -14,7 +13,7 @@ from matplotlib.patches import Patch
 from mcrl.core.arrays import Floats
 from mcrl.report.charts import DEALER_CARDS, HANDS, HIT
 from mcrl.report.data import ResultData
-from mcrl.report.pictures import style
+from mcrl.report.pictures import style, surface
 from mcrl.report.pictures.canvas import WIDTH, Canvas
 from mcrl.report.states import State, choices, state_columns, state_values
 from mcrl.report.wording import titled
@@ -49,7 +48,7 @@ def values(
     sheets, aces = _value_sheets(result, step), _aces(usable_ace)
     title = titled("Values" + _hand(aces), result, step, by_state=True)
     if len(sheets) == len(aces) == 1:
-        rows = [[canvas.panel(title, (5.2, 4.0), solid=not flat)]]
+        rows = [[canvas.panel(title, (5.2, 4.0), three_d=not flat)]]
     else:
         size = (WIDTH if len(aces) > 1 else 5.2, 0.3 + 3 * len(sheets))
         rows = canvas.panels(title, size, [[not flat] * len(aces)] * len(sheets))
@@ -114,32 +113,14 @@ def _draw_values(
 
 
 def _surface(ax: Any, totals: range, matrix: Floats, scale: ScalarMappable) -> None:
-    cards, rows = np.meshgrid(np.arange(1, 11), totals)
-    low, high = scale.get_clim()
-    lacking, paint = np.isnan(matrix), {"cmap": scale.cmap, "norm": scale.norm}
-    whole = ~(lacking[1:, 1:] | lacking[1:, :-1] | lacking[:-1, 1:] | lacking[:-1, :-1])
-    if whole.any():
-        ax.plot_surface(cards, rows, matrix, edgecolor="#00000055", linewidth=0.3, **paint)
-    if lacking.any():
-        # A surface needs four neighbours, so a state that lacks some would vanish without its dot.
-        known = matrix[~lacking]
-        ax.scatter(cards[~lacking], rows[~lacking], known, c=known, s=8, depthshade=False, **paint)
-        ax.plot(cards[lacking], rows[lacking], low, "x", color=style.GREY, ms=3, mew=0.6)
-        ax.text2D(-0.05, 0.88, "× no estimate", transform=ax.transAxes, color=style.GREY, size=8)
-    ax.set(xlim=(1, 10), ylim=(totals[0], 21), zlim=(low, high), zticks=[-1, 0, 1])
+    surface.draw(ax, range(1, 11), totals, matrix, scale, "No estimate")
+    ax.set(xlim=(1, 10), ylim=(totals[0], 21), zticks=[-1, 0, 1])
     ax.set_xticks([1, 4, 7, 10], ["A", "4", "7", "10"], ha="right")
     ticks = range(20, totals[0] - 1, -2 if len(totals) <= 10 else -4)
     ax.set_yticks(ticks, map(str, ticks), ha="left")
     ax.set_xlabel("Dealer shows", labelpad=-5, size=9)
     ax.set_ylabel("Player's total", labelpad=-2, size=9)
-    ax.tick_params(labelsize=8, pad=-2)
-    ax.view_init(elev=28, azim=-58)
-    ax.set_box_aspect((1, 1, 0.62), zoom=0.92)
-    for axis in (ax.xaxis, ax.yaxis, ax.zaxis):
-        axis.set_pane_color("white", 0)
-    ax.patch.set_alpha(0)
-    # Before Matplotlib 3.11.2, ticks are projected only when drawn, and would upset the layout.
-    ax.draw(RendererAgg(1, 1, ax.figure.dpi))  # type: ignore[no-untyped-call]
+    surface.project_ticks(ax)
 
 
 def _cells(ax: Axes, totals: range, matrix: Floats, scale: ScalarMappable) -> Any:

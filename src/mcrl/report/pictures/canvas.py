@@ -48,11 +48,11 @@ class Canvas:
             self.figure = host.figure.figure  # past any subfigure
 
     def panel(
-        self, title: str, size: tuple[float, float] = (WIDTH, 3.6), solid: bool = False
+        self, title: str, size: tuple[float, float] = (WIDTH, 3.6), three_d: bool = False
     ) -> Any:
-        """The axes of a picture with one panel. `solid` asks for three dimensions."""
-        if self._host is None or (self._host.name == "3d") != solid:
-            ax = self._add(self._grid(1, 1, size)[0, 0], solid)
+        """The axes of a picture with one panel."""
+        if self._host is None or (self._host.name == "3d") != three_d:
+            ax = self._add(self._grid(1, 1, size)[0, 0], three_d)
         else:
             ax = self._host
         self._head(ax, title, alone=True)
@@ -62,14 +62,14 @@ class Canvas:
         self,
         title: str,
         size: tuple[float, float],
-        solid: list[list[bool]],
+        three_d: list[list[bool]],
         heights: list[float] | None = None,
     ) -> list[list[Any]]:
-        """Rows of axes, one for each entry of `solid`."""
-        grid = self._grid(len(solid), len(solid[0]), size, heights)
+        """Rows of axes, one for each entry of `three_d`."""
+        grid = self._grid(len(three_d), len(three_d[0]), size, heights)
         axes = [
             [self._add(grid[row, column], each) for column, each in enumerate(flags)]
-            for row, flags in enumerate(solid)
+            for row, flags in enumerate(three_d)
         ]
         self._head(axes[0][0], title, alone=False)
         return axes
@@ -97,7 +97,7 @@ class Canvas:
         left, bottom, right, top = self._host.get_position().extents
         return GridSpec(rows, columns, None, left, bottom, right, top, height_ratios=heights)
 
-    def _add(self, place: Any, solid: bool) -> Axes:
+    def _add(self, place: Any, three_d: bool) -> Axes:
         parent = self.figure if self._host is None else self._host.figure
-        ax: Axes = parent.add_subplot(place, projection="3d" if solid else None)
+        ax: Axes = parent.add_subplot(place, projection="3d" if three_d else None)
         return ax

@@ -1,9 +1,11 @@
-"""Grid worlds: a heat map of the values, and arrows for the policy."""
+"""States on a map: a heat map of the values, and arrows or colours for the policy."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import PolyCollection
@@ -11,145 +13,199 @@ from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
 
 from mcrl.core.arrays import Array, Floats
-from mcrl.core.layout import Layout
 from mcrl.report.data import ResultData
-from mcrl.report.pictures import style
-from mcrl.report.pictures.canvas import WIDTH, Canvas
-from mcrl.report.states import Choices, choices, state_columns, state_values
+from mcrl.report.directions import COMPASS
+from mcrl.report.pictures import maps, style
+from mcrl.report.pictures.canvas import Canvas
+from mcrl.report.placing import plane_of
+from mcrl.report.plane import Plane
+from mcrl.report.states import at_step, policy_frame, state_columns, state_values
 from mcrl.report.wording import titled
 
-# Cells along the longer side, past which a detail is too small to read.
-_MOST_FOR_NUMBERS, _MOST_FOR_LETTERS, _MOST_FOR_ARROWS = 12, 24, 50
-_HOLE, _GOAL, _OPEN = "#b8b8b8", "#f5d9a8", "#e3eef6"
+# Cells along the longer side, past which a detail is too small to see.
+_MOST_FOR_NUMBERS, _MOST_FOR_ARROWS, _MOST_CELLS = 12, 50, 300
+_MOST_IN_LEGEND = 20
+_UNDER_ARROWS = "#e3eef6"
 
 
-def values(canvas: Canvas, result: ResultData, *, step: int | None = None) -> None:
-    assert result.layout is not None
-    cells, table = _cells(result.layout), state_values(result, step)
-    state, by_action = state_columns(table)[0], "action" in table.columns
-    table = table.filter(pl.col(state).is_in(np.flatnonzero(_is_open(cells)).tolist()))
-    chosen = choices(result, step) if max(cells.shape) <= _MOST_FOR_ARROWS else {}
-    title = "Action values" if by_action else "Values and policy" if chosen else "Values"
-    if by_action and max(cells.shape) > _MOST_FOR_LETTERS:
-        table = table.group_by(state).agg(pl.col("value").max())
-        title, by_action = "Values of the best actions", False
-    ax = canvas.panel(titled(title, result, step, by_state=True), _size(cells))
-    worth, scale = np.full(cells.shape, np.nan), style.value_scale(style.numbers(table, "value"))
-    worth.flat[table[state].to_numpy()] = style.numbers(table, "value")
-    if by_action:
-        _triangles(ax, result.layout, table, scale)
-        lacking = len(table) < len(result.layout.moves) * _is_open(cells).sum()
+def values(
+    canvas: Canvas,
+    result: ResultData,
+    *,
+    step: int | None = None,
+    across: str | None = None,
+    origin: str | None = None,
+) -> None:
+    plane = plane_of(result, _MOST_CELLS, across, origin)
+    table = plane.in_open_cells(state_values(result, step))
+    if "action" in table.columns and _fits_quarters(plane):
+        _action_values_in_quarters(canvas, result, plane, table, step)
+        return
+    if "action" in table.columns and plane.moves:
+        title, matrices = maps.best_action_matrix(plane, table)
     else:
-        ax.imshow(worth, cmap=scale.cmap, norm=scale.norm, interpolation="nearest")
-        inks = np.where(np.ma.filled(scale.norm(worth), 1) < 0.55, "white", style.INK)
-        numbered = max(cells.shape) <= _MOST_FOR_NUMBERS
-        _arrows(ax, result.layout, chosen, inks, -0.12 * numbered)
+        title, matrices = maps.value_matrices(plane, table)
+    chosen = _policy(result, plane, step) if _fits_arrows(plane) else None
+    if chosen is not None and title == "Values":
+        title = "Values and policy"
+    if len(matrices) > 1:  # each fills its panel
+        plane = replace(plane, spatial=False)
+    title = titled(title, result, step, by_state=True)
+    axes = maps.panels(canvas, title, list(matrices), maps.size(plane))
+    scale = style.value_scale(np.array(list(matrices.values())))
+    numbered = len(axes) == 1 and max(plane.shape) <= _MOST_FOR_NUMBERS
+    for ax, matrix in zip(axes, matrices.values(), strict=True):
+        _shade(ax, matrix, scale)
+        inks = _inks(matrix, scale)
+        if chosen is not None:
+            _arrows(ax, plane, chosen, inks, lift=0.12 if numbered else 0)
         if numbered:
-            _numbers(ax, worth, inks)
-        lacking = bool((np.isnan(worth) & _is_open(cells)).any())
-    _frame(ax, cells, "No estimate" if lacking else None)
-    style.colour_bar(ax, scale)
+            _numbers(ax, matrix, inks, drop=0.32 if plane.moves else 0)
+        _finish(ax, plane, result, np.isnan(matrix), maps.no_value(result))
+    style.colour_bar(axes[min(1, len(axes) - 1)], scale)
 
 
-def policy(canvas: Canvas, result: ResultData, *, step: int | None = None) -> None:
-    assert result.layout is not None
-    cells, chosen = _cells(result.layout), choices(result, step)
-    ax = canvas.panel(titled("Policy", result, step, by_state=True), _size(cells))
-    likeliest, keys = np.full(cells.shape, np.nan), []
-    for (state,), actions in chosen.items():
-        likeliest.flat[state] = max(actions, key=actions.__getitem__)
-    if max(cells.shape) <= _MOST_FOR_ARROWS:
-        ax.imshow(likeliest, cmap=ListedColormap([_OPEN]), interpolation="nearest")
-        _arrows(ax, result.layout, chosen, np.full(cells.shape, style.INK), 0)
+def policy(
+    canvas: Canvas,
+    result: ResultData,
+    *,
+    step: int | None = None,
+    across: str | None = None,
+    origin: str | None = None,
+) -> None:
+    plane = plane_of(result, _MOST_CELLS, across, origin)
+    chosen = _policy(result, plane, step)
+    assert chosen is not None
+    ax = canvas.panel(titled("Policy", result, step, by_state=True), maps.size(plane))
+    empty, keys = np.ones(plane.shape, bool), []
+    empty[plane.locate(chosen)] = False
+    if _fits_arrows(plane):
+        _paint(ax, np.where(empty, np.nan, 0), [_UNDER_ARROWS])
+        _arrows(ax, plane, chosen, np.full(plane.shape, style.INK), lift=0)
+    elif chosen["action"].dtype.is_numeric() and chosen["action"].n_unique() > len(style.SERIES):
+        _actions_on_a_scale(ax, plane, plane.likeliest_actions(chosen))
     else:
-        names = {(0, -1): "Left", (1, 0): "Down", (0, 1): "Right", (-1, 0): "Up"}
-        moves = result.layout.moves
-        colours = [style.SERIES[n % len(style.SERIES)] for n in range(len(moves))]
-        shades = ListedColormap(colours)
-        ax.imshow(likeliest, cmap=shades, vmin=0, vmax=len(moves), interpolation="nearest")
-        keys = [(Patch(color=c), names.get(m, m)) for c, m in zip(colours, moves, strict=True)]
-    lacking = (np.isnan(likeliest) & _is_open(cells)).any()
-    _frame(ax, cells, "No action" if lacking else None, *keys)
+        keys = _actions_in_colours(ax, plane, plane.likeliest_actions(chosen))
+    _finish(ax, plane, result, empty, "No action", *keys)
 
 
-def _cells(layout: Layout) -> Array:
-    return np.array([list(row) for row in layout.cells])
+def _policy(result: ResultData, plane: Plane, step: int | None) -> pl.DataFrame | None:
+    frame = policy_frame(result)
+    return None if frame is None else plane.in_open_cells(at_step(frame, step))
 
 
-def _is_open(cells: Array) -> Array:
-    return ~np.isin(cells, ["G", "H"])
+def _fits_arrows(plane: Plane) -> bool:
+    return bool(plane.moves) and not plane.pooled and max(plane.shape) <= _MOST_FOR_ARROWS
 
 
-def _size(cells: Array) -> tuple[float, float]:
-    rows, columns = cells.shape
-    side = min(0.95, (WIDTH - 0.9) / columns, 4.8 / rows)
-    return max(5.2, side * columns + 1.3), side * rows + 0.95
+def _fits_quarters(plane: Plane) -> bool:
+    moves = list(plane.moves.values())
+    one_to_a_side = set(moves) <= set(COMPASS) and len(set(moves)) == len(moves)
+    return _fits_arrows(plane) and one_to_a_side and max(plane.shape) <= maps.MOST_FOR_LETTERS
 
 
-def _frame(ax: Axes, cells: Array, lacking: str | None, *keys: tuple[Any, object]) -> None:
-    """Holes, the start and the goal, the lines between cells, and the legend."""
-    rows, columns = cells.shape
-    entries = list(keys)
-    for letter, colour, name in (("H", _HOLE, "Hole or cliff"), ("G", _GOAL, "Goal")):
-        if (cells == letter).any():
-            marked = np.where(cells == letter, 0, np.nan)
-            ax.imshow(marked, cmap=ListedColormap([colour]), interpolation="nearest")
-            entries.append((Patch(color=colour), name))
-    if max(rows, columns) <= _MOST_FOR_LETTERS:
-        centred: dict[str, Any] = {"ha": "center", "va": "center", "weight": "bold"}
-        for row, column in np.argwhere(~_is_open(cells)):
-            ax.text(column, row, cells[row, column], color=style.INK, **centred)
-        tag = {"facecolor": "white", "linewidth": 0, "pad": 1}
-        for row, column in np.argwhere(cells == "S"):
-            ax.text(column - 0.34, row - 0.32, "S", size=7, color=style.INK, bbox=tag, **centred)
-        ax.hlines(np.arange(rows + 1) - 0.5, -0.5, columns - 0.5, "white", linewidth=1.5)
-        ax.vlines(np.arange(columns + 1) - 0.5, -0.5, rows - 0.5, "white", linewidth=1.5)
-    if lacking:
-        entries.append((style.hatch(ax), lacking))
-    ax.set(xlim=(-0.5, columns - 0.5), ylim=(rows - 0.5, -0.5), xticks=[], yticks=[], aspect=1)
-    ax.spines[:].set_visible(False)
-    style.legend(ax, entries, drop=4)
+def _finish(
+    ax: Axes, plane: Plane, result: ResultData, empty: Array, name: str, *keys: tuple[Any, object]
+) -> None:
+    """Frame the map, hatch its `empty` cells under this name, and add the legend."""
+    entries = [*keys, *maps.frame(ax, plane, result)]
+    if (empty & plane.is_open).any():
+        entries.append((style.hatch(ax), name))
+    maps.legend(ax, plane, entries)
 
 
-def _arrows(ax: Axes, layout: Layout, chosen: Choices, inks: Array, offset: float) -> None:
+def _shade(ax: Axes, matrix: Floats, scale: ScalarMappable) -> None:
+    low, high = scale.get_clim()
+    ax.imshow(matrix, cmap=scale.cmap, vmin=low, vmax=high, interpolation="nearest")
+
+
+def _paint(ax: Axes, numbers: Floats, colours: list[Any]) -> None:
+    """Give each cell the colour of its number."""
+    palette = ListedColormap(colours)
+    ax.imshow(numbers, cmap=palette, vmin=-0.5, vmax=len(colours) - 0.5, interpolation="nearest")
+
+
+def _inks(matrix: Floats, scale: ScalarMappable) -> Array:
+    """For each cell, a colour that shows on its own."""
+    return np.where(np.ma.filled(scale.norm(matrix), 1) < 0.55, "white", style.INK)
+
+
+def _arrows(ax: Axes, plane: Plane, chosen: pl.DataFrame, inks: Array, lift: float) -> None:
     """One arrow through the cell for a sure action, and shorter ones from its centre for a mix."""
-    columns, arrows, colours = inks.shape[1], [], []
-    for (state,), actions in chosen.items():
-        row, column = divmod(state, columns)
-        if layout.cells[row][column] in "GH":
-            continue
-        for action, probability in actions.items():
-            down, right = layout.moves[action]
-            sure = len(actions) == 1
-            length = 0.42 if sure else 0.27 * (probability / max(actions.values())) ** 0.5
-            back = length / 2 * sure
-            tail = (column - right * back, row + offset - down * back)
-            arrows.append((*tail, right * length, down * length))
-            colours.append(inks[row, column])
-    if arrows:
-        in_cells: dict[str, Any] = {"angles": "xy", "scale_units": "xy", "scale": 1, "units": "x"}
-        head: dict[str, Any] = {"headwidth": 3.6, "headlength": 3.2, "headaxislength": 3}
-        width = 0.035 if max(inks.shape) <= _MOST_FOR_NUMBERS else 0.06
-        ax.quiver(*np.transpose(arrows), color=colours, width=width, **in_cells, **head)
+    if chosen.is_empty():
+        return
+    probability, state = pl.col("probability"), state_columns(chosen)
+    sure, share = chosen.select(
+        sure=pl.len().over(state) == 1, share=probability / probability.max().over(state)
+    )
+    rows, columns = plane.locate(chosen)
+    down, right = np.transpose([plane.moves[action] for action in chosen["action"]])
+    length = np.where(sure, 0.42, 0.27 * np.sqrt(share.to_numpy()))
+    back = np.where(sure, length / 2, 0)
+    tails = columns - right * back, rows - lift - down * back
+    in_cells: dict[str, Any] = {"angles": "xy", "scale_units": "xy", "scale": 1, "units": "x"}
+    head: dict[str, Any] = {"headwidth": 3.6, "headlength": 3.2, "headaxislength": 3}
+    width = 0.035 if max(plane.shape) <= _MOST_FOR_NUMBERS else 0.06
+    colours = inks[rows, columns].tolist()
+    ax.quiver(*tails, right * length, down * length, color=colours, width=width, **in_cells, **head)
 
 
-def _numbers(ax: Axes, worth: Floats, inks: Array) -> None:
-    largest = np.abs(worth[np.isfinite(worth)]).max(initial=0)
+def _numbers(ax: Axes, matrix: Floats, inks: Array, drop: float, form: str = "") -> None:
+    largest = np.abs(matrix[np.isfinite(matrix)]).max(initial=0)
     places = 3 if largest < 1 else 2 if largest < 10 else 1 if largest < 100 else 0
-    size = 9 if max(worth.shape) <= 6 else 7.5
-    for row, column in np.argwhere(np.isfinite(worth)):
-        text = format(worth[row, column], f"z.{places}f" if largest < 1e5 else ".0e")
-        ax.text(column, row + 0.32, text, ha="center", va="center", size=size, c=inks[row, column])
+    form = form or (f"z.{places}f" if largest < 1e5 else ".0e")
+    size = 9 if max(matrix.shape) <= 6 else 7.5
+    for row, column in np.argwhere(np.isfinite(matrix)):
+        text = format(matrix[row, column], form)
+        ax.text(column, row + drop, text, ha="center", va="center", size=size, c=inks[row, column])
 
 
-def _triangles(ax: Axes, layout: Layout, table: pl.DataFrame, scale: ScalarMappable) -> None:
+def _action_values_in_quarters(
+    canvas: Canvas, result: ResultData, plane: Plane, table: pl.DataFrame, step: int | None
+) -> None:
     """Each action's value fills the quarter of the cell on the side that it moves to."""
-    corners = []
-    for state, action in table.select(state_columns(table)[0], "action").iter_rows():
-        (row, column), (down, right) = divmod(state, len(layout.cells[0])), layout.moves[action]
+    ax = canvas.panel(titled("Action values", result, step, by_state=True), maps.size(plane))
+    corners, filled = [], np.zeros(plane.shape, int)
+    for row, column, action in zip(*plane.locate(table), table["action"], strict=True):
+        down, right = plane.moves[action]
         x, y = column + right / 2, row + down / 2
         corners.append(
             [(column, row), (x - down / 2, y - right / 2), (x + down / 2, y + right / 2)]
         )
+        filled[row, column] += 1
+    scale = style.value_scale(style.numbers(table, "value"))
     colours = scale.to_rgba(style.numbers(table, "value"))
     ax.add_collection(PolyCollection(corners, facecolors=colours, edgecolors="white", lw=0.4))
+    _finish(ax, plane, result, filled < len(COMPASS), maps.no_value(result))
+    style.colour_bar(ax, scale)
+
+
+def _actions_on_a_scale(ax: Axes, plane: Plane, cells: pl.DataFrame) -> None:
+    """Many actions that are numbers, such as stakes or orders, are drawn as values are."""
+    matrix = np.full(plane.shape, np.nan)
+    matrix[cells["row"], cells["column"]] = style.numbers(cells, "action")
+    scale = style.value_scale(matrix)
+    _shade(ax, matrix, scale)
+    if max(plane.shape) <= maps.MOST_FOR_LETTERS:
+        _numbers(ax, matrix, _inks(matrix, scale), drop=0, form=".3g")
+    style.colour_bar(ax, scale, "Action")
+
+
+def _actions_in_colours(ax: Axes, plane: Plane, cells: pl.DataFrame) -> list[tuple[Any, object]]:
+    """A colour for each of the commonest actions, and one for the rest. Returns their keys."""
+    if cells.is_empty():
+        return []
+    counts = cells["action"].value_counts().sort("count", "action", descending=[True, False])
+    actions = counts["action"].head(_MOST_IN_LEGEND).sort().to_list()
+    few = len(actions) <= len(style.SERIES)
+    colours: list[Any] = [
+        style.SERIES[n] if few else colormaps["tab20"](n) for n in range(len(actions))
+    ]
+    names = [maps.action_name(plane, action) for action in actions]
+    if len(counts) > len(actions):
+        colours, names = [*colours, style.INK], [*names, "Other"]
+    numbers = {action: number for number, action in enumerate(actions)}
+    matrix = np.full(plane.shape, np.nan)
+    matrix[cells["row"], cells["column"]] = [numbers.get(a, len(actions)) for a in cells["action"]]
+    _paint(ax, matrix, colours)
+    return [(Patch(color=colour), name) for colour, name in zip(colours, names, strict=True)]
