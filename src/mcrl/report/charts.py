@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from mcrl.core.layout import Layout
+from mcrl.report.data import ControlData, ResultData, SolutionData
 from mcrl.report.states import Choices, choices, task_kind
-from mcrl.results.types import Control, Result, Solution
 
 DEALER_CARDS = ("A", *map(str, range(2, 11)))
 HANDS = ("No usable ace", "Usable ace")
@@ -22,9 +22,9 @@ class Chart:
     lines: list[str]
 
 
-def text_chart(result: Result) -> Chart | None:
+def text_chart(result: ResultData) -> Chart | None:
     kind = task_kind(result)
-    if not isinstance(result, Control | Solution) or kind not in ("blackjack", "grid"):
+    if not isinstance(result, ControlData | SolutionData) or kind not in ("blackjack", "grid"):
         return None
     assert result.layout is not None
     if kind == "grid" and max(len(result.layout.cells), len(result.layout.cells[0])) > _WIDEST_GRID:
@@ -36,11 +36,14 @@ def text_chart(result: Result) -> Chart | None:
     else:
         lines, legend = _arrows(result.layout, policy), ["G goal", "H hole or cliff"]
     drawn = "".join(lines)
-    legend += [f"{_MIXED} a mix"] * (_MIXED in drawn)
-    legend += [f"{_UNLEARNED} nothing learned"] * (_UNLEARNED in drawn)
-    when = " at each state's earliest step" * (result.horizon is not None)
+    if _MIXED in drawn:
+        legend.append(f"{_MIXED} a mix")
+    if _UNLEARNED in drawn:
+        legend.append(f"{_UNLEARNED} nothing learned")
     title = "Strategy chart" if kind == "blackjack" else "Policy"
-    return Chart(f"{title}{when} ({', '.join(legend)})", lines)
+    if result.horizon is not None:
+        title += " at each state's earliest step"
+    return Chart(f"{title} ({', '.join(legend)})", lines)
 
 
 def _strategy(policy: Choices) -> list[str]:

@@ -10,14 +10,24 @@ import polars as pl
 from mcrl.core.errors import McrlError
 from mcrl.core.files import PathLike, atomic_write, check_writable
 from mcrl.core.labels import show
+from mcrl.report.data import ComparisonData, ControlData, EstimateData, ResultData, SolutionData
+from mcrl.report.placing import has_plane
 from mcrl.report.states import state_table, task_kind
-from mcrl.results.types import Comparison, Control, Estimate, Result, Solution
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-KINDS = ("values", "policy", "convergence", "learning", "returns", "weights", "estimators")
+KINDS = (
+    "values",
+    "surface",
+    "policy",
+    "convergence",
+    "learning",
+    "returns",
+    "weights",
+    "estimators",
+)
 
 # Without the date, the same picture gives the same file.
 _FORMATS = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
@@ -31,17 +41,18 @@ def check_plot_path(path: PathLike) -> None:
     check_writable(path)
 
 
-def kinds_for(result: Result) -> list[str]:
+def kinds_for(result: ResultData) -> list[str]:
     """The kinds of picture that the result has the data for."""
     has_states = state_table(result) is not None
     applies = {
-        "values": has_states or isinstance(result, Comparison),
+        "values": has_states or isinstance(result, ComparisonData),
+        "surface": has_plane(result) or task_kind(result) == "blackjack",
         "policy": _has_policy(result),
     }
-    if isinstance(result, Estimate):
+    if isinstance(result, EstimateData):
         applies |= {
             "convergence": _has_rows(result.history),
-            "learning": isinstance(result, Control) and _has_rows(result.curve),
+            "learning": isinstance(result, ControlData) and _has_rows(result.curve),
             "returns": _has_rows(result.sample),
             "weights": _has_rows(result.sample) and result.estimator is not None,
             "estimators": bool(result.estimates),
@@ -49,7 +60,7 @@ def kinds_for(result: Result) -> list[str]:
     return [kind for kind in KINDS if applies.get(kind)]
 
 
-def fitting_kind(result: Result) -> str | None:
+def fitting_kind(result: ResultData) -> str | None:
     """The kind that says most about the result, if it has any."""
     kinds = kinds_for(result)
     if task_kind(result) == "racetrack" and _has_rows(result.trajectories):
@@ -59,13 +70,15 @@ def fitting_kind(result: Result) -> str | None:
     return kinds[0] if kinds else None
 
 
-def has_history(result: Result) -> bool:
+def has_history(result: ResultData) -> bool:
     """Whether the run was long enough for its convergence to make a curve."""
-    return isinstance(result, Estimate) and result.history is not None and len(result.history) > 2
+    return (
+        isinstance(result, EstimateData) and result.history is not None and len(result.history) > 2
+    )
 
 
 def plot(
-    result: Result,
+    result: ResultData,
     kind: str | None = None,
     *,
     ax: "Axes | None" = None,
@@ -84,7 +97,7 @@ def plot(
     if ax is not None and not isinstance(ax, Axes):
         raise McrlError(f"ax must be one Matplotlib Axes, not {type(ax).__name__}.")
     title = options.pop("title", None)
-    draw = _drawing(result, chosen, overview=kind is None and "usable_ace" not in options)
+    draw = _drawing(result, chosen, kind is None, options)
     _check_options(result, chosen, draw, options)
     canvas = Canvas(ax, title)
     draw(canvas, result, **options)
@@ -103,29 +116,34 @@ def _has_rows(frame: pl.DataFrame | None) -> bool:
     return frame is not None and not frame.is_empty()
 
 
-def _has_policy(result: Result) -> bool:
+def _has_policy(result: ResultData) -> bool:
     if state_table(result) is None:
         return False
-    if isinstance(result, Control):
+    if isinstance(result, ControlData):
         return result.table is not None and bool(result.table["greedy"].any())
     pictured = task_kind(result) and (_has_rows(result.chart) or _has_rows(result.trajectories))
-    return bool(pictured) or (isinstance(result, Solution) and result.optimal)
+    return bool(pictured) or (isinstance(result, SolutionData) and result.optimal)
 
 
-def _checked_kind(result: Result, kind: str | None, beside: bool) -> str:
+def _checked_kind(result: ResultData, kind: str | None, beside: bool) -> str:
     kinds = kinds_for(result)
-    if beside and isinstance(result, Estimate) and kind in (None, "estimators"):
+    if beside and isinstance(result, EstimateData) and kind in (None, "estimators"):
         return "estimators"
     if (fitting := fitting_kind(result)) is None:
         raise McrlError("This result has nothing to draw. Plot one of predict, compare or control.")
     if kind is None or kind in kinds:
         return kind or fitting
     problem = f"This result has no {kind} picture" if kind in KINDS else f"{show(kind)} is no kind"
-    problem += " (a file is passed as file=)" * ("." in str(kind))
+    if "." in str(kind):
+        problem += " (a file is passed as file=)"
+    elif kind == "surface":
+        problem += ", which needs a state of two numeric parts"
     raise McrlError(f"{problem}. The kinds that apply to it are: {', '.join(kinds)}.")
 
 
-def _drawing(result: Result, kind: str, overview: bool) -> Callable[..., None]:
+def _drawing(
+    result: ResultData, kind: str, by_default: bool, options: dict[str, Any]
+) -> Callable[..., None]:
     from mcrl.report.pictures import (
         blackjack,
         curves,
@@ -133,12 +151,14 @@ def _drawing(result: Result, kind: str, overview: bool) -> Callable[..., None]:
         grid,
         intervals,
         racetrack,
+        surface,
         tabular,
     )
 
     task = task_kind(result)
     drawings: dict[str, Callable[..., None]] = {
-        "values": intervals.comparison if isinstance(result, Comparison) else tabular.values,
+        "values": intervals.comparison if isinstance(result, ComparisonData) else tabular.values,
+        "surface": surface.values,
         "policy": tabular.policy,
         "convergence": curves.convergence,
         "learning": curves.learning,
@@ -146,10 +166,14 @@ def _drawing(result: Result, kind: str, overview: bool) -> Callable[..., None]:
         "weights": distributions.weights,
         "estimators": intervals.estimators,
     }
-    if task == "grid":
-        drawings |= {"values": grid.values, "policy": grid.policy}
+    if has_plane(result):
+        drawings["policy"] = grid.policy
+        if "sort" not in options:  # which asks for error bars
+            drawings["values"] = grid.values
     elif task == "blackjack":
+        overview = by_default and "usable_ace" not in options
         drawings["values"] = blackjack.overview if overview else blackjack.values
+        drawings["surface"] = blackjack.values
         drawings["policy"] = blackjack.policy
     elif task == "racetrack":
         drawings["values"] = racetrack.values
@@ -159,7 +183,7 @@ def _drawing(result: Result, kind: str, overview: bool) -> Callable[..., None]:
 
 
 def _check_options(
-    result: Result, kind: str, draw: Callable[..., None], options: dict[str, Any]
+    result: ResultData, kind: str, draw: Callable[..., None], options: dict[str, Any]
 ) -> None:
     known = ["title", *list(inspect.signature(draw).parameters)[2:]]
     for name in options:

@@ -8,29 +8,31 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from mcrl.core.arrays import Floats
+from mcrl.report.data import ControlData, EstimateData, ResultData
 from mcrl.report.pictures import intervals, style
 from mcrl.report.pictures.canvas import WIDTH, Canvas
 from mcrl.report.pictures.lettering import lettered
 from mcrl.report.states import at_step, key_columns, policy_frame, state_columns
 from mcrl.report.text import printable
 from mcrl.report.wording import level, titled
-from mcrl.results.types import Control, Estimate, Result
 
 _MOST_NAMED, _MOST_DRAWN = 32, 3000
 
 
-def values(canvas: Canvas, result: Result, *, step: int | None = None, sort: bool = False) -> None:
+def values(
+    canvas: Canvas, result: ResultData, *, step: int | None = None, sort: bool = False
+) -> None:
     assert result.table is not None
     table = result.table if step is None else at_step(result.table, step)
     title = "Action values" if "action" in table.columns else "Values"
-    if isinstance(result, Control) and len(table) > _MOST_NAMED:
+    if isinstance(result, ControlData) and len(table) > _MOST_NAMED:
         # A state keeps its greedy row or, if it learned nothing, a row without a value.
         states = [name for name in key_columns(table) if name != "action"]
         best_first = table.sort("greedy", descending=True, maintain_order=True)
         table = best_first.unique(states, keep="first", maintain_order=True).drop("action")
         title = "Values of the greedy actions"
     title = titled(title, result, step)
-    interval = level(result) if isinstance(result, Estimate) else ""
+    interval = level(result) if isinstance(result, EstimateData) else ""
     if len(table) > _MOST_NAMED:
         ax = canvas.panel(title, (WIDTH, 3.9))
         keys = _many_values(ax, table, interval, sort)
@@ -46,7 +48,7 @@ def values(canvas: Canvas, result: Result, *, step: int | None = None, sort: boo
     style.legend(ax, keys)
 
 
-def policy(canvas: Canvas, result: Result, *, step: int | None = None) -> None:
+def policy(canvas: Canvas, result: ResultData, *, step: int | None = None) -> None:
     frame = policy_frame(result)
     assert frame is not None
     frame = at_step(frame, step)
@@ -68,7 +70,7 @@ def policy(canvas: Canvas, result: Result, *, step: int | None = None) -> None:
         along = style.numbers(shown, states.columns[0] if numeric else "#")
         ax.plot(along, _positions(ax.yaxis, shown["action"]), "|", color=style.BLUE, ms=9)
         label = "State" if numeric else "States, in the table's order"
-        ax.set(xlabel=label + _share(len(shown), len(frame), 0), ylabel="Action")
+        ax.set(xlabel=label + _omissions(len(shown), len(frame), 0), ylabel="Action")
         ax.margins(y=0.1)
     style.tidy(ax, "both")
 
@@ -95,9 +97,12 @@ def _thinned(table: pl.DataFrame) -> pl.DataFrame:
     return table[np.linspace(0, len(table) - 1, _MOST_DRAWN).round().astype(np.int64)]
 
 
-def _share(shown: int, known: int, lacking: int) -> str:
-    remarks = [f"{shown:,} of {known:,} drawn"] * (shown < known)
-    remarks += [f"{lacking:,} without an estimate"] * (lacking > 0)
+def _omissions(shown: int, known: int, lacking: int) -> str:
+    remarks = []
+    if shown < known:
+        remarks.append(f"{shown:,} of {known:,} drawn")
+    if lacking:
+        remarks.append(f"{lacking:,} without an estimate")
     return f" ({'; '.join(remarks)})" if remarks else ""
 
 
@@ -110,7 +115,7 @@ def _positions(axis: Any, actions: pl.Series) -> Floats:
     ticks = range(0, len(kinds), 1 + len(kinds) // 13)
     names, lettering = lettered([kinds[tick] for tick in ticks], 16)
     slanted = axis.axis_name == "x" and sum(map(len, names)) > 40
-    axis.set_ticks(ticks, names, size=9, rotation=45 * slanted, **lettering)
+    axis.set_ticks(ticks, names, size=9, rotation=45 if slanted else 0, **lettering)
     return (actions.rank("dense").cast(pl.Float64) - 1).to_numpy()
 
 
@@ -140,6 +145,8 @@ def _many_values(ax: Axes, table: pl.DataFrame, interval: str, sort: bool) -> li
     if np.isfinite(exact).any():
         (marks,) = ax.plot(x, exact, "_", color=style.INK, markersize=dot + 1, mew=0.7, zorder=4)
         entries.append((marks, "Exact"))
-    ax.set(xlabel=label + _share(len(shown), len(known), len(table) - len(known)), ylabel="Value")
+    ax.set(
+        xlabel=label + _omissions(len(shown), len(known), len(table) - len(known)), ylabel="Value"
+    )
     style.tidy(ax)
     return entries if len(entries) > 1 else []
