@@ -144,7 +144,9 @@ PolicyOut = Annotated[
 Plot = Annotated[Path | None, _output("FILE", "Draw the result: .png, .svg or .pdf.")]
 PlotKind = Annotated[
     str | None,
-    _output("KIND", "values, policy, convergence, learning, returns, weights or estimators."),
+    _output(
+        "KIND", "values, surface, policy, convergence, learning, returns, weights or estimators."
+    ),
 ]
 Json = Annotated[bool, _output(None, "Print one JSON object in place of the summary.", "--json")]
 Save = Annotated[
