@@ -1,4 +1,4 @@
-"""A model's outcomes as a directed graph, and the walks over it that everything else shares."""
+"""A model's outcomes as a directed graph, under one policy or under all."""
 
 import functools
 import weakref
@@ -9,7 +9,6 @@ import numpy as np
 
 from mcrl.core.arrays import Array, Flags, Floats, Ints
 from mcrl.core.errors import McrlError
-from mcrl.core.jit import kernel
 from mcrl.models.model import END, Model
 
 Result = TypeVar("Result")
@@ -113,64 +112,3 @@ def edges_of(model: Model, weights: Array | None) -> Edges:
         read_only(model.probability[kept] * np.repeat(weights, counts)),
         read_only(model.reward[kept]),
     )
-
-
-def distances(first: Ints, successor: Array, roots: Flags, needed: Ints | None = None) -> Ints:
-    """The fewest edges from a root to each node, or -1.
-
-    With `needed`, a node is reached only once that many of the edges into it have been followed.
-    """
-    depth = np.where(roots, 0, -1)
-    waiting = np.ones(len(depth), dtype=np.int64) if needed is None else needed.copy()
-    _search(read_only(first), read_only(successor), depth, waiting, np.empty_like(depth))
-    return depth
-
-
-def reverse(first: Ints, successor: Array, nodes: int) -> tuple[Ints, Array]:
-    """`first` and `successor` of the graph with every edge turned round, less those to END."""
-    reverse_first = offsets(np.bincount(successor + 1, minlength=nodes + 1)[1:])
-    predecessor = np.empty(reverse_first[-1], dtype=np.int32)
-    _turn(read_only(first), read_only(successor), reverse_first.copy(), predecessor)
-    return reverse_first, predecessor
-
-
-def distances_to(edges: Edges, targets: Flags) -> Ints:
-    """The fewest edges from each node to a target, or -1."""
-    return distances(*reverse(edges.first, edges.successor, edges.nodes), targets)
-
-
-def distances_to_end(edges: Edges) -> Ints:
-    """The fewest edges from each node to one with an edge to END, or -1."""
-    ending = np.zeros(edges.nodes, dtype=bool)
-    ending[np.searchsorted(edges.first, np.flatnonzero(edges.successor == END), "right") - 1] = True
-    return distances_to(edges, ending)
-
-
-@kernel
-def _search(first: Ints, successor: Array, depth: Ints, waiting: Ints, queue: Ints) -> None:
-    head = tail = 0
-    for node in range(len(depth)):
-        if depth[node] == 0:
-            queue[tail] = node
-            tail += 1
-    while head < tail:
-        node = queue[head]
-        head += 1
-        for edge in range(first[node], first[node + 1]):
-            following = successor[edge]
-            if following != END and depth[following] < 0:
-                waiting[following] -= 1
-                if waiting[following] == 0:
-                    depth[following] = depth[node] + 1
-                    queue[tail] = following
-                    tail += 1
-
-
-@kernel
-def _turn(first: Ints, successor: Array, cursor: Ints, predecessor: Array) -> None:
-    for node in range(len(first) - 1):
-        for edge in range(first[node], first[node + 1]):
-            following = successor[edge]
-            if following != END:
-                predecessor[cursor[following]] = node
-                cursor[following] += 1

@@ -6,7 +6,8 @@ import numpy as np
 
 from mcrl.core.arrays import Array, Flags, Ints
 from mcrl.core.jit import kernel
-from mcrl.models.edges import Edges, distances_to_end, edges_of, per_model
+from mcrl.models.edges import Edges, edges_of, per_model
+from mcrl.models.graph import steps_to_end
 from mcrl.models.model import END, Model
 
 _NEW, _OPEN, _DONE = 0, 1, 2
@@ -50,7 +51,7 @@ def sweep_orders(model: Model) -> tuple[Ints, ...]:
     found = model_ordering(model)
     if len(found.cut) ** 2 <= len(found.order):
         return (found.everything(),)
-    nearest_the_end = np.argsort(distances_to_end(edges_of(model, None)), kind="stable")
+    nearest_the_end = np.argsort(steps_to_end(model), kind="stable")
     forwards = np.arange(len(model.observed))
     return nearest_the_end, forwards, forwards[::-1].copy()
 

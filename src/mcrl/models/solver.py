@@ -11,16 +11,10 @@ from mcrl.core.errors import McrlError
 from mcrl.core.figures import finite
 from mcrl.core.labels import show
 from mcrl.models.checks import any_in_row
-from mcrl.models.edges import (
-    distances_to,
-    distances_to_end,
-    edges_of,
-    inner_policy,
-    terminal_states,
-)
-from mcrl.models.graph import reachable
+from mcrl.models.edges import edges_of, inner_policy, terminal_states
+from mcrl.models.graph import can_end, leads_to, reachable
 from mcrl.models.hidden import shares
-from mcrl.models.iteration import best_inner_policy
+from mcrl.models.policy_iteration import best_inner_policy
 from mcrl.models.linear import CHEAP_WORK, elimination_work, solve_chain, sweeping_work
 from mcrl.models.model import Model
 from mcrl.models.ordering import model_ordering
@@ -41,9 +35,9 @@ def evaluate(model: Model, policy: Floats, gamma: float) -> Floats:
     covered = any_in_row(taken) & ~any_in_row(taken & ~model.legal)
     unknown = ~covered[model.observed] & ~terminal
     if gamma == 1:
-        unknown |= (distances_to_end(edges) < 0) & ~terminal
+        unknown |= ~can_end(model, policy)
     if unknown.any():
-        unknown = distances_to(edges, unknown) >= 0
+        unknown = leads_to(edges, unknown)
         edges = edges_of(model, np.where(unknown[:, None], 0.0, weights))
     values = solve_chain(edges, float(gamma), order)
     values[unknown] = np.nan

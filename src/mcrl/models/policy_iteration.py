@@ -3,19 +3,19 @@
 import itertools
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from mcrl.core.arrays import Array, Flags, Floats, Ints
 from mcrl.core.errors import McrlError, NeverEndsError
 from mcrl.core.jit import kernel
 from mcrl.core.labels import show
-from mcrl.models.edges import (
-    Edges,
-    distances,
+from mcrl.models.edges import Edges, edges_of, terminal_states
+from mcrl.models.graph import (
+    distances_from,
     distances_to_end,
-    edges_of,
-    offsets,
-    reverse,
-    terminal_states,
+    leads_to_end,
+    recurrent,
+    steps_to_end,
 )
 from mcrl.models.linear import solve_chain
 from mcrl.models.model import END, Model
@@ -33,11 +33,11 @@ def best_inner_policy(model: Model, gamma: float) -> tuple[Floats, Ints]:
     With γ = 1 the first policy ends, and an action changes only for a strict gain. A later policy
     can then fail to end only by a loop that pays. Where no policy ends, the value is NaN.
     """
-    allowed = model.legal[model.observed]
+    allowed, distance = model.legal[model.observed], steps_to_end(model)
     if gamma == 1:
-        allowed = _sure_to_end(model, allowed)
-    actions = _towards_the_end(model, allowed)
-    values = solve_chain(_chosen(model, actions), gamma, model_ordering(model))
+        allowed, distance = _proper_actions(model)
+    actions = _towards_the_end(model, allowed, distance)
+    values = solve_chain(_chain(model, actions), gamma, model_ordering(model))
     large = len(values) > _LARGE
     sweeps = _sweeps_per_round(model) if large else 15
     orders = itertools.cycle(sweep_orders(model))
@@ -55,11 +55,11 @@ def best_inner_policy(model: Model, gamma: float) -> tuple[Floats, Ints]:
             if quiet == 2:
                 break
         if gamma == 1 and (better != actions).any():
-            _undo_loops(model, better, actions, raised - values > 1e-9 * np.abs(values).max())
+            _reject_loops(model, better, actions, raised - values > 1e-9 * np.abs(values).max())
         if (better == actions).all():
             break
         actions = better
-        values = solve_chain(_chosen(model, actions), gamma, model_ordering(model), raised)
+        values = solve_chain(_chain(model, actions), gamma, model_ordering(model), raised)
     else:
         raise McrlError("The optimal policy did not settle. Pass a lower --gamma, or a --horizon.")
 
@@ -71,84 +71,60 @@ def best_inner_policy(model: Model, gamma: float) -> tuple[Floats, Ints]:
 
 def _sweeps_per_round(model: Model) -> int:
     """Many where a gain has far to travel, as on a grid, and few where all states are near."""
-    edges = edges_of(model, None)
-    from_start = distances(
-        edges.first, edges.successor, np.arange(edges.nodes) == model.start.argmax()
-    )
-    return int(np.clip(max(from_start.max(), distances_to_end(edges).max()) // 4, 3, 300))
+    from_start = distances_from(edges_of(model, None), model.start.argmax(keepdims=True))
+    return int(np.clip(max(from_start.max(), steps_to_end(model).max()) // 4, 3, 300))
 
 
-def _chosen(model: Model, actions: Ints) -> Edges:
+def _chain(model: Model, actions: Ints) -> Edges:
+    """The Markov chain of a deterministic policy."""
     return edges_of(model, actions[:, None] == np.arange(len(model.actions)))
 
 
-def _rows(model: Model) -> Ints:
-    return np.repeat(np.arange(len(model.first) - 1), np.diff(model.first))
-
-
-def _sure_to_end(model: Model, allowed: Flags) -> Flags:
-    """The actions after which some policy still ends with probability 1."""
-    stuck = distances_to_end(edges_of(model, None)) < 0
-    while (stuck & allowed.any(axis=1)).any():
-        allowed = _avoiding(model, allowed, stuck)
-        stuck = distances_to_end(edges_of(model, allowed)) < 0
-    doomed = stuck & (model.start > 0)
-    if doomed.any():
+def _proper_actions(model: Model) -> tuple[Flags, Ints]:
+    """The actions that a proper policy may take, and the distances to the end by them alone."""
+    allowed, distance = model.legal[model.observed], steps_to_end(model)
+    while (distance[allowed.any(axis=1)] < 0).any():
+        _disallow_paths_to(model, distance < 0, allowed)
+        distance = distances_to_end(edges_of(model, allowed))
+    if (doomed := (distance < 0) & (model.start > 0)).any():
         raise NeverEndsError(
             f"No policy is sure to end an episode from state {_name(model, doomed)}, so without a "
             "discount there is no value. Pass a --gamma below 1 or a --horizon, or mark the "
             "model's terminal states."
         )
-    return allowed
+    return allowed, distance
 
 
-def _avoiding(model: Model, allowed: Flags, stuck: Flags) -> Flags:
-    """Drop each action that may lead to a stuck state, and so on from states left with none."""
-    states, width = allowed.shape
-    # One search, over states and then rows: a row falls with any successor, a state with all rows.
-    first, row_before = reverse(model.first, model.successor, states)
-    owner = np.flatnonzero(allowed) // width
-    fallen = distances(
-        np.concatenate([first[:-1], first[-1] + offsets(allowed.reshape(-1))]),
-        np.concatenate([row_before + states, owner], dtype=np.int32),
-        np.concatenate([stuck, np.zeros(allowed.size, dtype=bool)]),
-        np.concatenate([allowed.sum(axis=1), np.ones(allowed.size, dtype=np.int64)]),
-    )
-    kept: Flags = allowed & (fallen[states:] < 0).reshape(states, width)
-    return kept
+def _disallow_paths_to(model: Model, traps: Flags, allowed: Flags) -> None:
+    """Disallow each action that may lead to a trap. A state left with none is a trap too."""
+    shape = (allowed.size, len(allowed) + 1)
+    into = csr_array((model.probability, model.successor % shape[1], model.first), shape).tocsc()
+    allowed[traps] = False
+    pending = np.argsort(~traps)
+    _propagate_traps(into.indptr, into.indices, pending, traps.sum(), allowed, allowed.sum(axis=1))
 
 
-def _towards_the_end(model: Model, allowed: Flags) -> Ints:
+def _towards_the_end(model: Model, allowed: Flags, distance: Ints) -> Ints:
     """In each state, the action most likely to bring the end nearer; -1 where none is allowed."""
-    rows = _rows(model)
-    distance = np.append(distances_to_end(edges_of(model, allowed)) + 1.0, 0.0)
-    distance[:-1][distance[:-1] == 0] = np.inf
-    nearer = distance[model.successor] < distance[rows // len(model.actions)]
+    rows = np.repeat(np.arange(allowed.size), np.diff(model.first))
+    steps = np.append(np.where(distance < 0, np.inf, distance + 1), 0.0)
+    nearer = steps[model.successor] < steps[rows // len(model.actions)]
     chance = np.bincount(rows, model.probability * nearer, allowed.size).reshape(allowed.shape)
     return np.where(allowed.any(axis=1), np.where(allowed, chance, -1).argmax(axis=1), -1)
 
 
-def _undo_loops(model: Model, better: Ints, before: Ints, gained: Flags) -> None:
-    """Raise if the new actions loop for gain. If they loop by rounding, take them back."""
-    edges = _chosen(model, better)
-    trapped = (distances_to_end(edges) < 0) & (better >= 0)
+def _reject_loops(model: Model, better: Ints, before: Ints, gained: Flags) -> None:
+    """Raise if the new actions loop for gain. If they loop only by rounding, take them back."""
+    edges = _chain(model, better)
+    trapped = ~leads_to_end(edges) & (better >= 0)
     if not trapped.any():
         return
-    from scipy.sparse import csr_array
-    from scipy.sparse.csgraph import connected_components
-
-    sources = edges.sources()
-    inside = trapped[sources]
-    source, target = sources[inside], edges.successor[inside]
-    links = csr_array((np.ones(len(source)), (source, target)), shape=(edges.nodes, edges.nodes))
-    _, group = connected_components(links, connection="strong")
-    looping = trapped & ~np.isin(group, group[source[group[source] != group[target]]])
     paying = np.zeros_like(trapped)
-    paying[sources[edges.reward > 0]] = True
-    if (looping & paying & gained).any():
+    paying[edges.sources()[edges.reward > 0]] = True
+    if (unbounded := recurrent(edges) & paying & gained).any():
         raise McrlError(
             f"The optimum is unbounded: a policy can loop through state "
-            f"{_name(model, looping & paying & gained)} and gain reward for as long as it likes. "
+            f"{_name(model, unbounded)} and gain reward for as long as it likes. "
             "Pass a --gamma below 1, or a --horizon."
         )
     better[trapped] = before[trapped]
@@ -156,6 +132,27 @@ def _undo_loops(model: Model, better: Ints, before: Ints, gained: Flags) -> None
 
 def _name(model: Model, among: Flags) -> str:
     return show(model.states[model.observed[among.argmax()]])
+
+
+@kernel
+def _propagate_traps(
+    first: Array, row_into: Array, pending: Ints, count: int, allowed: Flags, choices: Ints
+) -> None:
+    """Search backwards from the first `count` of `pending`, counting down each state's `choices`.
+
+    A state is entered only once all of its actions have been, which no search of SciPy's can do.
+    """
+    while count > 0:
+        count -= 1
+        trap = pending[count]
+        for edge in range(first[trap], first[trap + 1]):
+            state, action = divmod(row_into[edge], allowed.shape[1])
+            if allowed[state, action]:
+                allowed[state, action] = False
+                choices[state] -= 1
+                if choices[state] == 0:
+                    pending[count] = state
+                    count += 1
 
 
 @kernel
