@@ -33,14 +33,18 @@ class Edges(NamedTuple):
         """The node that each edge leaves."""
         return np.repeat(np.arange(self.nodes), np.diff(self.first))
 
-    def renumbered(self, order: Ints) -> "Edges":
-        """The same graph, with node `order[n]` now called n."""
-        number = np.full(self.nodes + 1, END, dtype=np.int32)
-        number[order] = np.arange(self.nodes)
-        counts = np.diff(self.first)[order]
-        kept = spans(self.first[order], counts)
-        arrays = number[self.successor[kept]], self.probability[kept], self.reward[kept]
-        return Edges(read_only(offsets(counts)), *(read_only(array) for array in arrays))
+    def expected_rewards(self) -> Floats:
+        """The mean reward of a step from each node, if the edges are those of one policy."""
+        return self._totals(self.probability * self.reward, 0.0)
+
+    def stopping(self, gamma: float) -> Floats:
+        """The probability of going no further from each node, counting the discount as an end."""
+        return 1 - gamma + gamma * self._totals(self.probability * (self.successor == END), 1.0)
+
+    def _totals(self, per_edge: Floats, without_edges: float) -> Floats:
+        totals, live = np.full(self.nodes, without_edges), self.first[1:] > self.first[:-1]
+        totals[live] = np.add.reduceat(per_edge, self.first[:-1][live])
+        return totals
 
 
 def per_model(function: Callable[[Model], Result]) -> Callable[[Model], Result]:

@@ -11,8 +11,8 @@ from mcrl.core.errors import McrlError
 from mcrl.core.jit import kernel
 from mcrl.core.labels import Label, Timed, show
 from mcrl.models.edges import edges_of, offsets, spans
-from mcrl.models.hidden import shares
 from mcrl.models.model import END, Model, derived
+from mcrl.models.occupancy import label_weights
 
 
 class TimedLabels(Sequence[Label]):
@@ -79,12 +79,12 @@ def starting_at(model: Model, state_index: int) -> Model:
             f"State {show(model.states[state_index])} is terminal: it has no action. "
             "Pass another --start."
         )
-    weight = shares(model, None) if model.hides_state else 1.0
+    weight = label_weights(model, None) if model.hides_state else 1.0
     return derived(model, start=np.where(model.observed == state_index, weight, 0.0))
 
 
 def _reachable_pairs(model: Model, horizon: int) -> Ints:
-    """step * H + inner state, in ascending order."""
+    """Each pair that can occur, as step * (number of inner states) + state, in ascending order."""
     inner = len(model.observed)
     most = min(limits.MAX_STATES, limits.MAX_ENTRIES // len(model.actions), int(horizon) * inner)
     starts = np.flatnonzero(model.start)
@@ -112,7 +112,10 @@ def _unroll(
     last_seen: Ints,
     pairs: Ints,
 ) -> int:
-    """Extend the first `count` pairs by all that follow from them. Gives -1 if they do not fit."""
+    """Extend the first `count` pairs by all that follow from them. Gives -1 if they do not fit.
+
+    SciPy's searches would need the graph of every pair, which may be far beyond the limits.
+    """
     inner, done = len(last_seen), 0
     while done < count:
         step, state = pairs[done] // inner, pairs[done] % inner

@@ -1,147 +1,192 @@
-"""Solving v = r + γPv for one policy, by whichever method suits the shape of its graph."""
+"""Solving the Bellman equation v = r + γPv of one policy.
+
+Where a few nodes break every cycle, `elimination` is the fastest and the most accurate way. Any
+other chain goes to SciPy. One whose states mix fast, such as a random one, takes tens of iterations
+but would fill in an LU factorisation. A corridor or a flat grid is the other way round.
+"""
 
 import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import reverse_cuthill_mckee
+from scipy.sparse.linalg import LinearOperator, lgmres, splu
 
-from mcrl.core.arrays import Array, Floats, Ints
-from mcrl.core.jit import kernel
+from mcrl.core.arrays import Floats, Ints
+from mcrl.core.errors import McrlError
 from mcrl.models.edges import Edges
-from mcrl.models.large import solve_large
+from mcrl.models.elimination import eliminate
 from mcrl.models.model import END
-from mcrl.models.ordering import Ordering, ordering
+from mcrl.models.ordering import Ordering, find_ordering
 
-# A unit of work takes about a nanosecond.
-CHEAP_WORK = 40_000_000
-_ALWAYS_SMALL_CUT = 12
+# Takes r and v, and gives v after one Gauss–Seidel sweep of v ← r + Pv.
+Sweep = Callable[[Floats, Floats], Floats]
 
-
-def elimination_work(nodes: int, edges: int, cut: int) -> float:
-    return (edges + 8 * nodes) * (cut + 2) / 2 + cut**3 / 8
-
-
-def sweeping_work(nodes: int, edges: int, gamma: float) -> float:
-    return math.inf if gamma == 1 else (4 * edges + 8 * nodes + 2000) * _sweeps_needed(gamma)
+_AFFORDABLE = 120_000_000  # A unit of work takes about a nanosecond.
+_FEW_FEEDBACK_NODES = 12
+_TOLERANCE = 1e-13  # of a residual, relative to the largest value
+_LONGEST_EPISODE = 1e13  # beyond which an LU factorisation has too few digits left to refine
 
 
-def solve_chain(edges: Edges, gamma: float, known: Ordering, guess: Floats | None = None) -> Floats:
-    """The values of a Markov chain, of which an ordering is `known`.
+class _System(NamedTuple):
+    """v = rewards + moves @ v. Each row of `moves` sums to 1 less its entry of `stopping`."""
+
+    moves: Any
+    rewards: Floats
+    stopping: Floats
+
+
+def solve_chain(
+    edges: Edges, gamma: float, ordering: Ordering, guess: Floats | None = None
+) -> Floats:
+    """The values of a Markov chain, given an ordering of its graph or of one with more edges.
 
     A node with no edge is worth 0. With γ = 1 the chain must end from every node.
     """
-    nodes, count, sources = edges.nodes, len(edges.reward), edges.sources()
-    expected = np.bincount(sources, edges.probability * edges.reward, nodes).astype(float)
-    if len(known.cut) > _ALWAYS_SMALL_CUT:
+    if len(ordering.feedback) > _FEW_FEEDBACK_NODES:
         # One policy often has far fewer cycles than all of them together.
-        known = min(known, ordering(edges), key=lambda found: len(found.cut))
+        ordering = min(ordering, find_ordering(edges), key=lambda found: len(found.feedback))
+    feedback = len(ordering.feedback)
+    eliminating, sweeping = work(edges.nodes, len(edges.reward), feedback, gamma)
+    if feedback <= _FEW_FEEDBACK_NODES or eliminating <= min(sweeping, _AFFORDABLE):
+        return eliminate(edges, gamma, ordering)
 
-    eliminating = elimination_work(nodes, count, len(known.cut))
-    sweeping = sweeping_work(nodes, count, gamma)
-    if len(known.cut) <= _ALWAYS_SMALL_CUT or eliminating <= min(sweeping, 3 * CHEAP_WORK):
-        ends = edges.successor == END
-        ending = np.bincount(sources[ends], edges.probability[ends], nodes).astype(float)
-        ending[edges.first[1:] == edges.first[:-1]] = 1.0
-        return _by_elimination(edges, gamma, expected, ending, known)
-
-    # Sweeps that read the edges from front to back are several times faster.
-    order, in_turn = known.everything(), np.arange(nodes)
-    edges, expected = edges.renumbered(order), expected[order]
-
-    def sweep(constant: Floats, values: Floats) -> None:
-        column = values.reshape(-1, 1)
-        _sweep(*edges[:3], gamma, in_turn, constant.reshape(-1, 1), column, column)
-
-    values = np.zeros(nodes)
-    if sweeping <= 3 * CHEAP_WORK:
-        for _ in range(_sweeps_needed(gamma)):
-            sweep(expected, values)
+    order = ordering.all_nodes()
+    system, values = _system(edges, gamma, order), np.zeros(edges.nodes)
+    if sweeping <= _AFFORDABLE:
+        values[order] = _by_sweeps(system, _sweeps_needed(gamma))
     else:
-        values = solve_large(
-            edges, gamma, expected, sweep, values if guess is None else guess[order]
-        )
-    values[order] = values.copy()
+        values[order] = _by_lgmres_or_lu(system, (values if guess is None else guess)[order])
     return values
+
+
+def work(nodes: int, edges: int, feedback: int, gamma: float) -> tuple[float, float]:
+    """Estimates of the nanoseconds that elimination takes, and that sweeps alone take."""
+    eliminating = (edges + 8 * nodes) * (feedback + 2) / 2 + feedback**3 / 8
+    sweeping = math.inf if gamma == 1 else (4 * edges + 8 * nodes + 2000) * _sweeps_needed(gamma)
+    return eliminating, sweeping
 
 
 def _sweeps_needed(gamma: float) -> int:
-    """After this many sweeps, what is left of the error is rounding."""
+    """Each sweep shrinks the error by γ, so after this many only rounding is left."""
     return math.ceil(math.log(1e-17) / math.log(max(gamma, 1e-17)))
 
 
-def _by_elimination(
-    edges: Edges, gamma: float, expected: Floats, ending: Floats, found: Ordering
-) -> Floats:
-    """Write every value in terms of those of the cut nodes, then solve for these few.
+def _system(edges: Edges, gamma: float, order: Ints) -> _System:
+    """The chain's equations, with its nodes numbered in `order` and self-loops divided out."""
+    sources, stopping = edges.sources(), edges.stopping(gamma)
+    moving = (edges.successor != END) & (edges.successor != sources)
+    sources, chance = sources[moving], gamma * edges.probability[moving]
+    leaving = stopping + np.bincount(sources, chance, edges.nodes)
+    number = np.empty(edges.nodes, dtype=np.int32)
+    number[order] = np.arange(edges.nodes)
+    places = number[sources], number[edges.successor[moving]]
+    moves = sparse.coo_array((chance / leaving[sources], places), shape=(edges.nodes, edges.nodes))
+    return _System(moves, (edges.expected_rewards() / leaving)[order], (stopping / leaving)[order])
 
-    A row of `table` says what happens up to the next cut node: the discounted chance of arriving
-    at each, the reward on the way, and the chance that is lost to ending or to the discount.
-    """
-    order, cut = found
-    size = len(cut)
-    table = np.zeros((edges.nodes, size + 2))
-    table[:, -2] = expected
-    table[:, -1] = 1 - gamma + gamma * ending
-    onward = np.zeros(table.shape)
-    onward[cut] = table[cut]
-    table[cut] = np.eye(size, size + 2)
-    _sweep(*edges[:3], gamma, order, table, table, table)
-    _sweep(*edges[:3], gamma, cut, onward, table, onward)
 
-    worth = np.zeros(size + 2)
-    worth[-2] = 1.0
-    _eliminate(onward[cut], worth)
-    values: Floats = np.einsum("ij,j->i", table, worth)
+def _by_sweeps(system: _System, most: int) -> Floats:
+    sweep, values = _gauss_seidel(system.moves), np.zeros_like(system.rewards)
+    for _ in range(most):
+        before, values = values, sweep(system.rewards, values)
+        if (values == before).all():
+            break
     return values
 
 
-@kernel
-def _sweep(
-    first: Ints,
-    successor: Array,
-    probability: Floats,
-    gamma: float,
-    order: Ints,
-    constant: Floats,
-    table: Floats,
-    out: Floats,
-) -> None:
-    """Set each row of `out` in turn to `constant` + γP `table`, with self-loops solved for."""
-    width = table.shape[1]
-    for node in order:
-        for column in range(width):
-            out[node, column] = constant[node, column]
-        leaving = 1.0 if first[node] == first[node + 1] else 1 - gamma
-        for edge in range(first[node], first[node + 1]):
-            following, chance = successor[edge], gamma * probability[edge]
-            if following != node:
-                leaving += chance
-                if following != END:
-                    for column in range(width):
-                        out[node, column] += chance * table[following, column]
-        for column in range(width):
-            out[node, column] /= leaving
+def _by_lgmres_or_lu(system: _System, values: Floats) -> Floats:
+    """Iterate while that is fast. Then factorise if the factors will fit, or else iterate on."""
+    sweep = _gauss_seidel(system.moves)
+    if _lgmres(sweep, system.rewards, values, restarts=30, least_gain=10.0):
+        return values
+    nodes, (bandwidth, hubs) = len(values), _bandwidth(system.moves)
+    if nodes * bandwidth <= 5e7 or (bandwidth <= 1.5 * math.sqrt(nodes) and nodes <= 3e6):
+        # The minimum degree ordering fills in less, but takes time quadratic in a hub's degree.
+        return _by_lu(system, "COLAMD" if hubs else "MMD_AT_PLUS_A")
+    if _lgmres(sweep, system.rewards, values, restarts=300, least_gain=0.0):
+        return values
+    raise _too_long()
 
 
-@kernel
-def _eliminate(rows: Floats, worth: Floats) -> None:
-    """Gaussian elimination in which each pivot is summed from the chances of leaving.
+def _gauss_seidel(moves: Any) -> Sweep:
+    """A sweep is a solve with the lower triangle, which is its own LU factorisation."""
+    lower = _factorise(sparse.tril(moves), "NATURAL", relax=1, panel_size=1)
+    upper = sparse.triu(moves, format="csr")
+    return lambda rewards, values: lower.solve(rewards + upper @ values)
 
-    No chance is ever subtracted from 1, so values stay exact however long episodes last
-    (the method of Grassmann, Taksar and Heyman).
+
+def _lgmres(
+    sweep: Sweep, rewards: Floats, values: Floats, restarts: int, least_gain: float
+) -> bool:
+    """Move `values` to the fixed point of `sweep`, and say whether they got there.
+
+    It gives up after a restart that shrinks the residual by less than a factor of `least_gain`.
     """
-    size = len(rows)
-    for node in range(size):
-        later = rows[node, node + 1 :]
-        leaving = rows[node, size + 1]
-        for column in range(len(later) - 2):
-            leaving += later[column]
-        for column in range(len(later)):
-            later[column] /= leaving
-        for other in range(node + 1, size):
-            chance, target = rows[other, node], rows[other, node + 1 :]
-            if chance != 0:
-                for column in range(len(later)):
-                    target[column] += chance * later[column]
-    for node in range(size - 1, -1, -1):
-        for column in range(node + 1, size + 1):
-            worth[node] += rows[node, column] * worth[column]
+    zero = np.zeros_like(values)
+    operator = LinearOperator((len(zero), len(zero)), lambda v: v - sweep(zero, v), dtype=float)
+    before, directions = math.inf, list[Any]()
+    for _ in range(restarts):
+        residual = sweep(rewards, values) - values
+        size = float(np.linalg.norm(residual))
+        if np.abs(residual).max() <= _TOLERANCE * np.abs(values).max():
+            return True
+        if size * least_gain > before:
+            break
+        before = size
+        step, _ = lgmres(
+            operator, residual / size, rtol=1e-10, maxiter=1, inner_m=20, outer_v=directions
+        )
+        values += size * step
+    return False
+
+
+def _bandwidth(moves: Any) -> tuple[float, int]:
+    """The mean width of the band into which the matrix can be ordered, and its number of hubs.
+
+    A hub, with far more neighbours than most nodes, is left out of the band and widens it by 1.
+    """
+    links = (moves + moves.T).tocsr()
+    degree = np.diff(links.indptr) + 1
+    ordinary = np.flatnonzero(degree <= max(100, 10 * degree.mean()))
+    if hubs := len(degree) - len(ordinary):
+        links = links[ordinary][:, ordinary]
+    position = np.argsort(reverse_cuthill_mckee(links, symmetric_mode=True))
+    earliest = position.copy()
+    np.minimum.at(earliest, links.indices, np.repeat(position, np.diff(links.indptr)))
+    return float((position - earliest).mean()) + hubs, hubs
+
+
+def _by_lu(system: _System, column_order: str) -> Floats:
+    """A direct solve, then iterative refinement."""
+    moves, rewards, stopping = system
+    factors = _factorise(moves, column_order)
+    episode_lengths = factors.solve(np.ones(len(rewards)))
+    if not 0.5 <= episode_lengths.min() <= episode_lengths.max() <= _LONGEST_EPISODE:
+        raise _too_long()
+    values: Floats = factors.solve(rewards)
+    for _ in range(2):
+        # Neighbours' values are subtracted first, so that what they share cancels exactly.
+        rise = moves.data * (values[moves.col] - values[moves.row])
+        residual = rewards + np.bincount(moves.row, rise, len(values)) - stopping * values
+        values += factors.solve(residual)
+    return values
+
+
+def _factorise(moves: Any, column_order: str, **tuning: int) -> Any:
+    """The LU factors of I − `moves`. Its diagonal dominates, so no pivoting is needed."""
+    matrix = sparse.eye_array(moves.shape[0], format="csc") - moves.tocsc()
+    try:
+        return splu(
+            matrix, column_order, diag_pivot_thresh=0.0, options={"SymmetricMode": True}, **tuning
+        )
+    except RuntimeError:  # a pivot was rounded to zero
+        raise _too_long() from None
+
+
+def _too_long() -> McrlError:
+    return McrlError(
+        "Episodes last too long for a model of this size to be solved exactly. "
+        "Pass a lower --gamma, or a --horizon."
+    )

@@ -14,63 +14,77 @@ _NEW, _OPEN, _DONE = 0, 1, 2
 
 
 class Ordering(NamedTuple):
-    """Every cycle through two or more nodes has a node in `cut`.
+    """A feedback vertex set, and a reverse topological order of the other nodes.
 
-    `order` holds the other nodes, each after those of its successors that are not cut.
+    Every cycle through two or more nodes has a node in `feedback`. Each node in `acyclic` comes
+    after all of its successors there.
     """
 
-    order: Ints
-    cut: Ints
+    acyclic: Ints
+    feedback: Ints
 
-    def everything(self) -> Ints:
-        return np.concatenate([self.order, self.cut])
+    def all_nodes(self) -> Ints:
+        return np.concatenate([self.acyclic, self.feedback])
 
 
-def ordering(edges: Edges) -> Ordering:
-    """An ordering with a small cut, and none if the graph has no cycle."""
+def find_ordering(edges: Edges) -> Ordering:
+    """An ordering with few feedback nodes, and with none if the graph has no cycle."""
     plain = _ordering(edges, np.zeros(edges.nodes, dtype=bool))
-    if len(plain.cut) <= 1:
+    if len(plain.feedback) <= 1:
         return plain
     # A task that restarts after a failure has most of its cycles through a few hubs.
     arrivals = np.bincount(edges.successor + 1, minlength=edges.nodes + 1)[1:]
     hubs = arrivals > 8 * max(arrivals.mean(), 4)
     if not hubs.any():
         return plain
-    return min(plain, _ordering(edges, hubs), key=lambda found: len(found.cut))
+    return min(plain, _ordering(edges, hubs), key=lambda found: len(found.feedback))
 
 
 @per_model
 def model_ordering(model: Model) -> Ordering:
     """An ordering that holds under every policy."""
-    return ordering(edges_of(model, None))
+    return find_ordering(edges_of(model, None))
 
 
 @per_model
 def sweep_orders(model: Model) -> tuple[Ints, ...]:
-    """Orders for repeated sweeps to take in turn, so that news travels fast in any direction."""
+    """Orders for sweeps to take in turn, so that a change of value spreads fast in any direction.
+
+    One is enough if the graph has few cycles.
+    """
     found = model_ordering(model)
-    if len(found.cut) ** 2 <= len(found.order):
-        return (found.everything(),)
+    if len(found.feedback) ** 2 <= len(found.acyclic):
+        return (found.all_nodes(),)
     nearest_the_end = np.argsort(steps_to_end(model), kind="stable")
     forwards = np.arange(len(model.observed))
     return nearest_the_end, forwards, forwards[::-1].copy()
 
 
-def _ordering(edges: Edges, cut: Flags) -> Ordering:
-    status = np.where(cut, _DONE, _NEW)
-    finished, stack = np.empty_like(status), np.empty_like(status)
+def _ordering(edges: Edges, feedback: Flags) -> Ordering:
+    """Add to `feedback` as many nodes as it takes to break every cycle."""
+    status = np.where(feedback, _DONE, _NEW)
+    postorder, stack = np.empty_like(status), np.empty_like(status)
     count = _depth_first(
-        edges.first, edges.successor, cut, status, edges.first.copy(), stack, finished
+        edges.first, edges.successor, feedback, status, edges.first.copy(), stack, postorder
     )
-    finished = finished[:count]
-    return Ordering(finished[~cut[finished]], np.flatnonzero(cut))
+    postorder = postorder[:count]
+    return Ordering(postorder[~feedback[postorder]], np.flatnonzero(feedback))
 
 
 @kernel
 def _depth_first(
-    first: Ints, successor: Array, cut: Flags, status: Ints, cursor: Ints, stack: Ints, done: Ints
+    first: Ints,
+    successor: Array,
+    feedback: Flags,
+    status: Ints,
+    cursor: Ints,
+    stack: Ints,
+    postorder: Ints,
 ) -> int:
-    """List nodes in `done` as they finish, and cut each one that an edge leads back to."""
+    """List the nodes as they finish, and flag in `feedback` each that a back edge leads to.
+
+    SciPy's `depth_first_order` gives neither, and takes time quadratic in a node's children.
+    """
     count = 0
     for root in range(len(status)):
         top = 0 if status[root] == _NEW else -1
@@ -80,7 +94,7 @@ def _depth_first(
             status[node] = _OPEN
             if cursor[node] == first[node + 1]:
                 status[node] = _DONE
-                done[count] = node
+                postorder[count] = node
                 count += 1
                 top -= 1
                 continue
@@ -91,5 +105,5 @@ def _depth_first(
                     top += 1
                     stack[top] = following
                 elif status[following] == _OPEN:
-                    cut[following] = True
+                    feedback[following] = True
     return count

@@ -1,4 +1,4 @@
-"""Policy iteration over inner states."""
+"""Policy iteration over inner states. A proper policy is one that ends with probability 1."""
 
 import itertools
 
@@ -21,17 +21,18 @@ from mcrl.models.linear import solve_chain
 from mcrl.models.model import END, Model
 from mcrl.models.ordering import model_ordering, sweep_orders
 
-# A gain smaller than this share of the sums behind it is rounding, and the action stays.
+# An action is kept unless another beats it by this fraction of the terms summed: less is rounding.
 _TIE = 1e-12
 _MOST_ROUNDS = 1000
-_LARGE = 2000
+_LARGE = 2000  # states
 
 
-def best_inner_policy(model: Model, gamma: float) -> tuple[Floats, Ints]:
+def policy_iteration(model: Model, gamma: float) -> tuple[Floats, Ints]:
     """The optimal value and action of each inner state.
 
-    With γ = 1 the first policy ends, and an action changes only for a strict gain. A later policy
-    can then fail to end only by a loop that pays. Where no policy ends, the value is NaN.
+    With γ = 1 the first policy is proper, and an action changes only for a strict gain. A later
+    policy can then be improper only if it has a loop of positive reward, which is an error. Where
+    no policy is proper, the value is NaN.
     """
     allowed, distance = model.legal[model.observed], steps_to_end(model)
     if gamma == 1:
@@ -44,28 +45,29 @@ def best_inner_policy(model: Model, gamma: float) -> tuple[Floats, Ints]:
     table = (model.first, model.successor, model.probability, model.reward)
 
     for _ in range(_MOST_ROUNDS):
-        raised, better = values.copy(), actions.copy()
-        # The methods for large models are exact only relative to the largest value.
+        improved, better = values.copy(), actions.copy()
+        # An iterative solve is accurate only relative to the largest value.
         noise = 10 * _TIE * float(np.abs(values).max()) if large else 0.0
-        # Sweeps cost far less than solving, and carry a gain across many states.
+        # Improve by several sweeps, which cost far less than a solve and carry a gain further.
         quiet = 0
         for _ in range(sweeps):
-            changed = _improve(*table, allowed, gamma, noise, next(orders), raised, better)
+            changed = _improve(*table, allowed, gamma, noise, next(orders), improved, better)
             quiet = 0 if changed else quiet + 1
             if quiet == 2:
                 break
         if gamma == 1 and (better != actions).any():
-            _reject_loops(model, better, actions, raised - values > 1e-9 * np.abs(values).max())
+            gained = improved - values > 1e-9 * np.abs(values).max()
+            _reject_loops(model, better, actions, gained)
         if (better == actions).all():
             break
         actions = better
-        values = solve_chain(_chain(model, actions), gamma, model_ordering(model), raised)
+        values = solve_chain(_chain(model, actions), gamma, model_ordering(model), improved)
     else:
         raise McrlError("The optimal policy did not settle. Pass a lower --gamma, or a --horizon.")
 
-    hopeless = (actions < 0) & ~terminal_states(model)
-    values[hopeless] = np.nan
-    actions[hopeless] = model.legal[model.observed[hopeless]].argmax(axis=1)
+    never_ends = (actions < 0) & ~terminal_states(model)
+    values[never_ends] = np.nan
+    actions[never_ends] = model.legal[model.observed[never_ends]].argmax(axis=1)
     return values, actions
 
 
@@ -168,7 +170,7 @@ def _improve(
     values: Floats,
     actions: Ints,
 ) -> bool:
-    """One sweep of value iteration from below. Says whether any action changed."""
+    """One in-place sweep of value iteration that only raises values. Says if an action changed."""
     width = allowed.shape[1]
     changed = False
     for state in order:

@@ -1,6 +1,7 @@
 """The lowest and highest returns that a model can give.
 
-Chance is treated as a choice, so each bound is a best-path problem on the policy's graph.
+Any outcome may happen, so each bound is a longest-path problem on the policy's graph. SciPy's
+`bellman_ford` cannot solve it: it has no discount, and gives up on a loop that gains reward.
 """
 
 import itertools
@@ -17,7 +18,7 @@ from mcrl.models.ordering import sweep_orders
 # Edges followed for one bound, about half a second's worth.
 WORK_BUDGET = 100_000_000
 _FEWEST_SWEEPS = 6
-_SWEEPS_PER_JUMP = 6
+_SWEEPS_PER_EVALUATION = 6
 
 
 def return_ranges(model: Model, policy: Floats | None, gamma: float) -> tuple[Floats, Floats]:
@@ -50,13 +51,16 @@ def _highest(edges: Edges, gamma: float, orders: tuple[Ints, ...]) -> Floats:
     for sweep, order in zip(range(1, sweeps + 1), itertools.cycle(orders)):
         if not _relax(first, successor, reward, gamma, slack, order, best, choice):
             return np.where(best == -np.inf, np.inf, best)[:-1]
-        if sweep % _SWEEPS_PER_JUMP == 0 and sweep < sweeps:
-            _follow_choices(edges, gamma, best, choice)
+        if sweep % _SWEEPS_PER_EVALUATION == 0 and sweep < sweeps:
+            _evaluate_choices(edges, gamma, best, choice)
     return np.where(live, _loose_bound(edges, gamma, best), 0.0)
 
 
-def _follow_choices(edges: Edges, gamma: float, best: Floats, choice: Ints) -> None:
-    """Raise `best` to the return of following `choice` for ever, which sweeps only creep up to."""
+def _evaluate_choices(edges: Edges, gamma: float, best: Floats, choice: Ints) -> None:
+    """Raise `best` to the return of always taking the edge in `choice`.
+
+    On a loop, sweeps would approach that return by only one lap at a time.
+    """
     chosen = np.append(choice >= 0, False)
     edge = np.append(choice, -1)
     following = np.where(chosen, edges.successor[edge], END)
@@ -69,7 +73,7 @@ def _follow_choices(edges: Edges, gamma: float, best: Floats, choice: Ints) -> N
         following = following[following]
         steps *= 2
     if gamma == 1:
-        # Choices change only for a strict gain, so a cycle among them pays on every lap.
+        # Choices change only for a strict gain, so a cycle among them gains on every lap.
         best[following != END] = np.inf
     else:
         np.maximum(best, total, out=best)

@@ -13,14 +13,15 @@ from mcrl.core.labels import show
 from mcrl.models.checks import any_in_row
 from mcrl.models.edges import edges_of, inner_policy, terminal_states
 from mcrl.models.graph import can_end, leads_to, reachable
-from mcrl.models.hidden import shares
-from mcrl.models.policy_iteration import best_inner_policy
-from mcrl.models.linear import CHEAP_WORK, elimination_work, solve_chain, sweeping_work
+from mcrl.models.linear import solve_chain, work
 from mcrl.models.model import Model
+from mcrl.models.occupancy import label_weights
 from mcrl.models.ordering import model_ordering
+from mcrl.models.policy_iteration import policy_iteration
 
 _CHEAP_OUTCOMES = 1_500_000
 _CHEAP_STATES = 200_000
+_CHEAP_NANOSECONDS = 40_000_000
 
 
 def evaluate(model: Model, policy: Floats, gamma: float) -> Floats:
@@ -30,8 +31,7 @@ def evaluate(model: Model, policy: Floats, gamma: float) -> Floats:
     an illegal action. With γ = 1 it is also NaN wherever an episode may go on for ever.
     """
     weights, terminal = inner_policy(model, policy), terminal_states(model)
-    taken, order = policy > 0, model_ordering(model)
-    edges = edges_of(model, weights)
+    taken, edges = policy > 0, edges_of(model, weights)
     covered = any_in_row(taken) & ~any_in_row(taken & ~model.legal)
     unknown = ~covered[model.observed] & ~terminal
     if gamma == 1:
@@ -39,7 +39,7 @@ def evaluate(model: Model, policy: Floats, gamma: float) -> Floats:
     if unknown.any():
         unknown = leads_to(edges, unknown)
         edges = edges_of(model, np.where(unknown[:, None], 0.0, weights))
-    values = solve_chain(edges, float(gamma), order)
+    values = solve_chain(edges, float(gamma), model_ordering(model))
     values[unknown] = np.nan
     return values
 
@@ -50,11 +50,19 @@ def optimise(model: Model, gamma: float) -> tuple[Floats, Ints]:
     The action is -1 in a terminal state. With γ = 1 only policies that end are considered, and the
     value is NaN in a state from which none does.
     """
-    values, actions = best_inner_policy(model, float(gamma))
-    if not model.hides_state:
-        return values, actions
+    values, actions = policy_iteration(model, float(gamma))
+    if model.hides_state:
+        return _optimum_over_labels(model, gamma, values, actions)
+    return values, actions
 
-    # Choose for each label the action that loses least over the inner states that can occur.
+
+def _optimum_over_labels(
+    model: Model, gamma: float, values: Floats, actions: Ints
+) -> tuple[Floats, Ints]:
+    """Give each label the action of least regret over the inner states that can occur behind it.
+
+    Of those that tie, it takes the one that most of these states chose for themselves.
+    """
     matters = (reachable(model) >= 0) & ~np.isnan(values)
     regret = np.nan_to_num(values[:, None] - action_values(model, values, gamma), nan=np.inf)
     slack = 1e-9 * np.abs(values[matters]).max()
@@ -83,9 +91,9 @@ def action_values(model: Model, values: Floats, gamma: float) -> Floats:
     """[H, A]: the value of taking each action and going on with `values`. NaN where illegal."""
     returns = model.reward + gamma * np.append(values, 0.0)[model.successor]
     legal = model.first[1:] > model.first[:-1]
-    worth = np.full(len(legal), np.nan)
-    worth[legal] = np.add.reduceat(model.probability * returns, model.first[:-1][legal])
-    return worth.reshape(len(values), -1)
+    q = np.full(len(legal), np.nan)
+    q[legal] = np.add.reduceat(model.probability * returns, model.first[:-1][legal])
+    return q.reshape(len(values), -1)
 
 
 def by_observation(
@@ -98,7 +106,7 @@ def by_observation(
     """
     if not model.hides_state:
         return per_inner_state
-    weight = shares(model, policy)
+    weight = label_weights(model, policy)
     if by_action:
         weight = weight[:, None]
     weighted = np.where(weight > 0, per_inner_state, 0.0) * weight
@@ -110,8 +118,8 @@ def is_cheap(model: Model, gamma: float) -> bool:
     states, outcomes = len(model.observed), len(model.reward)
     if outcomes > _CHEAP_OUTCOMES or states > _CHEAP_STATES:
         return False
-    eliminating = elimination_work(states, outcomes, len(model_ordering(model).cut))
-    return min(eliminating, sweeping_work(states, outcomes, gamma)) <= CHEAP_WORK
+    feedback = len(model_ordering(model).feedback)
+    return min(work(states, outcomes, feedback, gamma)) <= _CHEAP_NANOSECONDS
 
 
 def _group_starts(model: Model) -> Ints:

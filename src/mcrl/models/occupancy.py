@@ -1,4 +1,4 @@
-"""How much each inner state counts for among those that share its label."""
+"""The weight of each inner state among those that share its label: how often it is visited."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ _MOST_WORK = 50_000_000
 _STEP_WORK = 2000
 
 
-def shares(model: Model, policy: Floats | None) -> Floats:
+def label_weights(model: Model, policy: Floats | None) -> Floats:
     """Weights that sum to 1 behind each label, from the policy's visits or else from the start.
 
     Behind a label with no such weight, uniform play decides, and failing that all are equal.
