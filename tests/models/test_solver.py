@@ -121,6 +121,18 @@ def test_a_gamble_on_a_trap_does_not_count_as_ending():
         optimise(Model({"A": gamble} | trap, start="A"), 1)
 
 
+def test_a_trap_spoils_every_state_that_cannot_keep_clear_of_it():
+    size = 20_000
+    gambles = {
+        state: [[(chance, state - 1, 0), (1 - chance, None, 1, True)] for chance in (0.5, 0.25)]
+        for state in range(1, size + 1)
+    }
+    gambles[size].append([(1, None, -3, True)])
+    values, actions = optimise(Model({0: [[(1, 0, 0)]]} | gambles, start=size), 1)
+    assert np.isnan(values[:-1]).all()
+    assert (values[-1], actions[-1]) == (-3, 2)
+
+
 def two_doors(rewards):
     """One label over two inner states, each with two actions that end at once."""
     return Model.from_flat(

@@ -15,7 +15,7 @@ Result = TypeVar("Result")
 
 
 class Edges(NamedTuple):
-    """The edges out of node n are `first[n]` up to `first[n + 1]`.
+    """A graph in compressed sparse rows: the edges out of node n are `first[n]:first[n + 1]`.
 
     END is -1, so an array with one spare entry at its end can be indexed by any successor.
     """
@@ -61,20 +61,20 @@ def per_model(function: Callable[[Model], Result]) -> Callable[[Model], Result]:
 
 
 def read_only(array: Array) -> Array:
-    """A model's arrays are read-only, and Numba would compile again for one that is not."""
+    """Make an array read-only like a model's own, so that Numba compiles each kernel only once."""
     array.flags.writeable = False
     return array
 
 
 def offsets(counts: Array) -> Ints:
-    """Where each of a run of spans starts, and where the last one stops."""
+    """The running total of `counts`, from 0: the row pointers of a compressed sparse matrix."""
     first = np.zeros(len(counts) + 1, dtype=np.int64)
     np.cumsum(counts, out=first[1:])
     return first
 
 
 def spans(begin: Ints, counts: Ints) -> Ints:
-    """`begin[0]` and the `counts[0] - 1` numbers after it, then the same for 1, and so on."""
+    """`range(begin[i], begin[i] + counts[i])` for every i, joined into one array."""
     first = offsets(counts)
     return np.repeat(begin - first[:-1], counts) + np.arange(first[-1])
 
@@ -100,7 +100,10 @@ def terminal_states(model: Model) -> Flags:
 
 
 def edges_of(model: Model, weights: Array | None) -> Edges:
-    """The outcomes of the actions with weight in an [H, A] array. None takes them all, as is."""
+    """The graph of a policy, given as the weight of each action in each inner state.
+
+    With None it has every outcome of every action, with the model's own probabilities.
+    """
     width = len(model.actions)
     if weights is None:
         first = read_only(model.first[::width].copy())

@@ -42,7 +42,7 @@ def read_outcomes(outcomes: Any, terminal: Any) -> Listing:
 
 
 def _items(collection: Any) -> Iterable[tuple[Any, Any]]:
-    if isinstance(collection, dict | Mapping):
+    if isinstance(collection, (dict, Mapping)):
         return collection.items()
     return enumerate(collection or ())
 
@@ -56,7 +56,7 @@ def _actions(choices: dict[Label, Any]) -> Sequence[Label]:
     """Every action that some state has: numbers in their order, others as first seen."""
     seen: dict[Label, None] = {}
     for state, choice in choices.items():
-        if not isinstance(choice, dict | Mapping | list | tuple | None):
+        if not isinstance(choice, (dict, Mapping, list, tuple, type(None))):
             raise McrlError(
                 f"State {show(state)} has {show(choice)} in place of its actions. "
                 "Give a dict from each action to its outcomes, or {} for a terminal state."
@@ -93,7 +93,7 @@ def _append(listed: Any, numbers: dict[Label, int], entries: list[float]) -> int
 
 def _find(state: Any, numbers: dict[Label, int]) -> int:
     try:
-        return numbers[to_label(state) if isinstance(state, list | np.ndarray) else state]
+        return numbers[to_label(state) if isinstance(state, (list, np.ndarray)) else state]
     except KeyError:
         raise McrlError(
             f"the next state {show(state)} is not one of the states ({show_some(list(numbers))}). "

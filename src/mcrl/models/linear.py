@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import norm
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.sparse.linalg import LinearOperator, lgmres, splu
 
@@ -27,7 +28,8 @@ Sweep = Callable[[Floats, Floats], Floats]
 _AFFORDABLE = 120_000_000  # A unit of work takes about a nanosecond.
 _FEW_FEEDBACK_NODES = 12
 _TOLERANCE = 1e-13  # of a residual, relative to the largest value
-_LONGEST_EPISODE = 1e13  # beyond which an LU factorisation has too few digits left to refine
+_REFINEMENTS = 2
+_LONGEST_EPISODE = 1e13  # beyond which too few digits are left to refine
 
 
 class _System(NamedTuple):
@@ -36,6 +38,12 @@ class _System(NamedTuple):
     moves: Any
     rewards: Floats
     stopping: Floats
+
+    def residual(self, values: Floats) -> Floats:
+        """Neighbours' values are subtracted first, so that what they share cancels exactly."""
+        rise = self.moves.data * (values[self.moves.col] - values[self.moves.row])
+        onward = np.bincount(self.moves.row, rise, len(values))
+        return self.rewards + onward - self.stopping * values
 
 
 def solve_chain(
@@ -99,13 +107,13 @@ def _by_sweeps(system: _System, most: int) -> Floats:
 def _by_lgmres_or_lu(system: _System, values: Floats) -> Floats:
     """Iterate while that is fast. Then factorise if the factors will fit, or else iterate on."""
     sweep = _gauss_seidel(system.moves)
-    if _lgmres(sweep, system.rewards, values, restarts=30, least_gain=10.0):
+    if _lgmres(system, sweep, values, restarts=30, least_gain=10.0):
         return values
     nodes, (bandwidth, hubs) = len(values), _bandwidth(system.moves)
     if nodes * bandwidth <= 5e7 or (bandwidth <= 1.5 * math.sqrt(nodes) and nodes <= 3e6):
         # The minimum degree ordering fills in less, but takes time quadratic in a hub's degree.
         return _by_lu(system, "COLAMD" if hubs else "MMD_AT_PLUS_A")
-    if _lgmres(sweep, system.rewards, values, restarts=300, least_gain=0.0):
+    if _lgmres(system, sweep, values, restarts=300, least_gain=0.0):
         return values
     raise _too_long()
 
@@ -113,30 +121,37 @@ def _by_lgmres_or_lu(system: _System, values: Floats) -> Floats:
 def _gauss_seidel(moves: Any) -> Sweep:
     """A sweep is a solve with the lower triangle, which is its own LU factorisation."""
     lower = _factorise(sparse.tril(moves), "NATURAL", relax=1, panel_size=1)
-    upper = sparse.triu(moves, format="csr")
+    upper = sparse.triu(moves)
     return lambda rewards, values: lower.solve(rewards + upper @ values)
 
 
 def _lgmres(
-    sweep: Sweep, rewards: Floats, values: Floats, restarts: int, least_gain: float
+    system: _System, sweep: Sweep, values: Floats, restarts: int, least_gain: float
 ) -> bool:
-    """Move `values` to the fixed point of `sweep`, and say whether they got there.
+    """Improve `values` by LGMRES, preconditioned with sweeps, and say whether they converged.
 
     It gives up after a restart that shrinks the residual by less than a factor of `least_gain`.
     """
-    zero = np.zeros_like(values)
-    operator = LinearOperator((len(zero), len(zero)), lambda v: v - sweep(zero, v), dtype=float)
-    before, directions = math.inf, list[Any]()
+
+    def sweep_twice(rewards: Floats, start: Floats) -> Floats:
+        return sweep(rewards, sweep(rewards, start))  # which halves the costly orthogonalising
+
+    zero, reward = np.zeros_like(values), np.abs(system.rewards).max()
+    operator = LinearOperator(system.moves.shape, lambda v: v - sweep_twice(zero, v), dtype=float)
+    before, directions, refinements = math.inf, list[Any](), _REFINEMENTS
     for _ in range(restarts):
-        residual = sweep(rewards, values) - values
-        size = float(np.linalg.norm(residual))
-        if np.abs(residual).max() <= _TOLERANCE * np.abs(values).max():
-            return True
-        if size * least_gain > before:
+        residual = sweep_twice(system.residual(values), zero)
+        size, largest = norm(residual, check_finite=False), np.abs(values).max()
+        if np.abs(residual).max() <= _TOLERANCE * largest:
+            # The error is the residual times the length of an episode, so long ones need more.
+            if size == 0 or refinements == 0 or largest < 100 * reward:
+                return bool(largest <= _LONGEST_EPISODE * reward)
+            refinements -= 1
+        elif size * least_gain > before:
             break
-        before = size
+        before, rtol = size, max(1e-14, 1e-15 * reward * math.sqrt(len(values)) / size)
         step, _ = lgmres(
-            operator, residual / size, rtol=1e-10, maxiter=1, inner_m=20, outer_v=directions
+            operator, residual / size, rtol=rtol, maxiter=1, inner_m=20, outer_v=directions
         )
         values += size * step
     return False
@@ -160,23 +175,21 @@ def _bandwidth(moves: Any) -> tuple[float, int]:
 
 def _by_lu(system: _System, column_order: str) -> Floats:
     """A direct solve, then iterative refinement."""
-    moves, rewards, stopping = system
-    factors = _factorise(moves, column_order)
-    episode_lengths = factors.solve(np.ones(len(rewards)))
+    factors = _factorise(system.moves, column_order)
+    episode_lengths = factors.solve(np.ones_like(system.rewards))
     if not 0.5 <= episode_lengths.min() <= episode_lengths.max() <= _LONGEST_EPISODE:
         raise _too_long()
-    values: Floats = factors.solve(rewards)
-    for _ in range(2):
-        # Neighbours' values are subtracted first, so that what they share cancels exactly.
-        rise = moves.data * (values[moves.col] - values[moves.row])
-        residual = rewards + np.bincount(moves.row, rise, len(values)) - stopping * values
-        values += factors.solve(residual)
+    values: Floats = factors.solve(system.rewards)
+    for _ in range(_REFINEMENTS):
+        values += factors.solve(system.residual(values))
     return values
 
 
 def _factorise(moves: Any, column_order: str, **tuning: int) -> Any:
     """The LU factors of I − `moves`. Its diagonal dominates, so no pivoting is needed."""
-    matrix = sparse.eye_array(moves.shape[0], format="csc") - moves.tocsc()
+    diagonal = np.arange(moves.shape[0], dtype=np.int32)
+    places = np.append(moves.row, diagonal), np.append(moves.col, diagonal)
+    matrix = sparse.csc_array((np.append(-moves.data, np.ones(len(diagonal))), places), moves.shape)
     try:
         return splu(
             matrix, column_order, diag_pivot_thresh=0.0, options={"SymmetricMode": True}, **tuning

@@ -55,13 +55,18 @@ def policy_iteration(model: Model, gamma: float) -> tuple[Floats, Ints]:
             quiet = 0 if changed else quiet + 1
             if quiet == 2:
                 break
-        if gamma == 1 and (better != actions).any():
-            gained = improved - values > 1e-9 * np.abs(values).max()
-            _reject_loops(model, better, actions, gained)
         if (better == actions).all():
             break
-        actions = better
-        values = solve_chain(_chain(model, actions), gamma, model_ordering(model), improved)
+        chain = _chain(model, better)
+        if gamma == 1 and (trapped := ~leads_to_end(chain) & (better >= 0)).any():
+            gained = improved - values > 1e-9 * np.abs(values).max()
+            _check_bounded(model, chain, gained)
+            # The loop looked like a gain only by rounding.
+            better[trapped] = actions[trapped]
+            if (better == actions).all():
+                break
+            chain = _chain(model, better)
+        actions, values = better, solve_chain(chain, gamma, model_ordering(model), improved)
     else:
         raise McrlError("The optimal policy did not settle. Pass a lower --gamma, or a --horizon.")
 
@@ -73,7 +78,7 @@ def policy_iteration(model: Model, gamma: float) -> tuple[Floats, Ints]:
 
 def _sweeps_per_round(model: Model) -> int:
     """Many where a gain has far to travel, as on a grid, and few where all states are near."""
-    from_start = distances_from(edges_of(model, None), model.start.argmax(keepdims=True))
+    from_start = distances_from(edges_of(model, None), np.array([model.start.argmax()]))
     return int(np.clip(max(from_start.max(), steps_to_end(model).max()) // 4, 3, 300))
 
 
@@ -115,21 +120,16 @@ def _towards_the_end(model: Model, allowed: Flags, distance: Ints) -> Ints:
     return np.where(allowed.any(axis=1), np.where(allowed, chance, -1).argmax(axis=1), -1)
 
 
-def _reject_loops(model: Model, better: Ints, before: Ints, gained: Flags) -> None:
-    """Raise if the new actions loop for gain. If they loop only by rounding, take them back."""
-    edges = _chain(model, better)
-    trapped = ~leads_to_end(edges) & (better >= 0)
-    if not trapped.any():
-        return
-    paying = np.zeros_like(trapped)
-    paying[edges.sources()[edges.reward > 0]] = True
-    if (unbounded := recurrent(edges) & paying & gained).any():
+def _check_bounded(model: Model, chain: Edges, gained: Flags) -> None:
+    """Raise if a state whose value has risen earns a reward on a loop that is never left."""
+    paying = np.zeros_like(gained)
+    paying[chain.sources()[chain.reward > 0]] = True
+    if (unbounded := recurrent(chain) & paying & gained).any():
         raise McrlError(
             f"The optimum is unbounded: a policy can loop through state "
             f"{_name(model, unbounded)} and gain reward for as long as it likes. "
             "Pass a --gamma below 1, or a --horizon."
         )
-    better[trapped] = before[trapped]
 
 
 def _name(model: Model, among: Flags) -> str:
