@@ -4,6 +4,7 @@ from collections import namedtuple
 import gymnasium
 import numpy as np
 import pytest
+import scipy
 from scipy import sparse
 
 from mcrl.core.errors import McrlError
@@ -56,7 +57,8 @@ def test_outcomes_are_stored_by_row():
         TRANSITIONS.tolist(),
         TRANSITIONS.astype(np.float32),
         sparse.csr_array(TRANSITIONS.reshape(6, 3)),
-        sparse.coo_array(TRANSITIONS),
+        # SciPy has sparse arrays of three dimensions from 1.15.
+        *([] if scipy.__version__.startswith("1.14.") else [sparse.coo_array(TRANSITIONS)]),
         per_action(TRANSITIONS),
     ],
 )

@@ -105,7 +105,7 @@ def _by_sweeps(system: _System, most: int) -> Floats:
 
 
 def _by_lgmres_or_lu(system: _System, values: Floats) -> Floats:
-    """Iterate while that is fast. Then factorise if the factors will fit, or else iterate on."""
+    """Iterate from `values` while that is fast. Then factorise if that fits, or else iterate on."""
     sweep = _gauss_seidel(system.moves)
     if _lgmres(system, sweep, values, restarts=30, least_gain=10.0):
         return values
@@ -134,7 +134,8 @@ def _lgmres(
     """
 
     def sweep_twice(rewards: Floats, start: Floats) -> Floats:
-        return sweep(rewards, sweep(rewards, start))  # which halves the costly orthogonalising
+        # Two sweeps to an iteration halve the number of vectors that LGMRES orthogonalises.
+        return sweep(rewards, sweep(rewards, start))
 
     zero, reward = np.zeros_like(values), np.abs(system.rewards).max()
     operator = LinearOperator(system.moves.shape, lambda v: v - sweep_twice(zero, v), dtype=float)
@@ -149,7 +150,8 @@ def _lgmres(
             refinements -= 1
         elif size * least_gain > before:
             break
-        before, rtol = size, max(1e-14, 1e-15 * reward * math.sqrt(len(values)) / size)
+        before, rounding = size, 1e-15 * reward * math.sqrt(len(values))
+        rtol = max(1e-14, rounding / size)
         step, _ = lgmres(
             operator, residual / size, rtol=rtol, maxiter=1, inner_m=20, outer_v=directions
         )
