@@ -1,4 +1,4 @@
-"""A model's outcomes as a directed graph, and the walks over it that everything else shares."""
+"""A model's outcomes as a directed graph, under one policy or under all."""
 
 import functools
 import weakref
@@ -9,14 +9,13 @@ import numpy as np
 
 from mcrl.core.arrays import Array, Flags, Floats, Ints
 from mcrl.core.errors import McrlError
-from mcrl.core.jit import kernel
 from mcrl.models.model import END, Model
 
 Result = TypeVar("Result")
 
 
 class Edges(NamedTuple):
-    """The edges out of node n are `first[n]` up to `first[n + 1]`.
+    """A graph in compressed sparse rows: the edges out of node n are `first[n]:first[n + 1]`.
 
     END is -1, so an array with one spare entry at its end can be indexed by any successor.
     """
@@ -34,14 +33,18 @@ class Edges(NamedTuple):
         """The node that each edge leaves."""
         return np.repeat(np.arange(self.nodes), np.diff(self.first))
 
-    def renumbered(self, order: Ints) -> "Edges":
-        """The same graph, with node `order[n]` now called n."""
-        number = np.full(self.nodes + 1, END, dtype=np.int32)
-        number[order] = np.arange(self.nodes)
-        counts = np.diff(self.first)[order]
-        kept = spans(self.first[order], counts)
-        arrays = number[self.successor[kept]], self.probability[kept], self.reward[kept]
-        return Edges(read_only(offsets(counts)), *(read_only(array) for array in arrays))
+    def expected_rewards(self) -> Floats:
+        """The mean reward of a step from each node, if the edges are those of one policy."""
+        return self._totals(self.probability * self.reward, 0.0)
+
+    def stopping(self, gamma: float) -> Floats:
+        """The probability of going no further from each node, counting the discount as an end."""
+        return 1 - gamma + gamma * self._totals(self.probability * (self.successor == END), 1.0)
+
+    def _totals(self, per_edge: Floats, without_edges: float) -> Floats:
+        totals, live = np.full(self.nodes, without_edges), self.first[1:] > self.first[:-1]
+        totals[live] = np.add.reduceat(per_edge, self.first[:-1][live])
+        return totals
 
 
 def per_model(function: Callable[[Model], Result]) -> Callable[[Model], Result]:
@@ -58,20 +61,20 @@ def per_model(function: Callable[[Model], Result]) -> Callable[[Model], Result]:
 
 
 def read_only(array: Array) -> Array:
-    """A model's arrays are read-only, and Numba would compile again for one that is not."""
+    """Make an array read-only like a model's own, so that Numba compiles each kernel only once."""
     array.flags.writeable = False
     return array
 
 
 def offsets(counts: Array) -> Ints:
-    """Where each of a run of spans starts, and where the last one stops."""
+    """The running total of `counts`, from 0: the row pointers of a compressed sparse matrix."""
     first = np.zeros(len(counts) + 1, dtype=np.int64)
     np.cumsum(counts, out=first[1:])
     return first
 
 
 def spans(begin: Ints, counts: Ints) -> Ints:
-    """`begin[0]` and the `counts[0] - 1` numbers after it, then the same for 1, and so on."""
+    """`range(begin[i], begin[i] + counts[i])` for every i, joined into one array."""
     first = offsets(counts)
     return np.repeat(begin - first[:-1], counts) + np.arange(first[-1])
 
@@ -97,7 +100,10 @@ def terminal_states(model: Model) -> Flags:
 
 
 def edges_of(model: Model, weights: Array | None) -> Edges:
-    """The outcomes of the actions with weight in an [H, A] array. None takes them all, as is."""
+    """The graph of a policy, given as the weight of each action in each inner state.
+
+    With None it has every outcome of every action, with the model's own probabilities.
+    """
     width = len(model.actions)
     if weights is None:
         first = read_only(model.first[::width].copy())
@@ -113,64 +119,3 @@ def edges_of(model: Model, weights: Array | None) -> Edges:
         read_only(model.probability[kept] * np.repeat(weights, counts)),
         read_only(model.reward[kept]),
     )
-
-
-def distances(first: Ints, successor: Array, roots: Flags, needed: Ints | None = None) -> Ints:
-    """The fewest edges from a root to each node, or -1.
-
-    With `needed`, a node is reached only once that many of the edges into it have been followed.
-    """
-    depth = np.where(roots, 0, -1)
-    waiting = np.ones(len(depth), dtype=np.int64) if needed is None else needed.copy()
-    _search(read_only(first), read_only(successor), depth, waiting, np.empty_like(depth))
-    return depth
-
-
-def reverse(first: Ints, successor: Array, nodes: int) -> tuple[Ints, Array]:
-    """`first` and `successor` of the graph with every edge turned round, less those to END."""
-    reverse_first = offsets(np.bincount(successor + 1, minlength=nodes + 1)[1:])
-    predecessor = np.empty(reverse_first[-1], dtype=np.int32)
-    _turn(read_only(first), read_only(successor), reverse_first.copy(), predecessor)
-    return reverse_first, predecessor
-
-
-def distances_to(edges: Edges, targets: Flags) -> Ints:
-    """The fewest edges from each node to a target, or -1."""
-    return distances(*reverse(edges.first, edges.successor, edges.nodes), targets)
-
-
-def distances_to_end(edges: Edges) -> Ints:
-    """The fewest edges from each node to one with an edge to END, or -1."""
-    ending = np.zeros(edges.nodes, dtype=bool)
-    ending[np.searchsorted(edges.first, np.flatnonzero(edges.successor == END), "right") - 1] = True
-    return distances_to(edges, ending)
-
-
-@kernel
-def _search(first: Ints, successor: Array, depth: Ints, waiting: Ints, queue: Ints) -> None:
-    head = tail = 0
-    for node in range(len(depth)):
-        if depth[node] == 0:
-            queue[tail] = node
-            tail += 1
-    while head < tail:
-        node = queue[head]
-        head += 1
-        for edge in range(first[node], first[node + 1]):
-            following = successor[edge]
-            if following != END and depth[following] < 0:
-                waiting[following] -= 1
-                if waiting[following] == 0:
-                    depth[following] = depth[node] + 1
-                    queue[tail] = following
-                    tail += 1
-
-
-@kernel
-def _turn(first: Ints, successor: Array, cursor: Ints, predecessor: Array) -> None:
-    for node in range(len(first) - 1):
-        for edge in range(first[node], first[node + 1]):
-            following = successor[edge]
-            if following != END:
-                predecessor[cursor[following]] = node
-                cursor[following] += 1
