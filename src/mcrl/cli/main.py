@@ -282,6 +282,7 @@ def report(
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # or importing the libraries sets off full collections, to no gain
     try:
         if sys.stdout is None:
             raise OSError(errno.EBADF, "it is closed")

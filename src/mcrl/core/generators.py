@@ -104,11 +104,11 @@ class Generators:
 
 def global_states(seed: int, *, as_they_stand: bool = False) -> dict[str, Any]:
     """States for the global generators. The entropy is the seed's in either case."""
-    standing = {name: each.state() for name, each in _global_generators().items()}
+    shared = _global_generators() if as_they_stand else {}
+    standing = {name: each.state() for name, each in shared.items() if name != "entropy"}
     generators = Generators()
     with generators.seeded(seed):
-        seeded = generators.states()
-    return standing | {"entropy": seeded["entropy"]} if as_they_stand else seeded
+        return generators.states() | standing
 
 
 @contextmanager

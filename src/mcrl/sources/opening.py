@@ -82,7 +82,8 @@ def _load(reference: str, states: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
 def open_source(given: Any, reading: Reading, seed: int, *, is_seed_given: bool = True) -> Source:
     """Given no seed, a function that makes the source finds the global generators as they are."""
     name, as_they_stand = "", callable(given) and not is_seed_given
-    states = global_states(derive(seed, "source"), as_they_stand=as_they_stand)
+    is_made = not (callable(given) or isinstance(given, str | os.PathLike))
+    states = {} if is_made else global_states(derive(seed, "source"), as_they_stand=as_they_stand)
     if is_reference(given):
         name, (given, states) = given, _load(given, states)
     if is_log(given):
