@@ -7,8 +7,7 @@ import numpy as np
 import polars as pl
 
 import mcrl
-from mcrl.logs import splitting
-from mcrl.tables import limits
+from mcrl.logs import limits
 
 
 class Stepped(gymnasium.Wrapper):
@@ -60,8 +59,7 @@ def choices_log(episodes=400, seed=0):
 
 def use_small_parts(monkeypatch):
     """Makes a log of some hundred rows come in several parts, as a large one does."""
-    monkeypatch.setattr(splitting, "PART_ROWS", 150)
-    monkeypatch.setattr(limits, "BLOCK_ROWS", 50)
+    monkeypatch.setattr(limits, "PART_ROWS", 150)
 
 
 def contents(result):

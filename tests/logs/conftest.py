@@ -2,14 +2,14 @@ from itertools import pairwise
 
 import pytest
 
-from mcrl.logs import distinct, read_log, splitting
-from mcrl.tables import limits
+from mcrl.logs import limits, read_log
 
 
 @pytest.fixture
 def write(tmp_path):
     def write(text, name="log.csv"):
-        (tmp_path / name).write_text(text, encoding="utf-8")
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(text.encode() if isinstance(text, str) else text)
         return tmp_path / name
 
     return write
@@ -42,9 +42,7 @@ def episodes_of():
 @pytest.fixture
 def tiny_parts(monkeypatch):
     """Makes a log of a few dozen rows take the paths of one that memory cannot hold."""
-    monkeypatch.setattr(splitting, "PART_ROWS", 6)
-    monkeypatch.setattr(distinct, "_IDS_AT_ONCE", 3)
-    monkeypatch.setattr(limits, "BLOCK_ROWS", 5)
+    monkeypatch.setattr(limits, "PART_ROWS", 6)
+    monkeypatch.setattr(limits, "ROWS_IN_MEMORY", 30)
     monkeypatch.setattr(limits, "BLOCK_BYTES", 100)
     monkeypatch.setattr(limits, "HEAD_BYTES", 100)
-    monkeypatch.setattr(limits, "SCRATCH_MEMORY", 100)

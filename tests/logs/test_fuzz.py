@@ -11,8 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mcrl.core.errors import McrlError
-from mcrl.logs import read_log
-from mcrl.tables import read_table
+from mcrl.logs import read_log, read_table
 
 FRAME = pl.DataFrame(
     {

@@ -1,4 +1,4 @@
-"""Blocks of text that come as numbers, and columns that come in several chunks."""
+"""Blocks of plain text beside others, and columns that come in several chunks."""
 
 import numpy as np
 import polars as pl
@@ -6,7 +6,6 @@ import pytest
 
 from mcrl.core.errors import McrlError
 from mcrl.logs import read_log
-from mcrl.tables import chunks, delimited
 
 
 def loaded(source):
@@ -18,7 +17,7 @@ def loaded(source):
 
 
 @pytest.mark.parametrize("grouped", [True, False])
-def test_blocks_of_integers_stand_beside_blocks_of_text(write, tiny_parts, monkeypatch, grouped):
+def test_blocks_of_integers_stand_beside_blocks_of_text(write, tiny_parts, grouped):
     ids = [*range(1, 9), "007", *range(9, 16)]
     rows = [(id, step) for id in ids for step in range(7)]
     rows = rows if grouped else sorted(rows, key=lambda row: row[1])
@@ -26,8 +25,6 @@ def test_blocks_of_integers_stand_beside_blocks_of_text(write, tiny_parts, monke
     quick = loaded(path)
     assert [length for part in quick for length in np.diff(part[0])] == [7] * len(ids)
     assert {label for part in quick for label in part[3]} == set(ids)
-    monkeypatch.setattr(delimited, "read_bare_rows", lambda *_: None)
-    assert loaded(path) == quick
 
 
 @pytest.mark.parametrize(
@@ -42,8 +39,7 @@ def test_a_message_quotes_a_number_as_it_was_written(write, episodes_of, row, pr
 
 @pytest.mark.parametrize("scale", [1, 10**15])
 @pytest.mark.parametrize("steps", [[0, 1, 2, 0, 1, 0], [0, 2, 1, 0, 1, 0]])
-def test_chunks_change_nothing(monkeypatch, scale, steps):
-    monkeypatch.setattr(chunks, "_WORTH_A_CALL", 0)
+def test_chunks_change_nothing(scale, steps):
     states = [scale * state for state in (3, -1, 3, 2, -1, 0)]
     frame = pl.DataFrame(
         {"episode": [5, 5, 5, 6, 6, 7], "step": steps, "state": states, "reward": range(6)}
@@ -53,8 +49,7 @@ def test_chunks_change_nothing(monkeypatch, scale, steps):
 
 
 @pytest.mark.parametrize("bad", [float("nan"), float("inf"), -float("inf")])
-def test_a_bad_number_in_a_later_chunk(monkeypatch, episodes_of, bad):
-    monkeypatch.setattr(chunks, "_WORTH_A_CALL", 0)
+def test_a_bad_number_in_a_later_chunk(episodes_of, bad):
     frames = [pl.DataFrame({"reward": [1.0, last]}) for last in (2.0, bad)]
     with pytest.raises(McrlError, match=r"row 4, .*not a finite number"):
         episodes_of(pl.concat(frames, rechunk=False), one_step=True)

@@ -65,8 +65,7 @@ def test_merged_summaries_equal_one_pass(episodes, question):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("mcrl.sources.log_sampler._EARLY_LOOKS", [0])
         whole = mcrl.predict(log, TARGET, **question), mcrl.compare(log, TARGET, "uniform")
-        patch.setattr("mcrl.tables.limits.BLOCK_ROWS", 16)
-        patch.setattr("mcrl.logs.splitting.PART_ROWS", 16)
+        patch.setattr("mcrl.logs.limits.PART_ROWS", 16)
         with mcrl.read_log(log).parts() as parts:
             assert len(parts) > 1 or log.height < 48
         merged = mcrl.predict(log, TARGET, **question), mcrl.compare(log, TARGET, "uniform")

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -18,9 +17,12 @@ from mcrl.core.episodes import Episodes
 from mcrl.core.errors import McrlError, NeverEndsError
 from mcrl.core.files import PathLike
 from mcrl.core.labels import Label
-from mcrl.logs import check_table_path, label_column, state_columns, write_tables
+from mcrl.logs import check_table_path, write_tables
+from mcrl.logs.formats import format_of
+from mcrl.logs.recording import Batch, LabelColumns, encode_actions, encode_states, in_one_schema
 from mcrl.policies.binding import plain
 from mcrl.policies.policy import Policy
+from mcrl.policies.rules import FeatureRule
 from mcrl.results.types import Recording
 from mcrl.sources.base import Sampler, Wants
 
@@ -66,46 +68,50 @@ def _record(out: PathLike, session: Session) -> Recording:
     if session.options.policy is None:
         raise McrlError("Say which policy to record, such as --policy uniform.")
     wants = Wants(actions=True, rewards=True, propensities=True)
-    sampler = session.source.sampler(session.task, Policy(session.options.policy), None, wants)
+    policy = Policy(session.options.policy)
+    sampler = session.source.sampler(session.task, policy, None, wants)
     episodes, steps = sampling.budget(session, sampler), 0
 
-    def tables() -> Iterator[pl.DataFrame]:
+    def batches() -> Iterator[Batch]:
         nonlocal steps
         with session.progress("Recording", episodes) as progress:
-            for chunk, rows in pool.map(sampler.chunks(episodes)):
-                steps += sum(map(len, rows))
+            for chunk, made in pool.map(sampler.chunks(episodes)):
+                steps += sum(len(batch.codes) for batch in made)
                 progress.update(chunk.first + chunk.size, chunk.first + chunk.size)
-                yield from rows
+                yield from made
 
-    job = _RowsJob(sampler, session.seed, _columns_of(sampler.states) if sampler.states else [])
+    # A policy over bins labels the states itself, and those labels are no observations.
+    relabels = isinstance(session.source.rule(policy), FeatureRule)
+    space = None if relabels else session.source.observation_space
+    job = _RowsJob(sampler, session.seed, space, format_of(out) == "delimited")
     with session.pool(job, sampler, may_copy=False) as pool:
-        write_tables(tables(), out)
+        rows = map(Batch.rows, batches()) if sampler.states else in_one_schema(batches(), space)
+        write_tables(rows, out)
     return Recording(
         out=str(out), episodes=episodes or 0, steps=steps, **session.describe(pool.description)
     )
 
 
-@dataclass(frozen=True)
 class _RowsJob:
-    sampler: Sampler
-    seed: int
-    states: list[pl.Series]  # the columns of all states, where those are numbered
+    def __init__(self, sampler: Sampler, seed: int, space: Any, as_text: bool) -> None:
+        self.sampler, self.seed, self.space, self.as_text = sampler, seed, space, as_text
+        # Where states are numbered, all batches share their columns.
+        self.states = self._encode(sampler.states) if sampler.states else None
 
-    def __call__(self, chunk: Chunk) -> list[pl.DataFrame]:
-        tables, first = [], chunk.first
+    def __call__(self, chunk: Chunk) -> list[Batch]:
+        batches, first = [], chunk.first
         for episodes in self.sampler.batches(self.seed, chunk):
-            states = self.states or _columns_of(episodes.state_labels)
-            tables.append(_rows(episodes, states, first))
+            states = self.states or self._encode(episodes.state_labels)
+            actions = encode_actions(episodes.action_labels, self.as_text)
+            batches.append(_batch(episodes, states, actions, first))
             first += len(episodes)
-        return tables
+        return batches
+
+    def _encode(self, states: Sequence[Label]) -> LabelColumns:
+        return encode_states([plain(state) for state in states], self.space, self.as_text)
 
 
-def _columns_of(states: Sequence[Label]) -> list[pl.Series]:
-    """Parts of a state are numbered, not named, so that the log needs no --column."""
-    return state_columns([plain(state) for state in states])
-
-
-def _rows(episodes: Episodes, states: list[pl.Series], first: int) -> pl.DataFrame:
+def _batch(episodes: Episodes, states: LabelColumns, actions: LabelColumns, first: int) -> Batch:
     assert not (
         episodes.states is None or episodes.actions is None or episodes.propensities is None
     )
@@ -119,12 +125,12 @@ def _rows(episodes: Episodes, states: list[pl.Series], first: int) -> pl.DataFra
         "terminated": episodes.last & ~cut,
         "truncated": episodes.last & cut,
     }
-    return pl.DataFrame(
-        [
-            pl.Series("episode", np.repeat(np.arange(first, first + len(episodes)), lengths)),
-            pl.Series("step", episodes.step_numbers(), pl.Int64),
-            *(column.gather(episodes.states) for column in states),
-            label_column("action", episodes.action_labels).gather(episodes.actions),
-            *(frames.number_column(*column) for column in numbers.items()),
-        ]
-    )
+    before = [
+        pl.Series("episode", np.repeat(np.arange(first, first + len(episodes)), lengths)),
+        pl.Series("step", episodes.step_numbers(), pl.Int64),
+    ]
+    after = [
+        *actions.gather(episodes.actions),
+        *(frames.number_column(*column) for column in numbers.items()),
+    ]
+    return Batch(pl.DataFrame(before), states, episodes.states.copy(), pl.DataFrame(after))

@@ -1,15 +1,17 @@
 """Logs of decisions and other tables: reading them as people have them, and writing them safely."""
 
 from mcrl.logs.episodes import LoggedEpisodes
-from mcrl.logs.log import Log, is_log, read_log
+from mcrl.logs.labelled import label_column, state_columns
+from mcrl.logs.log import Log, Parts, is_log, read_log
 from mcrl.logs.part import LogPart
-from mcrl.tables import Table, check_table_path, read_table, write_table, write_tables
-from mcrl.tables.labelled import label_column, state_columns
+from mcrl.logs.table import Table, read_table
+from mcrl.logs.writing import check_table_path, write_table, write_tables
 
 __all__ = [
     "Log",
     "LogPart",
     "LoggedEpisodes",
+    "Parts",
     "Table",
     "check_table_path",
     "is_log",

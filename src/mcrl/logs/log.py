@@ -1,25 +1,74 @@
 """A log of decisions: one row a step."""
 
-import hashlib
-import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from mcrl.core.errors import McrlError
-from mcrl.logs.finding import find_files, names_tables
+from mcrl.core.files import PathLike
+from mcrl.logs import fingerprints, limits
+from mcrl.logs.finding import find_files, names_tables, would_find
+from mcrl.logs.formats import format_of, local_path
+from mcrl.logs.frames import is_frame
+from mcrl.logs.list_rows import ListRows, holds_lists
 from mcrl.logs.minari_dataset import MinariSheet, is_minari
+from mcrl.logs.observations import Observer, find_observer
+from mcrl.logs.opening import open_sheets
 from mcrl.logs.part import LogPart
-from mcrl.logs.planning import plan_parts
-from mcrl.logs.roles import ROLES, Columns, assign_roles, check_columns, missing_role
-from mcrl.tables.cells import Sheet, reading
-from mcrl.tables.frames import MemorySheet, is_frame
-from mcrl.tables.opening import open_sheet
-from mcrl.tables.scratch import Scratch
+from mcrl.logs.partitions import with_folders
+from mcrl.logs.planning import File, plan_readers
+from mcrl.logs.roles import (
+    FLAG_ROLES,
+    ROLES,
+    Columns,
+    assign_roles,
+    check_columns,
+    expected_names,
+    missing_role,
+)
+from mcrl.logs.rows import Places
+from mcrl.logs.sheet import EmptyFile, Sheet, reading
+from mcrl.logs.splitting import split
+from mcrl.logs.stretches import Scratch, gather_stretches
+from mcrl.logs.text import check_encoding
+from mcrl.logs.unfinished import Selection, select_finished
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the user said of how to read a log: the options of `read_log`."""
+
+    columns: Columns = field(default_factory=dict)
+    one_step: bool = False
+    sheets: tuple[str, ...] = ()
+    encoding: str | None = None
+    ids_per_file: bool = False
+    complete: bool = False
+
+    def given(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value}
+
+
+class Parts(list[LogPart]):
+    """A log's parts, with what was learned in making them.
+
+    Attributes:
+        rows: How many steps the log has.
+        left_out: How many episodes began too late for the horizon.
+        running: About how many of the others may not have ended.
+        split: Changes if the same log could be cut into other parts.
+    """
+
+    def __init__(self, selection: Selection, rows: int, split: str) -> None:
+        super().__init__(selection.parts)
+        self.left_out, self.running = selection.left_out, selection.running
+        self.rows, self.split = rows, split
 
 
 class Log:
@@ -32,27 +81,63 @@ class Log:
         one_step: Whether each row is an episode.
     """
 
-    def __init__(
-        self, name: str, paths: list[Path], sheets: list[Sheet], chosen: Columns, one_step: bool
-    ) -> None:
-        self.name = name
-        self.paths = paths
-        self.one_step = one_step
-        self._chosen = chosen
-        self._sheets = [(sheet, assign_roles(sheet, chosen, one_step)) for sheet in sheets]
+    def __init__(self, source: Any, choices: Choices) -> None:
+        self.choices = choices
+        self.paths: list[Path] = []
+        self.empty_files: list[Path] = []
+        if is_minari(source) or is_frame(source):
+            self._source, self._searched = source, []
+            expected = expected_names(choices.columns)
+            sheets = [MinariSheet(source)] if is_minari(source) else open_sheets(source, expected)
+            self.name = sheets[0].name
+        else:
+            self._source = _as_paths(source)
+            self._searched = [local_path(each).absolute() for each in self._source]
+            more = f" and {len(self._source) - 1:,} more" if self._source[1:] else ""
+            self.name = os.fspath(self._source[0]) + more
+            sheets = list(self._open_files())
+        if choices.sheets and "excel" not in map(format_of, self.paths):
+            raise McrlError(f"--sheet does not apply to {self.name}, which is no Excel workbook.")
+        with reading(self.name):
+            self.files = [self._with_roles(sheet) for sheet in sheets]
         self.columns: Columns = {}
-        for _, columns in self._sheets:
-            for role, names in columns.items():
-                self.columns.setdefault(role, list(names))
+        for _, columns in self.files:
+            self.columns = columns | self.columns
+        self.columns = {role: self.columns[role] for role in ROLES if role in self.columns}
+        self.one_step = choices.one_step and "episode" not in self.columns
+
+    def _open_files(self) -> Iterator[Sheet]:
+        """A file with nothing in it is passed over, unless all are so."""
+        choices, files = self.choices, find_files(self._source)
+        expected = expected_names(choices.columns)
+        for path in files:
+            try:
+                sheets = open_sheets(path, expected, choices.sheets, choices.encoding)
+            except EmptyFile:
+                self.empty_files.append(path)
+                if len(self.empty_files) == len(files):
+                    raise
+            else:
+                self.paths.append(path.absolute())
+                yield from (with_folders(sheet, path) for sheet in sheets)
+
+    def _with_roles(self, sheet: Sheet) -> File:
+        columns = assign_roles(sheet, self.choices.columns, self.choices.one_step)
+        if "reward" not in columns or not holds_lists(sheet, columns["reward"][0]):
+            return sheet, columns
+        unrolled = ListRows(sheet, assign_roles(sheet, self.choices.columns, one_step=False))
+        return unrolled, unrolled.roles
 
     def __repr__(self) -> str:
-        roles = [
-            role if names == [role] else f"{role}={'+'.join(names)}"
-            for role, names in self.columns.items()
-        ]
         files = f" ({len(self.paths):,} files)" if len(self.paths) > 1 else ""
         each = "; each row is an episode" if self.one_step else ""
-        return f"<Log {self.name}{files}: {', '.join(roles) or 'no column has a role'}{each}>"
+        return f"<Log {self.name}{files}: {self.list_roles() or 'no column has a role'}{each}>"
+
+    def list_roles(self) -> str:
+        """Each role, with its columns where they are named otherwise in any file."""
+        pairs = ((role, c[role]) for role in ROLES for _, c in self.files if role in c)
+        named = (role if names == [role] else f"{role}={'+'.join(names)}" for role, names in pairs)
+        return ", ".join(dict.fromkeys(named))
 
     def has(self, role: str) -> bool:
         return role in self.columns
@@ -60,48 +145,84 @@ class Log:
     def require(self, *roles: str) -> None:
         """Refuse a log in which some file has no column for one of these roles."""
         for role in roles:
-            for sheet, columns in self._sheets:
+            for sheet, columns in self.files:
                 if role not in columns and not (role == "episode" and self.one_step):
                     raise missing_role(sheet, role)
 
+    def would_read(self, path: PathLike) -> bool:
+        """Whether a file written at this path would be taken up by reading the same source."""
+        target = Path(os.path.expanduser(path))
+        return any(would_find(source, target) for source in self._searched)
+
     def fingerprint(self) -> str:
         """A digest of the data and its roles. Names and dates of files do not enter it."""
-        digest = hashlib.sha256(json.dumps([self.columns, self.one_step]).encode())
-        for path in self.paths:
-            with reading(str(path)), path.open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
-        sheet, columns = self._sheets[0]
-        if not self.paths and columns and isinstance(sheet, MemorySheet):
-            frame = sheet.load([name for names in columns.values() for name in names])
-            with reading(self.name):
-                for values in frame:
-                    # A category hashes as its code, which depends on what else Polars has seen.
-                    if values.dtype in (pl.Categorical, pl.Enum):
-                        values = values.cast(pl.String)
-                    digest.update(values.hash().to_numpy().tobytes())
-        return digest.hexdigest()
+        return fingerprints.current(self)
+
+    def has_fingerprint(self, saved: str) -> bool:
+        """Whether this is the log that had this digest, here or in mcrl 0.1."""
+        return saved == fingerprints.current(self) or saved == fingerprints.first_release(self)
+
+    @cached_property
+    def observer(self) -> Observer:
+        """Gives a policy that is a function the log's states as the environment gave them."""
+        with reading(self.name):
+            observers = [
+                find_observer(sheet, columns["state"], self._is_whole_state(sheet, columns))
+                for sheet, columns in self.files
+                if "state" in columns
+            ]
+        return next((each for each in observers if each != Observer()), Observer())
+
+    def _is_whole_state(self, sheet: Sheet, columns: Columns) -> bool:
+        chosen = "state" in self.choices.columns
+        return not chosen or assign_roles(sheet, {}, True).get("state") == columns["state"]
 
     @contextmanager
-    def parts(self, roles: Iterable[str] = ()) -> Iterator[Sequence[LogPart]]:
+    def parts(self, roles: Iterable[str] = (), horizon: int | None = None) -> Iterator[Parts]:
         """Split the log into parts of whole episodes, which can be loaded until the block ends.
 
-        Only `roles` are read and checked, beside the reward, episode, step and end flags.
+        Only `roles` are read and checked, beside the reward, episode, step and end flags. If the
+        export cut episodes short, those that began too late for the `horizon` are left out.
         """
-        needed = {"reward", *roles, *filter(self.has, ("step", "terminated", "truncated"))}
-        if not self.one_step:
-            needed.add("episode")
-        self.require(*sorted(needed, key=ROLES.index))
-        sheets = [
-            (sheet, {role: columns[role] for role in ROLES if role in needed})
-            for sheet, columns in self._sheets
-        ]
-        with Scratch() as scratch:
-            yield plan_parts(self.name, sheets, scratch)
+        needed = {"reward", *roles, *filter(self.has, ("step", *FLAG_ROLES))}
+        used = tuple(r for r in ROLES if r in needed or (r == "episode" and not self.one_step))
+        self.require(*used)
+        files = [(sheet, {role: columns[role] for role in used}) for sheet, columns in self.files]
+        with closing(Scratch()) as scratch:
+            with reading(self.name):
+                parts = self._split(files, used, horizon, scratch)
+            yield parts
 
-    def _with_roles(self, chosen: Columns, one_step: bool) -> "Log":
-        one_step = one_step or self.one_step
-        chosen = check_columns(self._chosen | chosen, one_step)
-        return Log(self.name, self.paths, [sheet for sheet, _ in self._sheets], chosen, one_step)
+    def _split(
+        self, files: list[File], roles: tuple[str, ...], horizon: int | None, scratch: Scratch
+    ) -> Parts:
+        readers, spellings = plan_readers(files, self.choices.ids_per_file)
+        stretches = gather_stretches([sheet for sheet, _ in files], readers, scratch)
+        if not stretches:
+            raise McrlError(f"{self.name} has no rows, so there is nothing to estimate from.")
+        shares, way = split(stretches, roles, scratch)
+        places = Places([(reader.origin, reader.columns) for reader in readers])
+        observer = self.observer if "state" in roles else Observer()
+        parts = [
+            LogPart(self.name, share, roles, spellings, readers[0].steps, places, observer)
+            for share in shares
+        ]
+        complete = self.choices.complete
+        selection = Selection(parts) if complete else select_finished(parts, way, horizon)
+        token: list[object] = [way, limits.PART_ROWS, *fingerprints.reading_options(self).items()]
+        token += [f"polars {pl.__version__}"] if way == "dealt" else []
+        rows = sum(stretch.size for stretch in stretches)
+        return Parts(selection, rows, " ".join(map(str, token)))
+
+
+def _as_paths(source: object) -> Sequence[PathLike]:
+    sources: Sequence[Any] = source if isinstance(source, list | tuple) else [source]
+    if not sources or not all(isinstance(each, str | os.PathLike) for each in sources):
+        raise McrlError(
+            "A log is a file, a glob, a folder, a list of files, a Polars or pandas frame or a "
+            f"Minari dataset, and this {type(source).__name__} is none of those."
+        )
+    return sources
 
 
 def is_log(source: object) -> bool:
@@ -114,37 +235,40 @@ def read_log(
     *,
     columns: Mapping[str, str | Sequence[str]] | None = None,
     one_step: bool = False,
+    sheets: str | Sequence[str] | None = None,
+    encoding: str | None = None,
+    ids_per_file: bool = False,
+    complete: bool = False,
 ) -> Log:
     """Open a log of decisions, with one row a step, for `predict`, `compare` or `control`.
 
-    Only the headers are read now. The rows are read and checked when the log is used.
+    Only the columns are found now. The rows are read and checked when the log is used.
 
     Args:
-        source: A CSV, TSV, Parquet, JSON Lines or Excel file; a glob, folder or list of them;
-            a Polars or pandas frame; a Minari dataset, or "minari:ID" for a local one.
+        source: A CSV, TSV, Parquet, JSON, JSON Lines or Excel file; a glob, folder or list of
+            them; a Polars or pandas frame; a Minari dataset, or "minari:ID" for a local one.
         columns: The column for each role, such as `{"reward": "click"}`. The roles are
             episode, step, state, action, reward, propensity, target_propensity, terminated and
             truncated; episode and state can take a list. A column named after its role needs
             no entry, whatever its letter case, and nor do state_0, state_1, ...
         one_step: Take each row as a whole episode, ignoring any episode and step columns.
+        sheets: The sheets of each workbook to read, where more than one holds a log.
+        encoding: That of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+        ids_per_file: Take the same id in two files, or two sheets, for two episodes.
+        complete: Vouch that every episode had ended when a log without end flags was exported.
 
     Raises:
         McrlError: The source cannot be read, a role is unknown, or a named column is absent.
     """
+    check_encoding(encoding)
+    titles = tuple(sheets) if isinstance(sheets, list | tuple) else (sheets,)
+    titles = tuple(dict.fromkeys(str(title) for title in titles if title is not None))
     chosen = check_columns(columns, one_step)
-    if isinstance(source, Log):
-        return source._with_roles(chosen, one_step) if chosen or one_step else source
-    if is_minari(source) or is_frame(source):
-        sheet = MinariSheet(source) if is_minari(source) else open_sheet(source)
-        return Log(sheet.name, [], [sheet], chosen, one_step)
-    sources: Sequence[Any] = source if isinstance(source, list | tuple) else [source]
-    if not sources or not all(isinstance(each, str | os.PathLike) for each in sources):
-        raise McrlError(
-            "A log is a file, a glob, a folder, a list of files, a Polars or pandas frame or a "
-            f"Minari dataset, and this {type(source).__name__} is none of those."
-        )
-    paths = find_files(sources)
-    expected = [*ROLES, "state_0", *(name for names in chosen.values() for name in names)]
-    name = os.fspath(sources[0]) + (f" and {len(sources) - 1:,} more" if sources[1:] else "")
-    sheets = [open_sheet(path, expected) for path in paths]
-    return Log(name, [path.absolute() for path in paths], sheets, chosen, one_step)
+    choices = Choices(chosen, one_step, titles, encoding, ids_per_file, complete)
+    if not isinstance(source, Log):
+        return Log(source, choices)
+    if not choices.given():
+        return source
+    choices = replace(source.choices, **choices.given())
+    chosen = check_columns(source.choices.columns | chosen, choices.one_step)
+    return Log(source._source, replace(choices, columns=chosen))

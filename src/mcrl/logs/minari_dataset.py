@@ -10,8 +10,8 @@ import polars as pl
 from mcrl.core.arrays import Ints
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import to_label
-from mcrl.tables.cells import Origin, reading
-from mcrl.tables.frames import Column, MemorySheet, from_objects, is_instance
+from mcrl.logs.frames import Column, MemorySheet, from_objects, is_instance
+from mcrl.logs.sheet import Origin, reading
 
 PREFIX = "minari:"
 _FIELDS = {
@@ -48,13 +48,14 @@ class MinariSheet(MemorySheet):
         self._dataset = _load_local(source) if isinstance(source, str) else source
         name = PREFIX + self._dataset.id
         with reading(name, *_DAMAGE):
-            infos = self._dataset[0].infos if len(self._dataset) else None
+            self._first = self._dataset[0] if len(self._dataset) else None
+        infos = None if self._first is None else self._first.infos
         extra = [
             key
             for key, values in (infos or {}).items()
             if key not in (*_OWN_COLUMNS, "step") and not isinstance(values, Mapping)
         ]
-        super().__init__(name, [*_OWN_COLUMNS, *extra])
+        super().__init__(_EpisodeOrigin(name), [*_OWN_COLUMNS, *extra])
         self._rows: Ints = np.empty(0, np.int64)
 
     def convert(self, positions: list[int]) -> list[Column]:
@@ -74,8 +75,13 @@ class MinariSheet(MemorySheet):
         self._rows = np.concatenate(rows)
         return [from_objects(values) if values else (pl.Series([]), "typed") for values in columns]
 
-    def numbering(self, height: int) -> tuple[Ints, Origin]:
-        return self._rows, _EpisodeOrigin(self.name)
+    def row_numbers(self, height: int) -> Ints:
+        return self._rows
+
+    def examples(self, column: str) -> list[Any]:
+        if column != "state" or self._first is None:
+            return super().examples(column)
+        return [_first_step(self._first.observations)]
 
     def _values(self, episode: Any, name: str) -> list[Any]:
         steps = len(episode)
@@ -105,6 +111,12 @@ def _by_step(values: Any) -> list[Any]:
     if isinstance(values, np.ndarray) and values.ndim == 1:
         return list(values.tolist())
     return [to_label(value) for value in values]
+
+
+def _first_step(values: Any) -> Any:
+    if isinstance(values, Mapping):
+        return {key: _first_step(each) for key, each in values.items()}
+    return tuple(map(_first_step, values)) if isinstance(values, tuple) else values[0]
 
 
 def _load_local(source: str) -> Any:

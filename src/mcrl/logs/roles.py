@@ -3,10 +3,13 @@
 import re
 from collections.abc import Mapping, Sequence
 
+import polars as pl
+
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import show
-from mcrl.tables.cells import Sheet
-from mcrl.tables.names import plain
+from mcrl.logs.header import Expected
+from mcrl.logs.numbers import as_flags
+from mcrl.logs.sheet import Sheet, plain
 
 Columns = dict[str, list[str]]
 
@@ -21,6 +24,20 @@ ROLES = (
     "terminated",
     "truncated",
 )
+LABEL_ROLES = ("episode", "state", "action")
+FLAG_ROLES = ("terminated", "truncated")
+# Gym's flag for an episode that either ended or was cut.
+DONE = ("done", "dones", "isdone", "islast")
+_OTHER_NAMES = {
+    "terminated": (
+        *("terminateds", "terminal", "terminals", "termination", "terminations"),
+        *("isterminal", "isterminated", *DONE),
+    ),
+    "truncated": (
+        *("truncateds", "timeout", "timeouts", "truncation", "truncations"),
+        *("istimeout", "istruncated", "timedout", "timelimit.truncated"),
+    ),
+}
 _REPEATABLE = ("episode", "state")
 _ORDERING = ("episode", "step")
 _STATE_PART = re.compile(r"state([0-9]{1,5})")
@@ -60,6 +77,13 @@ def check_columns(columns: Mapping[str, str | Sequence[str]] | None, one_step: b
     return {role: names for role, names in chosen.items() if not (one_step and role in _ORDERING)}
 
 
+def expected_names(chosen: Columns) -> Expected:
+    states = [f"state_{part}" for part in range(10)]
+    others = [name for names in (*_OTHER_NAMES.values(), *chosen.values()) for name in names]
+    telling = [name for role in ("episode", "reward") for name in chosen.get(role, [role])]
+    return Expected([*ROLES, *states, *others], telling)
+
+
 def assign_roles(sheet: Sheet, chosen: Columns, one_step: bool) -> Columns:
     found: Columns = {}
     for role in ROLES:
@@ -71,7 +95,27 @@ def assign_roles(sheet: Sheet, chosen: Columns, one_step: bool) -> Columns:
             found[role] = [column]
         elif role == "state" and (parts := _state_parts(sheet)):
             found[role] = parts
+        elif role in FLAG_ROLES and not one_step and (flag := _other_flag(sheet, role, chosen)):
+            found[role] = [flag]
     return found
+
+
+def is_by_other_name(role: str, names: Sequence[str], chosen: Columns) -> bool:
+    return role not in chosen and plain(names[0]) in _OTHER_NAMES.get(role, ())
+
+
+def _other_flag(sheet: Sheet, role: str, chosen: Columns) -> str | None:
+    """A column such as `done`, unless it holds something else: `timeout` may be in seconds."""
+    taken = {plain(name) for names in chosen.values() for name in names}
+    for column in filter(None, (sheet.find(n) for n in _OTHER_NAMES[role] if n not in taken)):
+        sample = sheet.sample(column)
+        if sample.dtype.is_nested():
+            return column
+        if sample.dtype == pl.String:  # The first item stands for a list.
+            sample = sample.str.strip_chars("[] ").str.replace(", .*", "")
+        if 2 * as_flags(sample).null_count() <= len(sample):
+            return column
+    return None
 
 
 def _state_parts(sheet: Sheet) -> list[str]:

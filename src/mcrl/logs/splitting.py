@@ -1,148 +1,145 @@
-"""Splitting a log into parts of whole episodes, in a way that depends on the data alone.
+"""Splitting a log into shares of whole episodes.
 
-If each episode's rows stand together, the log is cut between episodes and read in place.
-Otherwise its rows are dealt out by a hash of their episode's id. Two ids with one hash do no
+If each episode's rows stand together, the log is cut between episodes and read where it is.
+Otherwise Polars deals its rows out by a hash of their episode's id. Two ids with one hash do no
 harm: they share a part, where the ids themselves tell them apart.
 """
 
-import io
-import os
-from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from itertools import pairwise
+from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import polars as pl
 
-from mcrl.core.arrays import Flags
-from mcrl.logs.distinct import HashedIds, RisingIds
-from mcrl.logs.hashing import hash_ids
-from mcrl.logs.ordering import find_changes
-from mcrl.logs.part import Marks, Share
-from mcrl.logs.rows import Stretch
-from mcrl.tables.scratch import Scratch, Span, fetch
+from mcrl.logs import limits
+from mcrl.logs.stretches import PLACE, Kept, Scratch, Stretch, cut, in_batches, read_all
 
-PART_ROWS = 500_000
-_THREADS = 4
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+Way = Literal["whole", "cut", "dealt"]
 
 
-def split(stretches: Sequence[Stretch], scratch: Scratch, one_step: bool) -> list[Share]:
-    size = sum(stretch.block.size for stretch in stretches)
-    if size <= 2 * PART_ROWS:
-        return [Share(stretches)]
-    if one_step:
-        return _batches(stretches)
-    for seen in (RisingIds(), HashedIds(scratch)):
-        if beginnings := _find_beginnings(stretches, seen):
-            return list(_cut(stretches, beginnings))
-    return _deal(stretches, scratch, size // PART_ROWS)
+@dataclass(frozen=True, eq=False)
+class Share:
+    """Some rows of a log. If it is known which begin an episode, their ids are not read again."""
+
+    stretches: Sequence[Stretch]
+    beginnings: pl.Series | None = None
 
 
-def _batches(stretches: Sequence[Stretch]) -> list[Share]:
-    """Shares of about a part's size, with no regard to episodes."""
-    batches: list[list[Stretch]] = []
-    rows = PART_ROWS
-    for stretch in stretches:
-        if rows >= PART_ROWS:
-            batches.append([])
-            rows = 0
-        batches[-1].append(stretch)
-        rows += stretch.block.size
-    return [Share(batch) for batch in batches]
+def split(
+    stretches: Sequence[Stretch], roles: Collection[str], scratch: Scratch
+) -> tuple[list[Share], Way]:
+    size = sum(stretch.size for stretch in stretches)
+    if size <= 2 * limits.PART_ROWS:
+        return [Share(stretches)], "whole"
+    if "episode" not in roles:
+        return [Share(batch) for batch in in_batches(stretches, limits.PART_ROWS)], "cut"
+    beginnings = _find_beginnings(stretches)
+    if beginnings is None:
+        return _deal(stretches, [*roles, PLACE], size, scratch), "dealt"
+    ends = list(_ends_of_shares(beginnings))
+    shares = zip(cut(stretches, ends), pairwise([0, *ends]), strict=True)
+    return [Share(rows, beginnings[start:stop]) for rows, (start, stop) in shares], "cut"
 
 
-def _cut(stretches: Sequence[Stretch], beginnings: Sequence[Marks]) -> Iterator[Share]:
-    """Once a share is full, it ends at the first episode to begin in a later stretch."""
-    pieces: list[Stretch] = []
-    flags: list[Flags] = []
-    rows = 0
-    for whole, marks in zip(stretches, beginnings, strict=True):
-        stretch, begins = whole.without_episodes(), marks.unpack()
-        if rows >= PART_ROWS and begins.any():
-            if cut := int(begins.argmax()):
-                pieces += pieces.pop().join(stretch.slice(0, cut))
-            yield Share(pieces, Marks.pack(np.concatenate([*flags, begins[:cut]])))
-            stretch, begins = stretch.slice(cut, marks.rows), begins[cut:]
-            pieces, flags, rows = [], [], 0
-        pieces += pieces.pop().join(stretch) if pieces else [stretch]
-        flags.append(begins)
-        rows += marks.rows
-    yield Share(pieces, Marks.pack(np.concatenate(flags)))
+def _ends_of_shares(beginnings: pl.Series) -> Iterator[int]:
+    """Once a share is full, it ends where the next episode begins."""
+    step = limits.PART_ROWS
+    for start in range(step, len(beginnings), step):
+        if (following := beginnings[start : start + step]).any():
+            yield start + int(following.arg_max() or 0)
+    yield len(beginnings)
 
 
-def _find_beginnings(
-    stretches: Sequence[Stretch], seen: RisingIds | HashedIds
-) -> list[Marks] | None:
+def _find_beginnings(stretches: Sequence[Stretch]) -> pl.Series | None:
     """The rows that begin an episode, or None if some episode's rows may not stand together."""
-    beginnings = []
-    last: list[pl.Series] = []
-    with closing(_in_threads(_find_runs, stretches)) as surveys:
-        for changes, ids in surveys:
-            if last and all(a.equals(b[:1]) for a, b in zip(last, ids, strict=True)):
-                changes[0], ids = False, [column[1:] for column in ids]
-            beginnings.append(Marks.pack(changes))
-            if len(ids[0]):
-                if not seen.add(ids):
-                    return None
-                last = [column[-1:] for column in ids]
-    return beginnings if seen.all_distinct() else None
+    for are_distinct in (_RisingIds(), _HashedIds()):
+        beginnings, last = [], None
+        # A short batch comes first, since it settles the matter for most logs in time order.
+        size = sum(stretch.size for stretch in stretches)
+        ends = range(limits.PART_ROWS // 10 + 1, size + 4 * limits.PART_ROWS, 4 * limits.PART_ROWS)
+        for number, batch in enumerate(cut(stretches, ends), 1):
+            ids = read_all(batch, ["episode"])
+            changes = find_changes(ids).scatter(0, ids.row(0) != last)
+            if not are_distinct(ids.filter(changes), is_last=number == len(ends)):
+                break
+            beginnings.append(changes)
+            last = ids.row(-1)
+        else:
+            return pl.concat(beginnings)
+    return None
 
 
-def _find_runs(stretch: Stretch) -> tuple[Flags, list[pl.Series]]:
-    """The rows at which the id changes, with the id at each."""
-    keys = stretch.episodes()
-    changes = find_changes(keys)
-    mask = pl.Series(changes)
-    return changes, stretch.reader.ids_as_written([key.filter(mask) for key in keys])
+def find_changes(ids: pl.DataFrame) -> pl.Series:
+    """Whether each row's id differs from that of the row before. The first row's does."""
+    return ids.select(pl.any_horizontal(pl.all().ne_missing(pl.all().shift()))).to_series()
 
 
-@dataclass(frozen=True)
-class _DealtRows:
-    span: Span
+class _RisingIds:
+    """Whole numbers that only rise, as in most grouped logs, need not be remembered."""
 
-    def rows(self) -> pl.DataFrame:
-        return pl.read_ipc_stream(fetch(self.span))
+    def __init__(self) -> None:
+        self._last = np.empty(0, np.int64)
 
-
-def _deal(stretches: Sequence[Stretch], scratch: Scratch, count: int) -> list[Share]:
-    def deal_batch(batch: Share) -> dict[int, bytes]:
-        frame = batch.rows()
-        keys = [column for column in frame if column.name.startswith("episode ")]
-        hashes = hash_ids(stretches[0].reader.ids_as_written(keys))
-        frame = frame.with_columns(part=(hashes % np.uint64(count)).astype(np.uint32))
-        shares = frame.partition_by("part", as_dict=True, include_key=False)
-        return {part: _to_bytes(share) for (part,), share in shares.items()}
-
-    parts: list[list[_DealtRows]] = [[] for _ in range(count)]
-    with closing(_in_threads(deal_batch, _batches(stretches))) as batches:
-        for shares in batches:
-            for part, data in shares.items():
-                parts[part].append(_DealtRows(scratch.keep(data)))
-    return [Share(pieces) for pieces in parts if pieces]
+    def __call__(self, ids: pl.DataFrame, is_last: bool) -> bool:
+        first = ids.to_series()
+        if not (first.dtype.is_integer() or first.dtype == pl.String):
+            return False
+        whole = first.cast(pl.Int64, strict=False)
+        if whole.has_nulls():
+            return False
+        values = np.concatenate([self._last, whole.to_numpy()])
+        self._last = values[-1:]
+        return bool((values[1:] > values[:-1]).all())
 
 
-def _to_bytes(frame: pl.DataFrame) -> bytes:
-    buffer = io.BytesIO()
-    frame.write_ipc_stream(buffer)
-    return buffer.getvalue()
+class _HashedIds:
+    """Looks for a repeated hash each time that their number has doubled, and at the end."""
+
+    def __init__(self) -> None:
+        self._hashes, self._checked = pl.Series(dtype=pl.UInt64), 0
+
+    def __call__(self, ids: pl.DataFrame, is_last: bool) -> bool:
+        count = len(self._hashes.append(_hashes(ids)))
+        if count > limits.IDS_IN_MEMORY:
+            return False
+        if count < 2 * self._checked and not is_last:
+            return True
+        self._checked = count
+        return self._hashes.sort().n_unique() == count
 
 
-def _in_threads(
-    work: Callable[[Item], Result], items: Iterable[Item]
-) -> Generator[Result, None, None]:
-    """Like `map`, but working a few items ahead, and never more, so that memory is bounded."""
-    threads = min(_THREADS, os.cpu_count() or 1)
-    running: deque[Future[Result]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
-        for item in items:
-            running.append(pool.submit(work, item))
-            if len(running) > threads:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
+def _hashes(rows: pl.DataFrame) -> pl.Series:
+    """Of the ids, which must not depend on how wide a file's integers are."""
+    ids = rows.select("^episode .+$").with_columns(pl.selectors.integer().cast(pl.Int128))
+    return ids.to_series().hash() if ids.width == 1 else ids.hash_rows()
+
+
+def _deal(
+    stretches: Sequence[Stretch], roles: Collection[str], size: int, scratch: Scratch
+) -> list[Share]:
+    parts: dict[int, list[Stretch]] = defaultdict(list)
+    fits = size <= limits.ROWS_IN_MEMORY
+    for batch in in_batches(stretches, size if fits else limits.ROWS_IN_MEMORY // 2):
+        rows = read_all(batch, roles)
+        numbers = (_hashes(rows) % (size // limits.PART_ROWS)).cast(pl.UInt32).alias("part")
+        rows = rows.with_columns(numbers)
+        if fits:
+            for (part,), share in rows.partition_by("part", as_dict=True).items():
+                parts[part].append(Kept(share, 0, share.height))
+            continue
+        with scratch.writing() as folder:
+            files = pl.PartitionBy(
+                folder,
+                key="part",
+                include_key=False,
+                approximate_bytes_per_file=None,
+                file_path_provider=lambda file: f"{file.partition_keys.item()}.ipc",
+            )
+            rows.lazy().sink_ipc(files, mkdir=True)
+        for part, height in numbers.value_counts().iter_rows():
+            parts[part].append(Kept(Path(folder, f"{part}.ipc"), 0, height))
+    return [Share(parts[part]) for part in sorted(parts)]

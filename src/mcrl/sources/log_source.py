@@ -6,8 +6,8 @@ from typing import Any
 
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import Index, Label
-from mcrl.logs import Log, LogPart
-from mcrl.logs.observations import as_observations
+from mcrl.logs import Log, Parts
+from mcrl.logs.notes import describe
 from mcrl.policies.policy import Policy
 from mcrl.policies.rules import Rule
 from mcrl.sources.base import Source, Task, Wants
@@ -23,30 +23,29 @@ class LogSource(Source):
         self.log, self.name = log, log.name
         self.state_names = log.columns.get("state", ())
         self._open = ExitStack()
-        self._parts: dict[frozenset[str], Sequence[LogPart]] = {}
+        self._parts: dict[tuple[frozenset[str], int | None], Parts] = {}
 
     def identity(self) -> Any:
         return self.log.fingerprint()
 
+    def split(self) -> str:
+        """How the parts made so far were cut. A saved run can go on only from the same parts."""
+        return "; ".join(sorted({parts.split for parts in self._parts.values()}))
+
     def notes(self, task: Task) -> list[str]:
-        if self.log.has("step") or self.log.one_step:
-            return []
-        return [
-            "The log has no step column, so each episode's rows are taken in file order. "
-            "If a column gives their order, name it with --column step=NAME."
-        ]
+        return describe(self.log, next(reversed(self._parts.values()), None), task.horizon)
 
     def observe(self, states: Sequence[Label]) -> list[Any]:
         """Any of the log's states, as a policy that is a function is given them."""
-        return as_observations(states)
+        return self.log.observer(states)
 
     def close(self) -> None:
         self._open.close()
 
-    def parts(self, roles: set[str]) -> Sequence[LogPart]:
-        key = frozenset(roles)
+    def parts(self, roles: set[str], horizon: int | None = None) -> Parts:
+        key = frozenset(roles), horizon
         if key not in self._parts:
-            self._parts[key] = self._open.enter_context(self.log.parts(key))
+            self._parts[key] = self._open.enter_context(self.log.parts(*key))
         return self._parts[key]
 
     def rule(self, policy: Policy) -> Rule:
@@ -68,7 +67,7 @@ class LogSource(Source):
         roles |= {"target_propensity"} if LOGGED in targets else set()
         roles |= {"state"} if wants.actions else set()
         sampler = LogSampler(
-            self.parts(roles),
+            self.parts(roles, None if task.inferred else task.horizon),
             task,
             None if behavior is None else self.rule(behavior),
             [self.rule(target) if isinstance(target, Policy) else None for target in targets],

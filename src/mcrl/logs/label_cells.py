@@ -5,14 +5,20 @@ from datetime import date, time
 from decimal import Decimal
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from mcrl.core.labels import Label, from_text, to_label
-from mcrl.tables.cells import Cells, Spelling
-from mcrl.tables.formulas import unguard
-from mcrl.tables.frames import json_text
+from mcrl.logs.formulas import unguard
+from mcrl.logs.frames import json_text
+from mcrl.logs.literals import from_literal
+from mcrl.logs.sheet import Cells, Spelling
 
+# How R, databases, pandas and spreadsheets write a missing value.
+MISSING = ["NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "(null)", r"\N", "NaN", "nan", "NaT"]
+WHOLE_DECIMAL = r"^(0|-?[1-9][0-9]*)\.0+$"
 _DECIMAL = r"^([+-]?[0-9]+)%s([0-9]+(?:[eE][+-]?[0-9]+)?)$"
+_SAVETXT = r"^-?[0-9]\.[0-9]+e[+-][0-9]{2}$"
 
 
 def clean_labels(cells: Cells, column: str, spelling: Spelling) -> pl.Series:
@@ -24,6 +30,8 @@ def clean_labels(cells: Cells, column: str, spelling: Spelling) -> pl.Series:
         return values
     if cells.origin.guards_formulas:
         values = unguard(values)
+    if spelling != "text":
+        return values
     # A column that has decimal points too must mean something else by its commas.
     if (
         cells.origin.decimal_mark != "."
@@ -31,23 +39,41 @@ def clean_labels(cells: Cells, column: str, spelling: Spelling) -> pl.Series:
         and not values.str.contains(_DECIMAL % r"\.").any()
     ):
         values = values.str.replace(_DECIMAL % ",", "${1}.${2}")
+    # NumPy writes every number as 1.000e+00.
+    if values.head(1).str.contains(_SAVETXT).all() and values.str.contains(_SAVETXT).all():
+        return as_text(values.cast(pl.Float64))
     return values
 
 
 def as_text(values: pl.Series) -> pl.Series:
     """Typed values as text, to stand beside those of a file that has another type."""
-    if values.dtype.is_float() or values.dtype.is_nested():
-        return pl.Series(values.name, map(json_text, values.to_list()), dtype=pl.String)
+    if values.dtype.is_nested():
+        return pl.Series(map(json_text, to_labels(values, "typed")), dtype=pl.String)
+    if values.dtype.is_float():
+        distinct = values.unique()
+        texts = pl.Series(map(json_text, to_labels(distinct, "typed")), dtype=pl.String)
+        return values.replace_strict(distinct, texts, return_dtype=pl.String)
     return values.cast(pl.String)
 
 
 def to_labels(values: pl.Series, spelling: Spelling) -> list[Label]:
     cells = values.to_list()
-    if spelling != "typed" and not values.dtype.is_integer():
-        return list(map(from_text if spelling == "text" else _from_json, cells))
+    if values.dtype == pl.String and spelling != "typed":
+        read = {"text": from_text, "json": _from_json, "literal": from_literal}[spelling]
+        return list(map(read, cells))
     if values.dtype.is_integer() or values.dtype in (pl.String, pl.Boolean, pl.Float64):
         return cells
-    return [_plain(to_label(cell)) for cell in cells]
+    labels = [_plain(to_label(cell)) for cell in cells]
+    return list(map(shortened, labels)) if "Float32" in str(values.dtype) else labels
+
+
+def shortened(label: Label) -> Label:
+    """A label whose 32-bit floats are the numbers that they show: 0.1, not 0.10000000149."""
+    if isinstance(label, tuple):
+        return tuple(map(shortened, label))
+    if isinstance(label, float) and abs(label) < 1e38 and float(np.float32(label)) == label:
+        return float(str(np.float32(label)))
+    return label
 
 
 def _plain(label: Any) -> Label:

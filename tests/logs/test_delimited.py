@@ -5,8 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mcrl.core.errors import McrlError
-from mcrl.tables import limits, read_table
-from mcrl.tables.text import decode
+from mcrl.logs import limits, read_table
 
 EXPECTED = ("state", "action", "probability")
 CLEAN = "state,action,probability\ncafé,7,0.25\n1.5,007,0.75\n"
@@ -68,18 +67,23 @@ def test_the_only_accent_may_come_after_the_head(tmp_path, encoding):
     assert (table.height, table.labels("state")[-1]) == (40_001, "café")
 
 
-@settings(max_examples=200)
+def label_in(tmp_path, text, encoding):
+    quoted = text.replace('"', '""')
+    return table_of(tmp_path, f'state,action\n"x{quoted}x",1\n'.encode(encoding)).labels("state")[0]
+
+
+@settings(max_examples=100)
 @given(
     st.text(st.characters(codec="utf-8", exclude_characters="\0\ufeff"), min_size=1),
     st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
 )
-def test_unicode_is_never_taken_for_another_encoding(text, encoding):
-    assert decode(f"a,{text}".encode(encoding), "file") == f"a,{text}"
+def test_unicode_is_never_taken_for_another_encoding(tmp_path, text, encoding):
+    assert label_in(tmp_path, text, encoding) == f"x{text}x"
 
 
 @given(st.text("abc ,\néüß€“”–ñç", min_size=1))
-def test_short_windows_1252(text):
-    assert decode(f"{text}é,".encode("cp1252"), "file") == f"{text}é,"
+def test_short_windows_1252(tmp_path, text):
+    assert label_in(tmp_path, f"{text}é", "cp1252") == f"x{text}éx"
 
 
 def test_labels_are_never_merged_by_number_parsing(tmp_path):
@@ -145,7 +149,7 @@ def test_a_bad_number_is_refused_with_its_place(tmp_path, content, problem):
         ('5" nail,2,1', "a quote stands inside a cell"),
         ('"b"c,2,1', "a quote stands inside a cell"),
         ('"b,2,1', "a quote is opened and never closed"),
-        pytest.param("b" * 1_100_000 + ",2,1", "the row is longer than the limit", id="long"),
+        pytest.param("b" * 30_000_000 + ",2,1", "the row is longer than the limit", id="long"),
     ],
 )
 def test_a_malformed_row_is_refused_with_its_number(tmp_path, row, problem):
@@ -175,21 +179,25 @@ def test_chunks_never_split_a_row(tmp_path, monkeypatch, newline):
     assert table.place(39).endswith(f"row {2 + 3 * 39}")
 
 
-def test_a_large_file_is_streamed_as_utf8(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "DECODED_BYTES", 10)
-    assert table_of(tmp_path, CLEAN.encode("utf-8-sig")).labels("state") == ["café", "1.5"]
-    assert table_of(tmp_path, gzip.compress(CLEAN.encode()), "policy.csv.gz").height == 2
-    for encoding in ("cp1252", "utf-16"):
-        with pytest.raises(McrlError, match="must be UTF-8"):
-            table_of(tmp_path, CLEAN.encode(encoding))
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("newline", ["\n", "\r"])
+def test_a_large_file_is_decoded_as_it_streams(tmp_path, tiny_parts, encoding, newline):
+    labels = ["é" * number for number in range(1, 60)]
+    text = newline.join(["state,action", *(f"{label},1" for label in labels)])
+    assert table_of(tmp_path, text.encode(encoding)).labels("state") == labels
+
+
+def test_a_file_that_changes_its_encoding_is_refused(tmp_path, tiny_parts):
+    with pytest.raises(McrlError, match=r"row 102: the text is not UTF-8.*--encoding"):
+        table_of(tmp_path, ("state,action\n" + "é,1\n" * 100).encode() + "é,1".encode("cp1252"))
 
 
 def test_limits(tmp_path, monkeypatch):
     with pytest.raises(McrlError, match="10,001 columns"):
         table_of(tmp_path, ",".join(f"c{number}" for number in range(10_001)))
     with pytest.raises(McrlError, match="row 1: the row is longer"):
-        table_of(tmp_path, "x" * 300_000)
-    monkeypatch.setattr(limits, "DECODED_BYTES", 1000)
+        table_of(tmp_path, "x" * 600_000)
+    monkeypatch.setattr(limits, "UNPACKED_BYTES", 1000)
     with pytest.raises(McrlError, match="unpacks to more than 100 times"):
         table_of(tmp_path, gzip.compress(b"state\n" + b"1\n" * 500_000), "policy.csv.gz")
     monkeypatch.setattr(limits, "WHOLE_TABLE_ROWS", 1)

@@ -8,12 +8,13 @@ import polars as pl
 from mcrl.core.arrays import Floats
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import Label
-from mcrl.tables import limits
-from mcrl.tables.cells import Cells, Origin, Sheet, reading
-from mcrl.tables.label_cells import clean_labels, to_labels
-from mcrl.tables.numbers import read_numbers
-from mcrl.tables.opening import open_sheet
-from mcrl.tables.scratch import Scratch
+from mcrl.logs import limits
+from mcrl.logs.header import Expected
+from mcrl.logs.label_cells import clean_labels, to_labels
+from mcrl.logs.literals import from_literal
+from mcrl.logs.numbers import read_numbers
+from mcrl.logs.opening import open_sheets
+from mcrl.logs.sheet import Cells, Sheet, reading
 
 
 class Table:
@@ -38,11 +39,13 @@ class Table:
         column = self._sheet.require(column)
         _, spelling = self._sheet.kind(column)
         with reading(self.name, ValueError):
-            return to_labels(clean_labels(self._cells, column, spelling), spelling)
+            values = clean_labels(self._cells, column, spelling)
+            return to_labels(values, "literal" if _has_twins(values) else spelling)
 
     def texts(self, column: str) -> list[tuple[int, str]]:
         """The index and the text of each of a column's cells that is not blank."""
-        cells = self._cells.values(self._sheet.require(column)).cast(pl.String).to_list()
+        with reading(self.name):
+            cells = self._cells.values(self._sheet.require(column)).cast(pl.String).to_list()
         return [(row, cell.strip()) for row, cell in enumerate(cells) if cell and cell.strip()]
 
     def numbers(self, column: str) -> Floats:
@@ -56,22 +59,31 @@ class Table:
         return self._cells.origin.place(int(self._cells.rows[row_index]), column)
 
 
-def read_table(source: object, *, expected: Collection[str] = ()) -> Table:
+def _has_twins(values: pl.Series) -> bool:
+    """Whether a column has cells such as `1` and `'1'`, as `label_column` tells those apart."""
+    if values.dtype != pl.String or not values.str.contains("^['\"]").any():
+        return False
+    texts = set(values)
+    return any(repr(text) in texts and from_literal(text) != text for text in texts)
+
+
+def read_table(
+    source: object, *, expected: Collection[str] = (), encoding: str | None = None
+) -> Table:
     """Read a file or frame whole. The names in `expected` help to find a header under a title."""
-    sheet = open_sheet(source, expected)
+    (sheet,) = open_sheets(source, Expected(expected, expected), None, encoding, every_column=True)
     columns = list(dict.fromkeys(sheet.columns))
     if not columns:
         raise McrlError(f"{sheet.name} has no named columns.")
-    with Scratch() as scratch:
-        blocks = sheet.blocks(columns, scratch)
-        if sum(block.size for block in blocks) > limits.WHOLE_TABLE_ROWS:
+    read, height = [], 0
+    for block in sheet.blocks(columns):
+        if (height := height + block.size) > limits.WHOLE_TABLE_ROWS:
             raise McrlError(
                 f"{sheet.name} has more than the limit of {limits.WHOLE_TABLE_ROWS:,} rows."
             )
-        read = [block.read(columns) for block in blocks]
+        read.append(block.read(columns))
     if not read:
         nothing = pl.DataFrame(schema=dict.fromkeys(columns, pl.String))
-        return Table(sheet, Cells(nothing, np.empty(0, np.int64), Origin(sheet.name)))
+        return Table(sheet, Cells(nothing, range(0), sheet.origin))
     frame = pl.concat(cells.frame for cells in read)
-    rows = np.concatenate([cells.rows for cells in read])
-    return Table(sheet, Cells(frame, rows, read[0].origin))
+    return Table(sheet, Cells(frame, np.concatenate([c.row_numbers() for c in read]), sheet.origin))

@@ -3,8 +3,7 @@
 import json
 import sys
 from abc import abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from datetime import date, time, timedelta
 from typing import Any
 
@@ -13,11 +12,12 @@ import polars as pl
 
 from mcrl.core.arrays import Ints
 from mcrl.core.labels import to_label
-from mcrl.tables import limits
-from mcrl.tables.cells import Block, Cells, Numbers, Origin, Sheet, Spelling, reading
-from mcrl.tables.scratch import Scratch
+from mcrl.logs import limits
+from mcrl.logs.sheet import Cells, Origin, Sheet, Spelling, reading
 
 Column = tuple[pl.Series, Spelling]
+
+_FRAME = Origin("the data frame")
 
 
 def is_instance(value: object, module: str, name: str) -> bool:
@@ -31,43 +31,21 @@ def is_frame(source: object) -> bool:
     )
 
 
-@dataclass(frozen=True)
-class _FrameBlock:
-    cells: Cells
-
-    @property
-    def size(self) -> int:
-        return self.cells.frame.height
-
-    @property
-    def origin(self) -> Origin:
-        return self.cells.origin
-
-    def slice(self, start: int, stop: int) -> Block:
-        frame, rows = self.cells.frame[start:stop], self.cells.rows[start:stop]
-        return _FrameBlock(Cells(frame, rows, self.cells.origin))
-
-    def join(self, following: Block) -> None:
-        return None
-
-    def read(self, columns: Sequence[str], numbers: Numbers | None = None) -> Cells:
-        frame = pl.DataFrame([self.cells.frame[column] for column in columns])
-        return Cells(frame, self.cells.rows, self.cells.origin)
-
-
 class MemorySheet(Sheet):
     """Columns are converted when they are first needed, so that the others may hold anything."""
 
-    def __init__(self, name: str, header: Sequence[str]) -> None:
-        super().__init__(name, header)
+    in_place = True
+
+    def __init__(self, origin: Origin, header: Sequence[str]) -> None:
+        super().__init__(origin, header)
         self._header = list(header)
         self._converted: dict[str, Column] = {}
 
     @abstractmethod
     def convert(self, positions: list[int]) -> list[Column]: ...
 
-    def numbering(self, height: int) -> tuple[Ints, Origin]:
-        return np.arange(1, height + 1), Origin(self.name)
+    def row_numbers(self, height: int) -> Ints | range:
+        return range(1, height + 1)
 
     def load(self, columns: Sequence[str]) -> pl.DataFrame:
         if new := [name for name in dict.fromkeys(columns) if name not in self._converted]:
@@ -79,52 +57,72 @@ class MemorySheet(Sheet):
     def kind(self, column: str) -> tuple[pl.DataType, Spelling]:
         return self.load([column]).dtypes[0], self._converted[column][1]
 
-    def blocks(self, columns: Sequence[str], scratch: Scratch) -> list[Block]:
-        frame = self.load(columns)
-        whole = _FrameBlock(Cells(frame, *self.numbering(frame.height)))
-        step = limits.BLOCK_ROWS
-        return [whole.slice(start, start + step) for start in range(0, frame.height, step)]
+    def sample(self, column: str) -> pl.Series:
+        return next(self.blocks([column])).slice(0, limits.HEAD_ROWS).values(column).drop_nulls()
+
+    def blocks(self, columns: Sequence[str]) -> Iterator[Cells]:
+        frame = self.load(columns or self.columns[:1])
+        yield Cells(frame, self.row_numbers(frame.height), self.origin)
 
 
 class PolarsSheet(MemorySheet):
     def __init__(self, frame: pl.DataFrame | pl.LazyFrame) -> None:
         self._frame = frame
-        with reading("the data frame"):
-            super().__init__("the data frame", frame.collect_schema().names())
+        with reading(_FRAME.name):
+            super().__init__(_FRAME, frame.collect_schema().names())
 
     def convert(self, positions: list[int]) -> list[Column]:
-        if isinstance(self._frame, pl.LazyFrame):
-            # All at once: a query that is run twice need not give its rows in the same order.
-            self._frame = self._frame.collect()
         return [
             from_objects(values.to_list()) if values.dtype == pl.Object else (values, "typed")
-            for values in map(self._frame.to_series, positions)
+            for values in map(self._collected().to_series, positions)
         ]
+
+    def examples(self, column: str) -> list[Any]:
+        values = self._collected()[column].head(limits.HEAD_ROWS)
+        return values.to_list() if values.dtype == pl.Object else super().examples(column)
+
+    def _collected(self) -> pl.DataFrame:
+        if isinstance(self._frame, pl.LazyFrame):
+            # All at once: a query that is run twice need not give its rows in the same order.
+            with reading(self.name):
+                self._frame = self._frame.collect()
+        return self._frame
 
 
 class PandasSheet(MemorySheet):
-    """Goes through NumPy, since Polars' own conversion needs pyarrow. A named index counts."""
+    """Needs no pyarrow, unlike Polars' own conversion. A named index counts as a column."""
 
     def __init__(self, frame: Any) -> None:
         named = [name for name in frame.index.names if name is not None and name not in frame]
         self._frame = frame.reset_index(named) if named else frame
-        super().__init__("the data frame", [str(name) for name in self._frame.columns])
+        super().__init__(_FRAME, [str(name) for name in self._frame.columns])
 
     def convert(self, positions: list[int]) -> list[Column]:
         return [_from_pandas(self._frame.iloc[:, position]) for position in positions]
 
+    def examples(self, column: str) -> list[Any]:
+        return list(self._frame.iloc[: limits.HEAD_ROWS, self._header.index(column)])
+
 
 def _from_pandas(values: Any) -> Column:
+    import pandas
+
     if getattr(values.dtype, "tz", None) is not None:
         times, _ = _from_pandas(values.dt.tz_convert(None))
         return times.dt.replace_time_zone("UTC"), "typed"
-    if not isinstance(values.dtype, np.dtype) or values.dtype.kind not in "biufmM":
-        cells = zip(values.tolist(), values.isna().tolist(), strict=True)
-        return from_objects([None if missing else cell for cell, missing in cells])
-    array = values.to_numpy()
-    if array.dtype.kind in "mM" and np.datetime_data(array.dtype)[0] == "s":
-        array = array.astype(f"{array.dtype.kind}8[ms]")  # Polars has no unit of seconds.
-    return pl.Series(array, nan_to_null=True), "typed"
+    if isinstance(values.dtype, pandas.CategoricalDtype):
+        labels, spelling = from_objects(values.cat.categories.tolist())
+        return labels.gather(pl.Series(values.cat.codes.to_numpy()).replace(-1, None)), spelling
+    if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biufmM":
+        array = values.to_numpy()
+        if array.dtype.kind in "mM" and np.datetime_data(array.dtype)[0] == "s":
+            array = array.astype(f"{array.dtype.kind}8[ms]")  # Polars has no unit of seconds.
+        return pl.Series(array, nan_to_null=True), "typed"
+    is_text = pandas.api.types.infer_dtype(values) == "string"
+    if is_text and getattr(values.dtype, "storage", None) == "pyarrow":
+        return pl.Series(values), "typed"
+    cells = values.to_numpy(object, na_value=None).tolist()
+    return (pl.Series(cells, dtype=pl.String), "typed") if is_text else from_objects(cells)
 
 
 def from_objects(values: list[Any]) -> Column:

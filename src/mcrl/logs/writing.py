@@ -12,9 +12,11 @@ import polars as pl
 
 from mcrl.core.errors import McrlError
 from mcrl.core.files import PathLike, atomic_write, check_writable
-from mcrl.tables import limits
-from mcrl.tables.formats import local_path
-from mcrl.tables.formulas import guard
+from mcrl.core.labels import show_some
+from mcrl.logs import limits
+from mcrl.logs.formats import local_path
+from mcrl.logs.formulas import guard
+from mcrl.logs.sheet import SPACES
 
 
 def check_table_path(path: PathLike) -> None:
@@ -70,9 +72,23 @@ def _has_comma(values: pl.Series) -> bool:
 
 def _safe_column(values: pl.Series) -> pl.Series:
     if values.dtype in (pl.String, pl.Categorical, pl.Enum):
-        return guard(values.alias("cell").cast(pl.String))
+        text = values.alias("cell").cast(pl.String)
+        _check_apart(text, values.name)
+        return guard(text)
     # Cells are read back as 64-bit floats, and the short spelling of a narrower one differs.
     return values.cast(pl.Float64) if values.dtype.is_float() else values
+
+
+def _check_apart(text: pl.Series, name: str) -> None:
+    """The reader takes the spaces off a cell, which must not make two labels one."""
+    if (text.str.strip_chars(SPACES) != text).any():
+        distinct = text.unique(maintain_order=True)
+        merged = distinct.filter(distinct.str.strip_chars(SPACES).is_duplicated())
+        if len(merged):
+            raise McrlError(
+                f"The labels {show_some(merged.to_list())} in column {name!r} differ only in their "
+                "spaces, which a CSV or TSV file does not keep. Write .parquet or .jsonl."
+            )
 
 
 def _write_json_lines(frames: Iterator[pl.DataFrame], file: BinaryIO) -> None:
@@ -100,7 +116,7 @@ def _batches(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
     for frame in frames:
         waiting.append(frame)
         rows += frame.height
-        if rows >= limits.BLOCK_ROWS:
+        if rows >= limits.PART_ROWS:
             yield pl.concat(waiting)
             waiting, rows = [], 0
     if waiting:

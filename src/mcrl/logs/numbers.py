@@ -1,11 +1,8 @@
 """Cells as numbers and as flags."""
 
-import math
-
 import polars as pl
 
-from mcrl.tables.cells import Cells
-from mcrl.tables.chunks import extremes, views
+from mcrl.logs.sheet import Cells
 
 # Either a decimal or a count of thousands. It is read as a decimal or refused, never as 1234.
 _AMBIGUOUS = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}%?$"
@@ -16,8 +13,8 @@ _POINT_GROUPS = r"^[+-]?[1-9][0-9]{0,2}(\.[0-9]{3}){2,}$"
 _GAP = "[ \u00a0\u202f'’]"
 _GAP_GROUPS = rf"^[+-]?[1-9][0-9]{{0,2}}({_GAP}[0-9]{{3}})+([.,][0-9]+)?$"
 
-_TRUE = ["true", "t", "yes", "y", "1", "1.0", "1,0", "1.00", "1,00"]
-_FALSE = ["false", "f", "no", "n", "0", "0.0", "0,0", "0.00", "0,00"]
+_FLAG_WORDS = dict.fromkeys(["true", "t", "yes", "y"], "1")
+_FLAG_WORDS |= dict.fromkeys(["false", "f", "no", "n"], "0")
 
 
 def shown_marks(text: pl.Series) -> tuple[pl.Series, pl.Series]:
@@ -28,11 +25,6 @@ def shown_marks(text: pl.Series) -> tuple[pl.Series, pl.Series]:
 
 def read_numbers(cells: Cells, column: str) -> pl.Series:
     """A column as finite floats."""
-    return read_bounded(cells, column)[0]
-
-
-def read_bounded(cells: Cells, column: str) -> tuple[pl.Series, float, float]:
-    """A column as finite floats, with the least and the greatest."""
     values = cells.values(column)
     kind = values.dtype
     if kind.is_numeric() or kind in (pl.Boolean, pl.Null):
@@ -40,13 +32,12 @@ def read_bounded(cells: Cells, column: str) -> tuple[pl.Series, float, float]:
     elif kind == pl.String:
         numbers = values.cast(pl.Float64, strict=False)
         if numbers.has_nulls() or cells.origin.decimal_mark != ".":
-            numbers = _parse(cells, column)
+            numbers = cells.by_distinct(column, lambda some: _parse(some, column))
     else:
         cells.refuse(column, cells.filled(column).is_not_null(), "{} is not a number.")
-    low, high = extremes(views(numbers)) if len(numbers) else (0.0, 0.0)
-    if not (math.isfinite(low) and math.isfinite(high)):
+    if not numbers.is_finite().all():
         cells.refuse(column, ~numbers.is_finite(), "{} is not a finite number.")
-    return numbers, low, high
+    return numbers
 
 
 def _parse(cells: Cells, column: str) -> pl.Series:
@@ -89,19 +80,24 @@ def _parse(cells: Cells, column: str) -> pl.Series:
     return numbers
 
 
-def read_flags(cells: Cells, column: str) -> pl.Series:
-    values = cells.filled(column)
-    if values.dtype == pl.Boolean:
-        return values
+def as_flags(values: pl.Series) -> pl.Series:
+    """Null where a value is no flag."""
+    if values.dtype == pl.String:
+        words = values.str.to_lowercase().replace(_FLAG_WORDS)
+        values = words.str.replace(r"^([01]),(0+)$", "${1}").cast(pl.Float64, strict=False)
     if values.dtype.is_numeric():
-        true, false = values == 1, values == 0
-    elif values.dtype == pl.String:
-        words = values.str.to_lowercase()
-        true, false = words.is_in(_TRUE), words.is_in(_FALSE)
-    else:
-        true = false = values.is_null()
-    if not (true | false).all():
-        cells.refuse(
-            column, ~(true | false), "{} is not a flag. Write true or false, yes or no, 1 or 0."
-        )
-    return true
+        return (values == 1).set((values != 1) & (values != 0), None)
+    return values if values.dtype == pl.Boolean else pl.Series(dtype=pl.Boolean).clear(len(values))
+
+
+def read_flags(cells: Cells, column: str) -> pl.Series:
+    def read(some: Cells) -> pl.Series:
+        flags = as_flags(some.filled(column))
+        if flags.has_nulls():
+            problem = "{} is not a flag. Write true or false, yes or no, 1 or 0."
+            some.refuse(column, flags.is_null(), problem)
+        return flags
+
+    if cells.origin.omits_false:
+        cells = cells.holding(column, cells.values(column).fill_null("false"))
+    return cells.by_distinct(column, read)

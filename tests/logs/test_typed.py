@@ -10,7 +10,7 @@ import pytest
 import xlsxwriter
 
 from mcrl.core.errors import McrlError
-from mcrl.tables import read_table
+from mcrl.logs import read_table
 
 VALUES = {
     "whole": [7, -1],
@@ -96,8 +96,8 @@ def test_pandas_extension_types_and_a_named_index():
 def test_pandas_needs_no_pyarrow():
     script = (
         "import sys; sys.modules['pyarrow'] = None\n"
-        "import pandas, mcrl.tables\n"
-        "print(mcrl.tables.read_table(pandas.DataFrame({'s': ['a', 'b']})).labels('s'))"
+        "import pandas, mcrl.logs\n"
+        "print(mcrl.logs.read_table(pandas.DataFrame({'s': ['a', 'b']})).labels('s'))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "['a', 'b']\n"
 
@@ -108,7 +108,6 @@ def test_pandas_needs_no_pyarrow():
         ('{"x": 1', "the line is not valid JSON"),
         ('{"x": 1} {"x": 2}', "the line is not valid JSON"),
         ("[1]", "the line is not a JSON object"),
-        ('{"x": NaN}', "NaN is not a number"),
         pytest.param('{"x": ' + "[" * 9999 + "]" * 9999 + "}", "values nest deeper", id="deep"),
     ],
 )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from mcrl.core.labels import Label, Timed, parts
+from mcrl.logs.literals import to_literal
 
 _RESERVED = {"action", "episode", "high", "low", "probability", "propensity", "reward", "step"}
 _RESERVED |= {"actions", "exact", "greedy", "learned", "terminated", "truncated", "value", "visits"}
@@ -12,13 +13,16 @@ _TYPES = {bool: pl.Boolean, int: pl.Int64, float: pl.Float64, str: pl.String}
 
 
 def label_column(name: str, labels: Sequence[Label]) -> pl.Series:
-    """Labels of one plain type keep it. Any others become text."""
+    """Labels of one plain type keep it. Any others become text, in which no two are alike."""
     kinds = set(map(type, labels)) or {int}
     if len(kinds) == 1 and (dtype := _TYPES.get(kinds.pop())) is not None:
         column = pl.Series(name, labels, dtype, strict=False)
         if not column.has_nulls():  # an integer past 64 bits would be one
             return column
-    return pl.Series(name, [str(label) for label in labels], pl.String)
+    texts = [str(label) for label in labels]
+    if len(set(texts)) < len(set(labels)):  # such as 1 and "1"
+        texts = [to_literal(label) for label in labels]
+    return pl.Series(name, texts, pl.String)
 
 
 def state_columns(states: Sequence[Label], names: Sequence[str] = ()) -> list[pl.Series]:
@@ -30,7 +34,7 @@ def state_columns(states: Sequence[Label], names: Sequence[str] = ()) -> list[pl
         return [label_column("state", states)]
     rows = [parts(state) for state in states]
     widths = set(map(len, rows))
-    if len(widths) > 1 or widths == {0}:
+    if len(widths) > 1 or widths == {0} or len(set(rows)) < len(set(states)):
         return [label_column("state", states)]
     width = widths.pop()
     if len(names) != width:

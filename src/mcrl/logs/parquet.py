@@ -1,41 +1,39 @@
 """Parquet files."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from mcrl.core.errors import McrlError
-from mcrl.tables import limits
-from mcrl.tables.cells import Block, Cells, Numbers, Origin, Sheet, Spelling, reading
-from mcrl.tables.scratch import Scratch
+from mcrl.logs import limits
+from mcrl.logs.sheet import Block, Cells, Origin, Sheet, Spelling, reading
 
 _LARGE_BYTES = 16 * limits.MEGABYTE
 
 
 class ParquetSheet(Sheet):
+    in_place = True
+
     def __init__(self, path: Path, name: str) -> None:
         self._path = path
         with reading(name):
             _, self._schema = _scan(path)
-        super().__init__(name, self._schema.names())
+        super().__init__(Origin(name), self._schema.names())
 
     def kind(self, column: str) -> tuple[pl.DataType, Spelling]:
         return self._schema[column], "typed"
 
-    def blocks(self, columns: Sequence[str], scratch: Scratch) -> list[Block]:
+    def sample(self, column: str) -> pl.Series:
+        top = next(self.blocks([column])).slice(0, limits.HEAD_ROWS)
+        return top.read([column]).values(column).drop_nulls()
+
+    def blocks(self, columns: Sequence[str]) -> Iterator[Block]:
         with reading(self.name):
-            scan, _ = _scan(self._path)
-            height = scan.select(pl.len()).collect().item()
-        return [
-            _ParquetBlock(
-                self._path, Origin(self.name), start, min(limits.BLOCK_ROWS, height - start)
-            )
-            for start in range(0, height, limits.BLOCK_ROWS)
-        ]
+            height = _scan(self._path)[0].select(pl.len()).collect().item()
+        yield _ParquetBlock(self._path, self.origin, 0, height)
 
 
 @dataclass(frozen=True)
@@ -48,10 +46,10 @@ class _ParquetBlock:
     def slice(self, start: int, stop: int) -> Block:
         return replace(self, start=self.start + start, size=min(stop, self.size) - start)
 
-    def join(self, following: Block) -> Block:
-        return replace(self, size=self.size + following.size)
-
-    def read(self, columns: Sequence[str], numbers: Numbers | None = None) -> Cells:
+    def read(self, columns: Sequence[str]) -> Cells:
+        rows = range(self.start + 1, self.start + self.size + 1)
+        if not columns:
+            return Cells(pl.DataFrame(), rows, self.origin)
         with reading(self.origin.name):
             scan, schema = _scan(self.path)
             names = schema.names()
@@ -60,7 +58,7 @@ class _ParquetBlock:
             frame = scan.select(wanted).slice(self.start, self.size).collect()
         if frame.shape != (self.size, len(columns)):
             raise McrlError(f"{self.origin.name} is damaged, or changed while it was being read.")
-        return Cells(frame, np.arange(self.start + 1, self.start + self.size + 1), self.origin)
+        return Cells(frame, rows, self.origin)
 
 
 def _scan(path: Path) -> tuple[pl.LazyFrame, pl.Schema]:

@@ -3,18 +3,20 @@
 MEGABYTE = 1 << 20
 
 COLUMNS = 10_000
-LINE_BYTES = MEGABYTE
+ROW_BYTES = 16 * MEGABYTE
 JSON_DEPTH = 64
+JSON_DOCUMENT_BYTES = 128 * MEGABYTE
 # The header is looked for in this much of the top of a file.
 HEAD_BYTES = MEGABYTE // 4
 HEAD_ROWS = 100
-# Only a whole file shows its encoding, so a larger one has to be UTF-8.
-DECODED_BYTES = 128 * MEGABYTE
-GZIP_RATIO = 100
+# A compressed file may unpack to this size, or to this many times its own.
+UNPACKED_BYTES = 128 * MEGABYTE
+UNPACKED_RATIO = 100
 EXCEL_BYTES = 512 * MEGABYTE
 EXCEL_CELLS = 20_000_000
 WHOLE_TABLE_ROWS = 20_000_000
 
-BLOCK_ROWS = 1 << 19
-BLOCK_BYTES = 4 * MEGABYTE
-SCRATCH_MEMORY = 512 * MEGABYTE
+BLOCK_BYTES = 12 * MEGABYTE
+PART_ROWS = 500_000
+ROWS_IN_MEMORY = 4_000_000
+IDS_IN_MEMORY = 16_000_000

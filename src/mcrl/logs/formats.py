@@ -8,24 +8,25 @@ from typing import Literal
 from mcrl.core.errors import McrlError
 from mcrl.core.files import PathLike
 
-Format = Literal["delimited", "json lines", "parquet", "excel"]
+Format = Literal["delimited", "json", "parquet", "excel"]
 
+COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst", ".zstd", ".zz", ".zlib")
 _TEXT: dict[str, Format] = {
     ".csv": "delimited",
     ".tsv": "delimited",
     ".txt": "delimited",
-    ".jsonl": "json lines",
-    ".ndjson": "json lines",
+    ".json": "json",
+    ".jsonl": "json",
+    ".ndjson": "json",
 }
 _FORMATS: dict[str, Format] = {
-    **_TEXT,
-    **{f"{extension}.gz": kind for extension, kind in _TEXT.items()},
+    **{name + packed: kind for name, kind in _TEXT.items() for packed in ("", *COMPRESSIONS)},
     ".parquet": "parquet",
     ".pq": "parquet",
     ".xlsx": "excel",
     ".xlsm": "excel",
 }
-EXTENSIONS = ".csv, .tsv, .txt, .jsonl, .parquet or .xlsx"
+EXTENSIONS = ".csv, .tsv, .txt, .json, .jsonl, .parquet or .xlsx"
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+://")
 
 

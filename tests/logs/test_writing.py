@@ -6,7 +6,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from mcrl.core.errors import McrlError
-from mcrl.tables import check_table_path, limits, read_table, write_table, write_tables
+from mcrl.logs import check_table_path, limits, read_table, write_table, write_tables
 
 EXTENSIONS = ["csv", "tsv", "parquet", "jsonl"]
 AWKWARD = ["=1+1", "+x", "-x", "@x", "'a", "'=1", "''-x", "a,b", "a;b", "\ta", '"q"', "a\r\nb"]
@@ -45,7 +45,7 @@ def test_formulas_stay_text_and_negative_numbers_stay_numbers(tmp_path):
 
 @pytest.mark.parametrize("extension", EXTENSIONS)
 def test_many_frames_make_one_table(tmp_path, monkeypatch, extension):
-    monkeypatch.setattr(limits, "BLOCK_ROWS", 4)
+    monkeypatch.setattr(limits, "PART_ROWS", 4)
     path = tmp_path / f"t.{extension}"
     write_tables((pl.DataFrame({"n": range(n, n + 3)}) for n in range(0, 75, 3)), path)
     assert read_table(path).labels("n") == list(range(75))
@@ -58,7 +58,7 @@ def test_an_interrupted_write_leaves_the_earlier_file(tmp_path, monkeypatch, ext
         yield from [pl.DataFrame({"n": [1]})] * 3
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(limits, "BLOCK_ROWS", 1)
+    monkeypatch.setattr(limits, "PART_ROWS", 1)
     path = tmp_path / f"t.{extension}"
     path.write_text("earlier")
     with pytest.raises(KeyboardInterrupt):

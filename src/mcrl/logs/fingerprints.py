@@ -1,0 +1,78 @@
+"""Digests by which a saved run knows its log."""
+
+import hashlib
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from mcrl.logs.list_rows import ITEM, ROW, ListRows
+from mcrl.logs.partitions import PartitionSheet
+from mcrl.logs.roles import Columns, is_by_other_name
+from mcrl.logs.sheet import Sheet, reading
+
+if TYPE_CHECKING:
+    from mcrl.logs.log import Log
+
+_READ_BY_FIRST_RELEASE = re.compile(r"\.((csv|tsv|txt|jsonl|ndjson)(\.gz)?|parquet|pq|xls[xm])$")
+
+
+def reading_options(log: "Log") -> dict[str, Any]:
+    """Those that were given, beside the ones that show in the roles."""
+    return {k: v for k, v in log.choices.given().items() if k not in ("columns", "one_step")}
+
+
+def current(log: "Log") -> str:
+    folders = [
+        {name: value for name, value in _constants(sheet).items() if name in _names(columns)}
+        for sheet, columns in log.files
+    ]
+    extras = reading_options(log) | ({"folders": folders} if any(folders) else {})
+    return _digest(log, _in_order_found(log), log.paths, [extras] if extras else [])
+
+
+def first_release(log: "Log") -> str:
+    """mcrl 0.1 took no role from a folder or from a name such as `done`, and read fewer formats."""
+    folders = _constants(log.files[0][0])
+    columns = {
+        role: own
+        for role, names in _in_order_found(log).items()
+        if (own := [name for name in names if name not in folders])
+        and not is_by_other_name(role, names, log.choices.columns)
+    }
+    paths = [path for path in log.paths if _READ_BY_FIRST_RELEASE.search(path.name.lower())]
+    return _digest(log, columns, paths, [])
+
+
+def _in_order_found(log: "Log") -> Columns:
+    return {role: log.columns[role] for _, columns in log.files for role in columns}
+
+
+def _constants(sheet: Sheet) -> dict[str, str | None]:
+    inner = sheet.rolled if isinstance(sheet, ListRows) else sheet
+    return inner.constants if isinstance(inner, PartitionSheet) else {}
+
+
+def _names(columns: Columns) -> list[str]:
+    every = (name for names in columns.values() for name in names if name not in (ROW, ITEM))
+    return list(dict.fromkeys(every))
+
+
+def _digest(log: "Log", columns: Columns, paths: Sequence[Path], extras: list[Any]) -> str:
+    digest = hashlib.sha256(json.dumps([columns, log.one_step, *extras]).encode())
+    for path in paths:
+        with reading(str(path)), path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    if not log.paths and columns:
+        sheet, names = log.files[0][0], _names(columns)
+        with reading(log.name):
+            for block in (sheet.rolled if isinstance(sheet, ListRows) else sheet).blocks(names):
+                for values in block.read(names).frame:
+                    # A category hashes as its code, which depends on what else Polars has seen.
+                    if values.dtype in (pl.Categorical, pl.Enum):
+                        values = values.cast(pl.String)
+                    digest.update(values.hash().to_numpy().tobytes())
+    return digest.hexdigest()

@@ -1,0 +1,51 @@
+"""Labels written as Python writes them, for a column that has no one type."""
+
+import ast
+import json
+import re
+import warnings
+from contextlib import suppress
+from typing import Any
+
+from mcrl.core.labels import Label, to_label
+
+_MAY_BE_LITERAL = re.compile(r"""[-+.0-9('"\[{]|b['"]|(None|True|False)$""")
+_NUMPY_CALL = re.compile(r"(?:np\.\w+|array)\(([^()]*?)(?:, dtype=\w+)?\)")
+_GAP_BETWEEN_NUMBERS = re.compile(r"(?<=[0-9.\]])\s+(?=[-0-9\[])")
+_LONGEST = 1 << 20
+_NOT_LITERAL = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
+
+
+def to_literal(label: Label) -> str:
+    """Text is quoted only where it would otherwise be read as something else."""
+    if isinstance(label, str) and (
+        not label or label != label.strip() or _evaluate(label) != label
+    ):
+        return repr(label)
+    return str(label)
+
+
+def from_literal(text: str) -> Label:
+    value = _evaluate(text)
+    return text if isinstance(value, set) else to_label(value)
+
+
+def parse_container(text: str) -> Any:
+    """The tuple, list or dict that JSON, Python or NumPy wrote as this text, or None."""
+    if not text.startswith(("(", "[", "{")):
+        return None
+    with suppress(*_NOT_LITERAL):
+        return json.loads(text)
+    text = _NUMPY_CALL.sub(r"\1", text).replace("np.True_", "True").replace("np.False_", "False")
+    if not re.search("[,'\"]", text):  # NumPy prints [1 2].
+        text = _GAP_BETWEEN_NUMBERS.sub(",", text) if text[0] == "[" else text
+    value = _evaluate(text)
+    return value if isinstance(value, tuple | list | dict) else None
+
+
+def _evaluate(text: str) -> Any:
+    """The value that the text spells, or else the text. No code is run."""
+    if len(text) < _LONGEST and _MAY_BE_LITERAL.match(text):
+        with suppress(*_NOT_LITERAL), warnings.catch_warnings(action="ignore"):
+            return ast.literal_eval(text)
+    return text
