@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mcrl.core.errors import McrlError
-from mcrl.logs import limits, parquet, read_log, splitting, write_table
+from mcrl.logs import blocks, limits, read_log, write_table
 
 ROLES = ["state", "action"]
 
@@ -73,14 +73,6 @@ def test_a_grouped_log_is_read_in_place_and_in_order(tmp_path, tiny_parts, ids):
     assert np.concatenate([part.rewards for part in loaded]).tolist() == list(range(54))
 
 
-def test_ids_that_share_a_hash_stay_apart(tiny_parts, episodes_of, monkeypatch):
-    monkeypatch.setattr(
-        splitting, "_hashes", lambda rows: pl.zeros(len(rows), pl.UInt64, eager=True)
-    )
-    frame, episodes = make_log([5] * 6, "uvwxyz")
-    assert sorted(episodes_of(frame, ROLES)) == episodes
-
-
 @pytest.mark.parametrize("one_step", [False, True])
 def test_parts_pickle_and_load_in_threads(tmp_path, tiny_parts, one_step):
     frame, _ = make_log([4] * 20)
@@ -119,7 +111,7 @@ def test_errors_name_the_original_rows(tmp_path, tiny_parts, episodes_of, order,
 
 
 def test_a_file_that_shrinks_is_noticed(tmp_path, tiny_parts, monkeypatch):
-    monkeypatch.setattr(parquet, "_LARGE_BYTES", 0)
+    monkeypatch.setattr(blocks, "_LARGE_BYTES", 0)
     frame, _ = make_log([4] * 20)
     write_table(frame, tmp_path / "log.parquet")
     with read_log(tmp_path / "log.parquet").parts() as parts:

@@ -34,7 +34,9 @@ def _number(values: pl.Series) -> tuple[Ids, Ids]:
 def _as_close_integers(values: pl.Series) -> tuple[pl.Series, int, int]:
     """Integers that are equal just where the values are, with the least and the greatest."""
     if values.dtype == pl.String:
-        values = values.cast(pl.Categorical(pl.Categories.random())).to_physical()
+        values = values.cast(pl.Categorical(pl.Categories.random()))
+    if isinstance(values.dtype, pl.Categorical):
+        values = values.to_physical()
     if values.dtype.is_integer() or values.dtype == pl.Boolean:
         low, high = int(values.min()), int(values.max())  # type: ignore[arg-type]
         if high - low <= 8 * len(values) and max(-low, high) < 2**62:

@@ -15,12 +15,14 @@ from itertools import islice
 import numpy as np
 import polars as pl
 
+from mcrl.core.arrays import Ints
 from mcrl.core.errors import McrlError
 from mcrl.logs import limits
+from mcrl.logs.blocks import Block, Origin, reading
 from mcrl.logs.formulas import unguard
 from mcrl.logs.header import check_title, find_header, names_in
 from mcrl.logs.numbers import shown_marks
-from mcrl.logs.sheet import Cells, Origin, Sheet, Spelling, reading
+from mcrl.logs.sheet import Kind, Sheet
 from mcrl.logs.text import LINE_END, Lines, TextFile, count
 
 _SAMPLE_LINES = 2000
@@ -40,10 +42,10 @@ class DelimitedSheet(Sheet):
         super().__init__(Origin(file.name, mark, guards_formulas=True), self._header)
         self._top = _rows(body, self._separator)
 
-    def kind(self, column: str) -> tuple[pl.DataType, Spelling]:
+    def _kind(self, column: str) -> Kind:
         return pl.String(), "text"
 
-    def sample(self, column: str) -> pl.Series:
+    def _sample(self, column: str) -> pl.Series:
         at = self._header.index(column)
         cells = [row[at].strip() for row in self._top if len(row) == len(self._header)]
         return pl.Series([cell for cell in cells if cell], dtype=pl.String)
@@ -52,12 +54,12 @@ class DelimitedSheet(Sheet):
         title = [f"The header is on row {self._title_lines + 1}, and what is above it was skipped."]
         return self._file.remarks() + (title if self._title_lines else [])
 
-    def blocks(self, columns: Sequence[str]) -> Iterator[Cells]:
+    def _blocks(self, columns: Sequence[str]) -> Iterator[Block]:
         for lines in self._file.rows(skip=self._skip, quoted=True):
             with reading(self.name):
-                cells = self._read_regular(lines) or self._read_checked(lines)
-            chosen = {name: cells.frame.to_series(self._header.index(name)) for name in columns}
-            yield Cells(pl.DataFrame(chosen), cells.rows, self.origin)
+                frame, rows = self._read_regular(lines) or self._read_checked(lines)
+            chosen = {name: frame.to_series(self._header.index(name)) for name in columns}
+            yield Block(pl.DataFrame(chosen), rows, self.origin)
 
     def _parse(self, data: bytes) -> pl.DataFrame:
         """Every column, since Polars checks less when it may skip some."""
@@ -65,14 +67,14 @@ class DelimitedSheet(Sheet):
         header = self._separator.join(map(str, range(len(self._header)))).encode() + b"\n"
         return pl.read_csv(header + data, separator=self._separator, infer_schema=False)
 
-    def _read_regular(self, lines: Lines) -> Cells | None:
-        """The cells, if each line is one full row."""
+    def _read_regular(self, lines: Lines) -> tuple[pl.DataFrame, range] | None:
+        """The cells and their rows' numbers, if each line is one full row."""
         if not _has_plain_quotes(lines.data, self._separator):
             return None
         with suppress(pl.exceptions.PolarsError):
             frame = self._parse(lines.data)
             if frame.height == lines.ends and self._has_full_rows(frame, lines.data):
-                return Cells(frame, range(lines.first, lines.first + lines.ends), self.origin)
+                return frame, range(lines.first, lines.first + lines.ends)
         return None
 
     def _has_full_rows(self, frame: pl.DataFrame, data: bytes) -> bool:
@@ -86,8 +88,8 @@ class DelimitedSheet(Sheet):
         between = count(data, self._separator) - quoted
         return not empty and between == frame.height * (frame.width - 1)
 
-    def _read_checked(self, lines: Lines) -> Cells:
-        """The cells, without empty rows or the spaces around quoted cells."""
+    def _read_checked(self, lines: Lines) -> tuple[pl.DataFrame, Ints]:
+        """The same, without empty rows or the spaces around quoted cells."""
         separator, width = f"\\x{ord(self._separator):02x}", len(self._header)
         text = pl.Series("text", [self._file.decode(lines)])
         rows = text.str.extract_all(rf'(?:"[^"]*"|[^\r\n])*(?:{LINE_END})')[0].to_frame("row")
@@ -113,7 +115,7 @@ class DelimitedSheet(Sheet):
         frame = self._parse(checked["tidy"].str.join("\n").cast(pl.Binary)[0])
         if frame.height != checked.height:
             raise McrlError(f"{self.origin.place(lines.first)}: the rows from here are malformed.")
-        return Cells(frame, checked["line"].to_numpy(), self.origin)
+        return frame, checked["line"].to_numpy()
 
     def _fault(self, row: str, line: int, sound: bool, width: int) -> McrlError:
         if sound:

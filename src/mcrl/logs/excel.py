@@ -14,9 +14,10 @@ from mcrl.core.arrays import Ints
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import show, show_some
 from mcrl.logs import limits
+from mcrl.logs.blocks import SPACES, Origin, reading
 from mcrl.logs.frames import Column, MemorySheet
 from mcrl.logs.header import Expected, Header, Rows, check_title, find_header, find_table, shape
-from mcrl.logs.sheet import SPACES, EmptyFile, Origin, plain, reading
+from mcrl.logs.sheet import EmptyFile, plain
 
 _FILLED_CELL = re.compile(rb"""r=["']([A-Za-z]{1,9})([0-9]{1,12})["'][^<>/]*+>""")
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)

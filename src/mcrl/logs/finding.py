@@ -11,8 +11,8 @@ from typing import NoReturn
 
 from mcrl.core.errors import McrlError
 from mcrl.core.files import PathLike
+from mcrl.logs.blocks import reading
 from mcrl.logs.formats import EXTENSIONS, format_of, local_path
-from mcrl.logs.sheet import reading
 
 _WILDCARD = re.compile(r"[*?\[]")
 _GYMNASIUM_ID = re.compile(r"[\w.:-]+(/[\w.-]+)?-v[0-9]+")

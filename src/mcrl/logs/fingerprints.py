@@ -7,12 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import polars as pl
-
+from mcrl.logs.blocks import reading
 from mcrl.logs.list_rows import ITEM, ROW, ListRows
-from mcrl.logs.partitions import PartitionSheet
 from mcrl.logs.roles import Columns, is_by_other_name
-from mcrl.logs.sheet import Sheet, reading
 
 if TYPE_CHECKING:
     from mcrl.logs.log import Log
@@ -27,7 +24,7 @@ def reading_options(log: "Log") -> dict[str, Any]:
 
 def current(log: "Log") -> str:
     folders = [
-        {name: value for name, value in _constants(sheet).items() if name in _names(columns)}
+        {name: value for name, value in sheet.origin.folders.items() if name in _names(columns)}
         for sheet, columns in log.files
     ]
     extras = reading_options(log) | ({"folders": folders} if any(folders) else {})
@@ -36,7 +33,7 @@ def current(log: "Log") -> str:
 
 def first_release(log: "Log") -> str:
     """mcrl 0.1 took no role from a folder or from a name such as `done`, and read fewer formats."""
-    folders = _constants(log.files[0][0])
+    folders = log.files[0][0].origin.folders
     columns = {
         role: own
         for role, names in _in_order_found(log).items()
@@ -49,11 +46,6 @@ def first_release(log: "Log") -> str:
 
 def _in_order_found(log: "Log") -> Columns:
     return {role: log.columns[role] for _, columns in log.files for role in columns}
-
-
-def _constants(sheet: Sheet) -> dict[str, str | None]:
-    inner = sheet.rolled if isinstance(sheet, ListRows) else sheet
-    return inner.constants if isinstance(inner, PartitionSheet) else {}
 
 
 def _names(columns: Columns) -> list[str]:
@@ -70,9 +62,6 @@ def _digest(log: "Log", columns: Columns, paths: Sequence[Path], extras: list[An
         sheet, names = log.files[0][0], _names(columns)
         with reading(log.name):
             for block in (sheet.rolled if isinstance(sheet, ListRows) else sheet).blocks(names):
-                for values in block.read(names).frame:
-                    # A category hashes as its code, which depends on what else Polars has seen.
-                    if values.dtype in (pl.Categorical, pl.Enum):
-                        values = values.cast(pl.String)
-                    digest.update(values.hash().to_numpy().tobytes())
+                for name in names:
+                    digest.update(block.cells(name).values.hash().to_numpy().tobytes())
     return digest.hexdigest()

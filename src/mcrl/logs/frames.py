@@ -13,7 +13,8 @@ import polars as pl
 from mcrl.core.arrays import Ints
 from mcrl.core.labels import to_label
 from mcrl.logs import limits
-from mcrl.logs.sheet import Cells, Origin, Sheet, Spelling, reading
+from mcrl.logs.blocks import Block, Origin, reading
+from mcrl.logs.sheet import Kind, Sheet, Spelling
 
 Column = tuple[pl.Series, Spelling]
 
@@ -54,15 +55,12 @@ class MemorySheet(Sheet):
             self._converted.update(zip(new, converted, strict=True))
         return pl.DataFrame({name: self._converted[name][0] for name in columns})
 
-    def kind(self, column: str) -> tuple[pl.DataType, Spelling]:
+    def _kind(self, column: str) -> Kind:
         return self.load([column]).dtypes[0], self._converted[column][1]
 
-    def sample(self, column: str) -> pl.Series:
-        return next(self.blocks([column])).slice(0, limits.HEAD_ROWS).values(column).drop_nulls()
-
-    def blocks(self, columns: Sequence[str]) -> Iterator[Cells]:
-        frame = self.load(columns or self.columns[:1])
-        yield Cells(frame, self.row_numbers(frame.height), self.origin)
+    def _blocks(self, columns: Sequence[str]) -> Iterator[Block]:
+        frame = self.load(columns)
+        yield Block(frame, self.row_numbers(frame.height), self.origin)
 
 
 class PolarsSheet(MemorySheet):

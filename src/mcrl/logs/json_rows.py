@@ -11,8 +11,9 @@ import polars as pl
 
 from mcrl.core.errors import McrlError
 from mcrl.logs import limits
+from mcrl.logs.blocks import Block, Origin, reading
 from mcrl.logs.frames import Column, MemorySheet, json_text
-from mcrl.logs.sheet import Cells, EmptyFile, Origin, Sheet, Spelling, plain, reading
+from mcrl.logs.sheet import EmptyFile, Kind, Sheet, plain
 from mcrl.logs.text import Lines, TextFile
 
 Row = dict[str, Any]
@@ -50,16 +51,16 @@ class JsonLines(Sheet):
                     self._only_text[key] = self._only_text.get(key, True) and _is_text(value)
         super().__init__(self.origin, list(self._only_text))
 
-    def kind(self, column: str) -> tuple[pl.DataType, Spelling]:
+    def _kind(self, column: str) -> Kind:
         return pl.String(), "typed" if self._only_text[column] else "json"
 
-    def sample(self, column: str) -> pl.Series:
-        return _as_text(self._top, column).drop_nulls()
+    def _sample(self, column: str) -> pl.Series:
+        return _as_text(self._top, column)
 
     def remarks(self) -> list[str]:
         return self._file.remarks()
 
-    def blocks(self, columns: Sequence[str]) -> Iterator[Cells]:
+    def _blocks(self, columns: Sequence[str]) -> Iterator[Block]:
         for lines in self._file.rows():
             numbered = self._split(lines)
             with reading(self.name, ValueError):
@@ -67,7 +68,7 @@ class JsonLines(Sheet):
                 if frame is None:
                     rows = list(self._parse(numbered))
                     frame = pl.DataFrame({column: _as_text(rows, column) for column in columns})
-            yield Cells(frame, numbered["line"].to_numpy().astype(np.int64), self.origin)
+            yield Block(frame, numbered["line"].to_numpy().astype(np.int64), self.origin)
 
     def _split(self, lines: Lines) -> pl.DataFrame:
         """The lines that are not empty, with their numbers."""

@@ -9,10 +9,11 @@ import numpy as np
 import polars as pl
 
 from mcrl.core.labels import Label, from_text, to_label
+from mcrl.logs.blocks import Cells
 from mcrl.logs.formulas import unguard
 from mcrl.logs.frames import json_text
 from mcrl.logs.literals import from_literal
-from mcrl.logs.sheet import Cells, Spelling
+from mcrl.logs.sheet import Spelling
 
 # How R, databases, pandas and spreadsheets write a missing value.
 MISSING = ["NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "(null)", r"\N", "NaN", "nan", "NaT"]
@@ -21,11 +22,11 @@ _DECIMAL = r"^([+-]?[0-9]+)%s([0-9]+(?:[eE][+-]?[0-9]+)?)$"
 _SAVETXT = r"^-?[0-9]\.[0-9]+e[+-][0-9]{2}$"
 
 
-def clean_labels(cells: Cells, column: str, spelling: Spelling) -> pl.Series:
+def clean_labels(cells: Cells, spelling: Spelling) -> pl.Series:
     """A column without blanks, and without the marks that its file's dialect left on it."""
-    values = cells.filled(column, strip=spelling == "text")
+    values = cells.filled(strip=spelling == "text")
     if values.dtype.is_float() and values.is_nan().any():
-        cells.refuse(column, values.is_nan(), "the cell is NaN, which is not a label.")
+        cells.refuse(values.is_nan(), "the cell is NaN, which is not a label.")
     if values.dtype != pl.String:
         return values
     if cells.origin.guards_formulas:

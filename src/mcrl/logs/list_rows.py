@@ -8,11 +8,12 @@ import numpy as np
 import polars as pl
 
 from mcrl.logs import limits
+from mcrl.logs.blocks import Block, Cells, windows
 from mcrl.logs.frames import json_text
 from mcrl.logs.literals import parse_container
 from mcrl.logs.numbers import read_flags
 from mcrl.logs.roles import FLAG_ROLES, Columns
-from mcrl.logs.sheet import Cells, Sheet, Spelling, reading, windows
+from mcrl.logs.sheet import Kind, Sheet
 
 # Columns that stand in for an absent episode or step.
 ROW, ITEM = "(row)", "(item)"
@@ -40,19 +41,21 @@ class ListRows(Sheet):
             # With steps of its own, an episode that is listed twice is refused, not joined.
             self.roles = {"step": [ITEM]} | self.roles
 
-    def kind(self, column: str) -> tuple[pl.DataType, Spelling]:
+    def _kind(self, column: str) -> Kind:
         if column in (ROW, ITEM):
             return pl.Int64(), "typed"
         kind, spelling = self.rolled.kind(column)
+        if column in self._flags and column not in self._lists:
+            return pl.Boolean(), "typed"
         if column not in self._lists:
             return kind, spelling
         if isinstance(kind, pl.List | pl.Array):
             return pl.Series(dtype=kind.inner).dtype, "typed"
         return kind, "typed" if all(isinstance(x, str) for x in self.examples(column)) else "json"
 
-    def sample(self, column: str) -> pl.Series:
-        for cells in windows(self.rolled, self._own([column]), 1):
-            return self._unroll(cells, [column]).values(column).drop_nulls()
+    def _sample(self, column: str) -> pl.Series:
+        for block in windows(self.rolled.blocks(self._own([column])), 1):
+            return self._unroll(block, [column]).cells(column).values
         return pl.Series(dtype=pl.String)
 
     def examples(self, column: str) -> list[Any]:
@@ -64,49 +67,43 @@ class ListRows(Sheet):
     def remarks(self) -> list[str]:
         return [*self.rolled.remarks(), "Each row holds lists, with one item a step."]
 
-    def blocks(self, columns: Sequence[str]) -> Iterator[Cells]:
+    def _blocks(self, columns: Sequence[str]) -> Iterator[Block]:
         rows = limits.PART_ROWS // max(len(self.examples(self._reward)), 10) + 1
-        for cells in windows(self.rolled, self._own(columns), rows):
-            yield self._unroll(cells, columns)
+        for block in windows(self.rolled.blocks(self._own(columns)), rows):
+            yield self._unroll(block, columns)
 
     def _own(self, columns: Sequence[str]) -> list[str]:
         return [name for name in dict.fromkeys([self._reward, *columns]) if name not in (ROW, ITEM)]
 
-    def _unroll(self, cells: Cells, columns: Sequence[str]) -> Cells:
-        with reading(self.name, ValueError):
-            lists = {
-                name: _lists_in(cells, name) for name in self._own(columns) if name in self._lists
-            }
-        lengths = lists[self._reward].list.len()
+    def _unroll(self, block: Block, columns: Sequence[str]) -> Block:
+        rewards = block.cells(self._reward)
+        lengths = _lists_in(rewards).list.len().cast(pl.Int64)
         if (lengths == 0).any():
-            cells.refuse(
-                self._reward, lengths == 0, "the list is empty, so the episode has no step."
-            )
-        counts = lengths.to_numpy().astype(np.int64)
-        row = np.repeat(np.arange(cells.size), counts)
+            rewards.refuse(lengths == 0, "the list is empty, so the episode has no step.")
+        counts = lengths.to_numpy()
+        row = np.repeat(np.arange(len(block)), counts)
         item = np.arange(len(row)) - (counts.cumsum() - counts)[row]
-        numbers = cells.row_numbers()[row]
+        numbers = np.asarray(block.rows)[row]
         found = {ROW: pl.Series(numbers), ITEM: pl.Series(item)}
-        for name in self._own(columns):
-            if name in lists:
-                extra = lists[name].list.len().cast(pl.Int64) - lengths
+        for cells in map(block.cells, self._own(columns)):
+            if cells.column in self._lists:
+                lists = _lists_in(cells)
                 # No action follows the last observation.
-                fits = extra.is_in([0, 1] if name in self._states else [0])
+                fits = (lists.list.len() - lengths).is_in([0, int(cells.column in self._states)])
                 if not fits.all():
-                    problem = f"the list is not as long as that in {self._reward!r}."
-                    cells.refuse(name, ~fits, problem)
-                found[name] = lists[name].list.head(pl.lit(lengths)).explode()
-            elif name in self._flags:
-                flags = read_flags(cells, name).gather(row) & pl.Series(item == counts[row] - 1)
-                found[name] = flags.cast(pl.String)
+                    cells.refuse(~fits, f"the list is not as long as that in {self._reward!r}.")
+                found[cells.column] = lists.list.head(pl.lit(lengths)).explode()
+            elif cells.column in self._flags:
+                is_last = pl.Series(item == counts[row] - 1)
+                found[cells.column] = read_flags(cells).gather(row) & is_last
             else:
-                found[name] = cells.values(name).gather(row)
-        return Cells(pl.DataFrame({name: found[name] for name in columns}), numbers, self.origin)
+                found[cells.column] = cells.values.gather(row)
+        return Block(pl.DataFrame({name: found[name] for name in columns}), numbers, self.origin)
 
 
-def _lists_in(cells: Cells, column: str) -> pl.Series:
+def _lists_in(cells: Cells) -> pl.Series:
     """A column of lists. The items of a list that is written as text come as JSON."""
-    values = cells.filled(column)
+    values = cells.filled()
     if values.dtype != pl.String:
         return values.arr.to_list() if values.dtype == pl.Array else values
     if values.str.contains(r"^\[[^\[{]*$").all():
@@ -115,5 +112,5 @@ def _lists_in(cells: Cells, column: str) -> pl.Series:
     parsed = [parse_container(text) for text in values]
     is_list = pl.Series([isinstance(each, list) for each in parsed])
     if not is_list.all():
-        cells.refuse(column, ~is_list, "{} is not a list, as others in the column are.")
+        cells.refuse(~is_list, "{} is not a list, as others in the column are.")
     return pl.Series([list(map(json_text, each)) for each in parsed], dtype=pl.List(pl.String))

@@ -13,6 +13,7 @@ import polars as pl
 from mcrl.core.errors import McrlError
 from mcrl.core.files import PathLike
 from mcrl.logs import fingerprints, limits
+from mcrl.logs.blocks import reading
 from mcrl.logs.finding import find_files, names_tables, would_find
 from mcrl.logs.formats import format_of, local_path
 from mcrl.logs.frames import is_frame
@@ -21,7 +22,6 @@ from mcrl.logs.minari_dataset import MinariSheet, is_minari
 from mcrl.logs.observations import Observer, find_observer
 from mcrl.logs.opening import open_sheets
 from mcrl.logs.part import LogPart
-from mcrl.logs.partitions import with_folders
 from mcrl.logs.planning import File, plan_readers
 from mcrl.logs.roles import (
     FLAG_ROLES,
@@ -33,7 +33,7 @@ from mcrl.logs.roles import (
     missing_role,
 )
 from mcrl.logs.rows import Places
-from mcrl.logs.sheet import EmptyFile, Sheet, reading
+from mcrl.logs.sheet import EmptyFile, Sheet
 from mcrl.logs.splitting import split
 from mcrl.logs.stretches import Scratch, gather_stretches
 from mcrl.logs.text import check_encoding
@@ -119,7 +119,9 @@ class Log:
                     raise
             else:
                 self.paths.append(path.absolute())
-                yield from (with_folders(sheet, path) for sheet in sheets)
+                for sheet in sheets:
+                    sheet.add_folders(path)
+                    yield sheet
 
     def _with_roles(self, sheet: Sheet) -> File:
         columns = assign_roles(sheet, self.choices.columns, self.choices.one_step)
@@ -201,7 +203,7 @@ class Log:
         if not stretches:
             raise McrlError(f"{self.name} has no rows, so there is nothing to estimate from.")
         shares, way = split(stretches, roles, scratch)
-        places = Places([(reader.origin, reader.columns) for reader in readers])
+        places = Places([(sheet.origin, columns) for sheet, columns in files])
         observer = self.observer if "state" in roles else Observer()
         parts = [
             LogPart(self.name, share, roles, spellings, readers[0].steps, places, observer)
@@ -211,8 +213,7 @@ class Log:
         selection = Selection(parts) if complete else select_finished(parts, way, horizon)
         token: list[object] = [way, limits.PART_ROWS, *fingerprints.reading_options(self).items()]
         token += [f"polars {pl.__version__}"] if way == "dealt" else []
-        rows = sum(stretch.size for stretch in stretches)
-        return Parts(selection, rows, " ".join(map(str, token)))
+        return Parts(selection, sum(map(len, stretches)), " ".join(map(str, token)))
 
 
 def _as_paths(source: object) -> Sequence[PathLike]:

@@ -10,8 +10,8 @@ import polars as pl
 from mcrl.core.arrays import Ints
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import to_label
+from mcrl.logs.blocks import Origin, reading
 from mcrl.logs.frames import Column, MemorySheet, from_objects, is_instance
-from mcrl.logs.sheet import Origin, reading
 
 PREFIX = "minari:"
 _FIELDS = {

@@ -1,8 +1,10 @@
 """Cells as numbers and as flags."""
 
+from dataclasses import replace
+
 import polars as pl
 
-from mcrl.logs.sheet import Cells
+from mcrl.logs.blocks import Cells
 
 # Either a decimal or a count of thousands. It is read as a decimal or refused, never as 1234.
 _AMBIGUOUS = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}%?$"
@@ -23,26 +25,26 @@ def shown_marks(text: pl.Series) -> tuple[pl.Series, pl.Series]:
     return text.str.contains(_POINT) & clear, text.str.contains(_COMMA) & clear
 
 
-def read_numbers(cells: Cells, column: str) -> pl.Series:
+def read_numbers(cells: Cells) -> pl.Series:
     """A column as finite floats."""
-    values = cells.values(column)
+    values = cells.values
     kind = values.dtype
     if kind.is_numeric() or kind in (pl.Boolean, pl.Null):
-        numbers = cells.filled(column).cast(pl.Float64)
+        numbers = cells.filled().cast(pl.Float64)
     elif kind == pl.String:
         numbers = values.cast(pl.Float64, strict=False)
         if numbers.has_nulls() or cells.origin.decimal_mark != ".":
-            numbers = cells.by_distinct(column, lambda some: _parse(some, column))
+            numbers = cells.by_distinct(_parse)
     else:
-        cells.refuse(column, cells.filled(column).is_not_null(), "{} is not a number.")
+        cells.refuse(cells.filled().is_not_null(), "{} is not a number.")
     if not numbers.is_finite().all():
-        cells.refuse(column, ~numbers.is_finite(), "{} is not a finite number.")
+        cells.refuse(~numbers.is_finite(), "{} is not a finite number.")
     return numbers
 
 
-def _parse(cells: Cells, column: str) -> pl.Series:
+def _parse(cells: Cells) -> pl.Series:
     """Numbers as spreadsheets show them: 0,5 or 1,234.50 or 1 234 or 25%, and (2) for −2."""
-    text = cells.filled(column).str.replace("−", "-", literal=True)
+    text = cells.filled().str.replace("−", "-", literal=True)
     text = text.str.replace(f"{_GAP}%$", "%")
     if (text.str.ends_with(")") | text.str.ends_with("-")).any():
         text = text.str.replace(r"^(?:\(([0-9].*)\)|([0-9].*)-)$", "-${1}${2}")
@@ -55,7 +57,6 @@ def _parse(cells: Cells, column: str) -> pl.Series:
         unsure &= ~text.str.contains(mark, literal=True)
     if unsure.any():
         cells.refuse(
-            column,
             unsure,
             "{} is ambiguous, since its mark could begin the decimals or group the thousands. "
             "Save the file with decimal points, commas between cells and no grouping.",
@@ -76,7 +77,7 @@ def _parse(cells: Cells, column: str) -> pl.Series:
     )
     numbers = text.to_frame("cell").select(rewritten.cast(pl.Float64, strict=False)).to_series()
     if numbers.has_nulls():
-        cells.refuse(column, numbers.is_null(), "{} is not a number.")
+        cells.refuse(numbers.is_null(), "{} is not a number.")
     return numbers
 
 
@@ -90,14 +91,14 @@ def as_flags(values: pl.Series) -> pl.Series:
     return values if values.dtype == pl.Boolean else pl.Series(dtype=pl.Boolean).clear(len(values))
 
 
-def read_flags(cells: Cells, column: str) -> pl.Series:
-    def read(some: Cells) -> pl.Series:
-        flags = as_flags(some.filled(column))
-        if flags.has_nulls():
-            problem = "{} is not a flag. Write true or false, yes or no, 1 or 0."
-            some.refuse(column, flags.is_null(), problem)
-        return flags
-
+def read_flags(cells: Cells) -> pl.Series:
     if cells.origin.omits_false:
-        cells = cells.holding(column, cells.values(column).fill_null("false"))
-    return cells.by_distinct(column, read)
+        cells = replace(cells, values=cells.values.fill_null("false"))
+    return cells.by_distinct(_read_flags)
+
+
+def _read_flags(cells: Cells) -> pl.Series:
+    flags = as_flags(cells.filled())
+    if flags.has_nulls():
+        cells.refuse(flags.is_null(), "{} is not a flag. Write true or false, yes or no, 1 or 0.")
+    return flags

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 import polars as pl
 
 from mcrl.core.errors import McrlError
+from mcrl.logs.blocks import reading
 from mcrl.logs.delimited import DelimitedSheet
 from mcrl.logs.excel import open_workbook
 from mcrl.logs.formats import EXTENSIONS, format_of, local_path
 from mcrl.logs.frames import PandasSheet, PolarsSheet, is_frame
 from mcrl.logs.header import Expected
 from mcrl.logs.json_rows import open_json
-from mcrl.logs.parquet import ParquetSheet
-from mcrl.logs.sheet import EmptyFile, Sheet, reading
+from mcrl.logs.sheet import EmptyFile, ParquetSheet, Sheet
 from mcrl.logs.text import TextFile
 
 

@@ -3,33 +3,43 @@
 import numpy as np
 import polars as pl
 
-from mcrl.core.arrays import Array, Flags, Ids
-from mcrl.logs.codes import number_rows
-from mcrl.logs.splitting import find_changes
+from mcrl.core.arrays import Array, Flags, Ids, Ints
+from mcrl.logs.splitting import HASHES
 
 
-def group_rows(ids: pl.DataFrame) -> tuple[Ids, Ids | None]:
+def group_rows(ids: pl.DataFrame) -> tuple[Ids, Ints | None]:
     """Where each episode starts, and the rows by episode, or None if they already are.
 
-    Episodes come in the order of their first rows, and each one's rows keep theirs.
+    Each episode's rows keep their order. Episodes come in that of their first rows or, once they
+    were dealt, of their hashes.
     """
-    changes = find_changes(ids)
-    if 2 * changes.sum() > ids.height:  # Most rows begin a run, so numbering runs saves little.
-        codes, firsts = number_rows(ids.get_columns())
-    else:
-        runs, firsts = number_rows(ids.filter(changes).get_columns())
-        codes = np.repeat(runs, np.diff(starts_of(changes)))
-    if len(firsts) == changes.sum():
-        return starts_of(changes), None
-    starts = np.zeros(len(firsts) + 1, np.uint32)
-    starts[1:] = np.bincount(codes).cumsum()
-    # With each row's number packed below its code, a plain sort does the work of a stable one.
-    packed = (codes.astype(np.uint64) << np.uint64(32)) | np.arange(len(codes), dtype=np.uint64)
-    return starts, pl.Series(packed).sort().to_numpy().astype(np.uint32)
+    row_bits = np.uint64(ids.height.bit_length())
+    if ids.columns == HASHES:
+        one, other = (hashes.to_numpy() for hashes in ids)
+        begins, order = _sort_by(one >> row_bits, row_bits)
+        # The top bits of one hash tell nearly any part's episodes apart, as the other shows.
+        if not ((np.diff(other[order]) != 0) & ~begins[1:]).any():
+            return starts_of(begins), order
+    first_row = pl.col("row").first().over(ids.columns).cast(pl.UInt64)
+    firsts = ids.with_row_index("row").select(first_row).to_series()
+    if firsts.is_sorted():
+        return starts_of(firsts.to_numpy() == np.arange(ids.height)), None
+    begins, order = _sort_by(firsts.to_numpy(), row_bits)
+    return starts_of(begins), order
 
 
-def starts_of(beginnings: pl.Series) -> Ids:
-    return np.append(beginnings.arg_true().to_numpy(), np.uint32(len(beginnings)))
+def _sort_by(keys: Array, row_bits: np.uint64) -> tuple[Flags, Ints]:
+    """With each row's number packed below its key, a plain sort does the work of a stable one."""
+    packed = keys << row_bits
+    packed |= np.arange(len(keys), dtype=np.uint64)
+    packed.sort()
+    keys = packed >> row_bits
+    packed ^= keys << row_bits
+    return np.append(True, keys[1:] != keys[:-1]), packed.view(np.int64)
+
+
+def starts_of(beginnings: Flags) -> Ids:
+    return np.flatnonzero(np.append(beginnings, True)).astype(np.uint32)
 
 
 def unordered(steps: Array, starts: Ids) -> Flags:
@@ -39,8 +49,8 @@ def unordered(steps: Array, starts: Ids) -> Flags:
     return flags
 
 
-def sort_steps(steps: Array, starts: Ids) -> Ids:
+def sort_steps(steps: Array, starts: Ids) -> Ints:
     """The order that makes each episode's steps rise."""
     episodes = np.repeat(np.arange(len(starts) - 1, dtype=np.uint32), np.diff(starts))
     rows = pl.DataFrame({"episode": episodes, "step": steps})
-    return rows.select(pl.arg_sort_by("episode", "step")).to_series().to_numpy()
+    return rows.select(pl.arg_sort_by("episode", "step")).to_series().cast(pl.Int64).to_numpy()

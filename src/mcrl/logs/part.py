@@ -10,16 +10,17 @@ import polars as pl
 from mcrl.core.arrays import Array, Flags, Ids, Ints
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import Index, Label, show
+from mcrl.logs.blocks import reading
 from mcrl.logs.codes import number_rows
 from mcrl.logs.episodes import LoggedEpisodes
 from mcrl.logs.label_cells import MISSING, shortened, to_labels
 from mcrl.logs.observations import DECIMAL, Observer
 from mcrl.logs.ordering import group_rows, sort_steps, starts_of, unordered
-from mcrl.logs.rows import ROW_BITS, Places
-from mcrl.logs.sheet import Spelling, reading
+from mcrl.logs.rows import PLACE, ROW_BITS, Places
+from mcrl.logs.sheet import Spelling
 from mcrl.logs.splitting import Share
 from mcrl.logs.steps import StepFormat
-from mcrl.logs.stretches import PLACE, read_all
+from mcrl.logs.stretches import read_all
 from mcrl.logs.times import DAY
 
 # Times of day that are out of order and further apart than this may lie either side of midnight.
@@ -69,8 +70,10 @@ class LogPart:
             return None, []
         codes, firsts = number_rows(columns)
         arranged = rows.arrange(codes)
+        columns = [column.head(int(firsts[-1]) + 1).gather(firsts) for column in columns]
+        columns = [c.cast(pl.String) if isinstance(c.dtype, pl.Categorical) else c for c in columns]
         with reading(self.name, ValueError):
-            cells = [to_labels(c.gather(firsts), self.spellings[c.name]) for c in columns]
+            cells = [to_labels(column, self.spellings[column.name]) for column in columns]
         for column, own in zip(columns, cells, strict=True):
             if column.dtype == pl.String and self.spellings[column.name] != "literal":
                 self._check_none_missing(own, firsts, rows, role)
@@ -108,9 +111,9 @@ class OrderedRows:
         self._part, beginnings = part, part.share.beginnings
         wanted = [role for role in roles if role != "episode" or beginnings is None]
         self._frame = read_all(part.share.stretches, wanted)
-        self._order: Ids | None = None
+        self._order: Ints | None = None
         if beginnings is not None:
-            self.starts = starts_of(beginnings)
+            self.starts = starts_of(beginnings.to_numpy())
         elif ids := self.columns("episode"):
             self.starts, self._order = group_rows(pl.DataFrame(ids))
         else:
@@ -156,7 +159,7 @@ class OrderedRows:
 
     def _keep(self, episodes: Flags) -> None:
         lengths = np.diff(self.starts)
-        rows = np.flatnonzero(np.repeat(episodes, lengths)).astype(np.uint32)
+        rows = np.flatnonzero(np.repeat(episodes, lengths))
         self._order = rows if self._order is None else self._order[rows]
         self.starts = np.append(0, lengths[episodes].cumsum()).astype(np.uint32)
         self.cut = self.cut[episodes]

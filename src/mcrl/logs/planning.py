@@ -10,7 +10,7 @@ from mcrl.logs.list_rows import ROW
 from mcrl.logs.observations import is_literal
 from mcrl.logs.roles import LABEL_ROLES, Columns
 from mcrl.logs.rows import FileReader
-from mcrl.logs.sheet import Sheet, Spelling
+from mcrl.logs.sheet import Kind, Sheet, Spelling
 from mcrl.logs.steps import StepFormat, find_step_format
 
 File = tuple[Sheet, Columns]
@@ -27,15 +27,15 @@ def plan_readers(
     has_own_ids = ids_per_file or any(columns.get("episode") == [ROW] for _, columns in files)
     readers = []
     for number, (sheet, columns) in enumerate(files):
-        own = {n: _kind(sheet, n)[1] for role in LABEL_ROLES for n in columns.get(role, [])}
-        readers.append(FileReader(number, sheet.origin, columns, own, mixed, steps, has_own_ids))
+        kinds = {name: _kind(sheet, name) for names in columns.values() for name in names}
+        readers.append(FileReader(number, columns, kinds, mixed, steps, has_own_ids))
     return readers, spellings
 
 
-def _kind(sheet: Sheet, column: str) -> tuple[pl.DataType, Spelling]:
+def _kind(sheet: Sheet, column: str) -> Kind:
     """A column's type and spelling, taking the types that mix freely as one."""
     kind, spelling = sheet.kind(column)
-    if kind in (pl.Categorical, pl.Enum):
+    if isinstance(kind, pl.Categorical | pl.Enum):
         kind = pl.String()
     elif kind.is_integer() and kind not in (pl.UInt64, pl.Int128, pl.UInt128):
         kind = pl.Int64()

@@ -95,7 +95,7 @@ def in_one_schema(batches: Iterable[Batch], space: Any) -> Iterator[pl.DataFrame
                 (scratch.keep(rows), states.columns.columns, states.form, states.is_literal)
             )
         for kept, names, form, is_literal in waiting:
-            rows = kept.read([".*"])
+            rows = kept.read([".+"])
             if len(schemas) > 1:
                 states = LabelColumns("state", rows.select(names), form, is_literal)
                 others = rows.drop(*names, "state_form", strict=False)

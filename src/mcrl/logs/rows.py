@@ -4,20 +4,25 @@ The frame has a column for each role, `episode 0`, `state 0`, ... for those that
 and perhaps `place`, which packs the numbers of the row and of its file.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
 
 import polars as pl
 
-from mcrl.core.arrays import Ints
 from mcrl.core.errors import McrlError
 from mcrl.core.limits import MAX_REWARD
+from mcrl.logs.blocks import Block, Cells, Origin, reading
 from mcrl.logs.label_cells import MISSING, WHOLE_DECIMAL, as_text, clean_labels
 from mcrl.logs.numbers import read_flags, read_numbers
 from mcrl.logs.roles import DONE, FLAG_ROLES, LABEL_ROLES, Columns
-from mcrl.logs.sheet import Block, Cells, Origin, Spelling, plain, reading
+from mcrl.logs.sheet import Kind, Spelling, plain
 from mcrl.logs.steps import StepFormat
 
+Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
+
+PLACE = "place"
 ROW_BITS = 40
 _RANGES = {
     "reward": (-MAX_REWARD, MAX_REWARD),
@@ -31,79 +36,107 @@ _PLAIN_ID = r"^(?:[0-9]+|[^\s'][^.,]*[^\s.,])$"
 
 @dataclass(frozen=True)
 class FileReader:
-    """How the blocks of one sheet are read."""
+    """How the blocks of one sheet are read.
+
+    Cells are mostly plain, and one query converts and checks those on all cores. A column that
+    fails it is read again with care, which either takes its odd cells or names the one at fault.
+    """
 
     number: int
-    origin: Origin
     columns: Columns
-    spellings: dict[str, Spelling]  # By the sheet's own column names.
+    kinds: dict[str, Kind]  # By the sheet's own column names.
     mixed: frozenset[str]  # The frame's columns whose type or spelling differs between files.
     steps: StepFormat
     has_own_ids: bool
 
-    def names(self, roles: Collection[str]) -> list[str]:
-        return list(dict.fromkeys(name for role in roles for name in self.columns[role]))
+    def can_scan(self, origin: Origin) -> bool:
+        """Whether the query takes every sound cell, as it does where each has its proper type."""
+        return all(
+            self._plain(name, column, origin) is not None
+            and (self.kinds[column][0] != pl.String or self._is_ready_label(name, column))
+            for name, column in self._fields(self.columns).items()
+        )
+
+    def scan(self, block: Block, roles: Collection[str]) -> pl.LazyFrame:
+        """The rows, with a column `sound` in place of errors. For a sheet that `can_scan`."""
+        rows, checks = self._query(block, roles), pl.selectors.starts_with("sound ")
+        sound = pl.all_horizontal(checks).fill_null(False)
+        return self._finish(rows.with_columns(sound=sound).drop(checks), roles)
 
     def read(self, block: Block, roles: Collection[str]) -> pl.DataFrame:
-        cells = block.read(self.names(roles))
-        with reading(self.origin.name, ValueError):
-            found = self._read_plain(cells, roles)
-            for role in roles:
-                for name, column in self._fields(role):
-                    if name not in found:
-                        found[name] = self._read_any(cells, column, role, name)
-        if found.keys() >= set(FLAG_ROLES) and plain(self.columns["terminated"][0]) in DONE:
-            found["terminated"] &= ~found["truncated"]
-        if self.has_own_ids and "episode" in roles:
-            found["episode file"] = pl.repeat(self.number, cells.size, eager=True)
-        return pl.DataFrame(dict(sorted(found.items())))
+        with reading(block.origin.name, ValueError):
+            rows = block.collect(self._query(block, roles)).to_dict()
+            for name, column in self._fields(roles).items():
+                if not rows.pop(f"sound {name}").all(ignore_nulls=False):
+                    rows[name] = self._read_with_care(block.cells(column), name)
+            return self._finish(pl.DataFrame(rows), roles)
 
-    def places(self, block: Block) -> Ints:
-        return block.read([]).row_numbers() + (self.number << ROW_BITS)
+    def _fields(self, roles: Collection[str]) -> dict[str, str]:
+        """The frame's name for each column of these roles, and the sheet's."""
+        return {
+            f"{role} {position}" if role in LABEL_ROLES else role: column
+            for role in roles
+            for position, column in enumerate(self.columns.get(role, []))
+        }
 
-    def _fields(self, role: str) -> Iterator[tuple[str, str]]:
-        """The frame's name for each of a role's columns, and the sheet's."""
-        for position, column in enumerate(self.columns[role]):
-            yield (f"{role} {position}" if role in LABEL_ROLES else role), column
+    def _query(self, block: Block, roles: Collection[str]) -> pl.LazyFrame:
+        fields, values, checks = self._fields(roles), {}, {}
+        for name, column in fields.items():
+            quick = self._plain(name, column, block.origin)
+            values[name], checks[f"sound {name}"] = quick or (pl.col(name), pl.lit(False))
+        if PLACE in roles:
+            values[PLACE] = pl.col(PLACE).cast(pl.Int64) + (self.number << ROW_BITS)
+        scan = block.scan(fields, PLACE if PLACE in roles else None)
+        return scan.with_columns(**values).with_columns(**checks)
 
-    def _read_plain(self, cells: Cells, roles: Collection[str]) -> dict[str, pl.Series]:
-        """The columns of text that are plainly written, which one query converts on all cores."""
-        texts, queries = {}, []
-        for role in roles:
-            for name, column in self._fields(role):
-                values, text, query = cells.values(column), pl.col(name), None
-                if values.dtype != pl.String or values.has_nulls():
-                    continue
-                if role == "step":
-                    query = self.steps.read_plain(text, values[0])
-                elif role == "episode" and self.spellings[column] == "text":
-                    query = pl.when(text.str.contains(_PLAIN_ID) & ~text.is_in(_NO_ID)).then(text)
-                elif role in _RANGES and self.origin.decimal_mark == ".":
-                    number = text.cast(pl.Float64, strict=False)
-                    query = pl.when(number.is_between(*_RANGES[role])).then(number)
-                if query is not None:
-                    texts[name] = values
-                    queries.append(query.alias(name))
-        if not queries:
-            return {}
-        converted = pl.LazyFrame(texts).select(queries).collect()
-        return {values.name: values for values in converted if not values.has_nulls()}
-
-    def _read_any(self, cells: Cells, column: str, role: str, name: str) -> pl.Series:
+    def _plain(self, name: str, column: str, origin: Origin) -> tuple[pl.Expr, pl.Expr] | None:
+        """How a column is converted, and then whether each cell is plain and sound."""
+        cells, role, (dtype, spelling) = pl.col(name), name.split()[0], self.kinds[column]
         if role == "step":
-            return self.steps.read(cells, column)
-        if role in FLAG_ROLES:
-            return read_flags(cells, column)
+            steps = self.steps.read_plain(cells, dtype)
+            return None if steps is None else (steps, cells.is_not_null())
         if role in _RANGES:
-            return _read_in_range(cells, column, role)
-        spelling = self.spellings[column]
-        if role == "episode":
-            values = _read_ids(cells, column, spelling)
-        else:
-            values = cells.by_distinct(column, lambda some: clean_labels(some, column, spelling))
+            if dtype.is_numeric() or dtype == pl.Boolean or origin.decimal_mark == ".":
+                number = cells.cast(pl.Float64, strict=False), cells.is_between(*_RANGES[role])
+                return None if dtype.is_nested() or dtype.is_temporal() else number
+        elif role in FLAG_ROLES:
+            if dtype == pl.Boolean or dtype.is_numeric():
+                flags = pl.when(cells.cast(pl.Float64).is_in([0.0, 1.0])).then(cells != 0)
+                return cells if dtype == pl.Boolean else flags, cells.is_not_null()
+        elif dtype == pl.String:
+            text = cells.cast(pl.String)  # It may be categories.
+            is_id = ~cells.is_in(_NO_ID) if role == "episode" else True
+            if role == "episode" and spelling == "text":
+                return text, cells.str.contains(_PLAIN_ID) & is_id
+            if self._is_ready_label(name, column) and not origin.guards_formulas:
+                return text, (cells != "") & is_id
+        elif name not in self.mixed and not (role == "episode" and dtype.is_nested()):
+            return cells, cells.is_not_nan() if dtype.is_float() else cells.is_not_null()
+        return None
+
+    def _is_ready_label(self, name: str, column: str) -> bool:
+        return name.startswith(LABEL_ROLES) and self.kinds[column][1] != "text"
+
+    def _read_with_care(self, cells: Cells, name: str) -> pl.Series:
+        role, spelling = name.split()[0], self.kinds[cells.column][1]
+        if role == "step":
+            return self.steps.read(cells)
+        if role in FLAG_ROLES:
+            return read_flags(cells)
+        if role in _RANGES:
+            return _read_in_range(cells, role)
+        clean = partial(_read_ids if role == "episode" else clean_labels, spelling=spelling)
+        values = cells.by_distinct(clean)
         if spelling == "text" and (role == "episode" or name in self.mixed):
-            values = _without_zero_decimals(cells, column, values)
+            values = _without_zero_decimals(cells, values)
         return as_text(values) if name in self.mixed else values
+
+    def _finish(self, rows: Frame, roles: Collection[str]) -> Frame:
+        if set(FLAG_ROLES) <= set(roles) and plain(self.columns["terminated"][0]) in DONE:
+            rows = rows.with_columns(pl.col("terminated") & ~pl.col("truncated"))
+        if self.has_own_ids and "episode" in roles:
+            rows = rows.with_columns(pl.lit(self.number).alias("episode file"))
+        return rows
 
 
 @dataclass(frozen=True)
@@ -124,37 +157,35 @@ class Places:
         return McrlError(f"{self.describe(place, role)}: {problem}")
 
 
-def _read_ids(cells: Cells, column: str, spelling: Spelling) -> pl.Series:
-    ids = clean_labels(cells, column, spelling)
+def _read_ids(cells: Cells, spelling: Spelling) -> pl.Series:
+    ids = clean_labels(cells, spelling)
     if ids.dtype.is_nested():
-        cells.refuse(column, ids.is_not_null(), "{} is not a single id.")
-    if ids.dtype == pl.String:
-        short = ids.str.len_bytes() <= max(map(len, _NO_ID))
-        if short.any() and (missing := ids.is_in(_NO_ID)).any():
-            problem = (
-                "{} stands for a blank, and all such rows would pass for one episode. Fill it in "
-                "or, if it is a true id, rename it."
-            )
-            cells.refuse(column, missing, problem)
+        cells.refuse(ids.is_not_null(), "{} is not a single id.")
+    if ids.dtype == pl.String and (missing := ids.is_in(_NO_ID)).any():
+        cells.refuse(
+            missing,
+            "{} stands for a blank, and all such rows would pass for one episode. Fill it in or, "
+            "if it is a true id, rename it.",
+        )
     return ids
 
 
-def _without_zero_decimals(cells: Cells, column: str, values: pl.Series) -> pl.Series:
+def _without_zero_decimals(cells: Cells, values: pl.Series) -> pl.Series:
     """`7.0` as `7`, which is how pandas writes a column of integers that once had a blank."""
     whole = values.str.replace(WHOLE_DECIMAL, "${1}")
     if (whole != values).any() and whole.n_unique() < values.n_unique():
         spellings = pl.DataFrame({"whole": whole, "cell": values})
         second = spellings.select(pl.col("cell") != pl.col("cell").first().over("whole"))
         problem = "{} is also written with other decimals. If they are one, spell them alike."
-        cells.refuse(column, second.to_series(), problem)
+        cells.refuse(second.to_series(), problem)
     return whole
 
 
-def _read_in_range(cells: Cells, column: str, role: str) -> pl.Series:
-    values = read_numbers(cells, column)
+def _read_in_range(cells: Cells, role: str) -> pl.Series:
+    values = read_numbers(cells)
     bad = ~values.is_between(*_RANGES[role])
     if bad.any():
-        cells.refuse(column, bad, _out_of_range(role, values.filter(bad)[0]))
+        cells.refuse(bad, _out_of_range(role, values.filter(bad)[0]))
     return values
 
 

@@ -1,27 +1,28 @@
-"""What every format is read into: a header, and blocks of cells that know where they came from."""
+"""What every format is opened as: a header, and blocks of rows."""
 
 import re
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
-from typing import Any, Literal, NoReturn, Protocol
+from pathlib import Path
+from typing import Any, Literal
+from urllib.parse import unquote
 
-import numpy as np
 import polars as pl
 
-from mcrl.core.arrays import Ints
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import show, show_some
 from mcrl.logs import limits
+from mcrl.logs.blocks import Block, Origin, reading, scan_parquet
 
 # What a column's strings stand for: themselves, cells of a text file, or JSON or Python values.
 Spelling = Literal["typed", "text", "json", "literal"]
-SPACES = " \u00a0"
+Kind = tuple[pl.DataType, Spelling]
+
 _IGNORED_IN_NAMES = re.compile(r"[\s_\-\ufeff\u200b]+")
-_FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException, UnicodeError, OverflowError)
+_BLANK_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 
 
 class EmptyFile(McrlError):
@@ -32,98 +33,6 @@ class EmptyFile(McrlError):
 def plain(name: str) -> str:
     """A name without its letter case, spaces, underscores and hyphens."""
     return _IGNORED_IN_NAMES.sub("", unicodedata.normalize("NFKC", name)).casefold()
-
-
-@dataclass(frozen=True)
-class Origin:
-    """The file or frame that cells came from, and its habits."""
-
-    name: str
-    decimal_mark: str | None = "."  # None where the top of the file does not show it.
-    guards_formulas: bool = False
-    omits_false: bool = False  # JSON often has a flag only where it is true.
-    blank: str = "blank"  # What a cell that is read as null may be.
-
-    def place(self, row: int, column: str | None = None) -> str:
-        return self.where(row) + ("" if column is None else f", column {show(column)}")
-
-    def where(self, row: int) -> str:
-        return f"{self.name}, row {row}"
-
-
-class Block(Protocol):
-    """Consecutive rows of a sheet, which can be read in any thread or process."""
-
-    @property
-    def size(self) -> int: ...
-
-    def read(self, columns: Sequence[str]) -> "Cells": ...
-
-    def slice(self, start: int, stop: int) -> "Block": ...
-
-
-@dataclass(frozen=True)
-class Cells:
-    """A block that is in memory. `rows` holds each row's number as its owner sees it."""
-
-    frame: pl.DataFrame
-    rows: Ints | range
-    origin: Origin
-
-    @property
-    def size(self) -> int:
-        return len(self.rows)
-
-    def read(self, columns: Sequence[str]) -> "Cells":
-        return self
-
-    def slice(self, start: int, stop: int) -> "Cells":
-        return Cells(self.frame[start:stop], self.rows[start:stop], self.origin)
-
-    def row_numbers(self) -> Ints:
-        rows = self.rows
-        return np.arange(rows.start, rows.stop) if isinstance(rows, range) else rows
-
-    def holding(self, column: str, values: pl.Series) -> "Cells":
-        return replace(self, frame=values.to_frame(column))
-
-    def values(self, column: str) -> pl.Series:
-        """A column under a plain name, since Polars takes one such as `^a$` for a pattern."""
-        values = self.frame[column].alias("cell")
-        return values.cast(pl.String) if values.dtype in (pl.Categorical, pl.Enum) else values
-
-    def refuse(self, column: str, bad: pl.Series, problem: str) -> NoReturn:
-        """Raise for the first row that `bad` marks. A `{}` in `problem` stands for its cell."""
-        first = bad.arg_true()[0]
-        cell = self.values(column).gather(first).to_list()[0]
-        place = self.origin.place(int(self.rows[first]), column)
-        raise McrlError(f"{place}: {problem.replace('{}', show(cell))}")
-
-    def filled(self, column: str, *, strip: bool = True) -> pl.Series:
-        """A column that has no blank cell, without the spaces around its text."""
-        values = self.values(column)
-        if values.dtype != pl.String and not values.has_nulls():
-            return values
-        blank = values.is_null()
-        if values.dtype == pl.String:
-            values = values.str.strip_chars(SPACES) if strip else values
-            blank |= values == ""
-        if blank.any():
-            problem = f"the cell is {self.origin.blank}. Fill it in: no row is dropped or guessed."
-            self.refuse(column, blank, problem)
-        return values
-
-    def by_distinct(self, column: str, read: "Callable[[Cells], pl.Series]") -> pl.Series:
-        """The result of `read`, which for a column of few texts is worked out once for each."""
-        values = self.values(column)
-        if values.dtype == pl.String and 2 * values.head(1000).n_unique() < min(self.size, 1000):
-            distinct = values.unique()
-            with suppress(McrlError):  # Only the whole column can name the row.
-                results = read(self.holding(column, distinct))
-                if results.equals(distinct, check_dtypes=True):
-                    return values
-                return values.replace_strict(distinct, results)
-        return read(self)
 
 
 class Sheet(ABC):
@@ -140,15 +49,37 @@ class Sheet(ABC):
         self.columns = [column for column in header if column]
 
     @abstractmethod
-    def kind(self, column: str) -> tuple[pl.DataType, Spelling]: ...
+    def _kind(self, column: str) -> Kind: ...
 
     @abstractmethod
-    def sample(self, column: str) -> pl.Series:
-        """Some of the first cells that are not blank."""
+    def _blocks(self, columns: Sequence[str]) -> Iterator[Block]: ...
 
-    @abstractmethod
+    def _sample(self, column: str) -> pl.Series:
+        return next(self._blocks([column]))[: limits.HEAD_ROWS].cells(column).values
+
+    def add_folders(self, path: Path) -> None:
+        """Take folders named `key=value` as columns, unless the file has such a column itself."""
+        own = {"", *map(plain, self.columns)}
+        folders = {
+            unquote(key): None if value == _BLANK_FOLDER else unquote(value)
+            for key, equals, value in (folder.partition("=") for folder in path.parent.parts)
+            if equals and plain(unquote(key)) not in own
+        }
+        self.origin, self.columns = replace(self.origin, folders=folders), [*self.columns, *folders]
+
+    def kind(self, column: str) -> Kind:
+        return (pl.String(), "text") if column in self.origin.folders else self._kind(column)
+
     def blocks(self, columns: Sequence[str]) -> Iterator[Block]:
         """All rows, in blocks that can give these columns."""
+        own = [column for column in dict.fromkeys(columns) if column not in self.origin.folders]
+        return self._blocks(own or self.columns[:1])
+
+    def sample(self, column: str) -> pl.Series:
+        """Some of the first cells that are not blank."""
+        if column in self.origin.folders:
+            return pl.Series([self.origin.folders[column]], dtype=pl.String).drop_nulls()
+        return self._sample(column).drop_nulls()
 
     def examples(self, column: str) -> list[Any]:
         """The first cells as Python values, where the source has them in a richer form."""
@@ -181,21 +112,17 @@ class Sheet(ABC):
         return f"Its columns are {show_some(self.columns, 30) or 'all unnamed'}."
 
 
-def windows(sheet: Sheet, columns: Sequence[str], rows: int) -> Iterator[Cells]:
-    """A sheet's cells, at most so many rows at a time."""
-    for block in sheet.blocks(columns):
-        for start in range(0, block.size, rows):
-            yield block.slice(start, start + rows).read(columns)
+class ParquetSheet(Sheet):
+    in_place = True
 
+    def __init__(self, path: Path, name: str) -> None:
+        self._path, (_, self._schema) = path, scan_parquet(path)
+        super().__init__(Origin(name), self._schema.names())
 
-@contextmanager
-def reading(name: str, *also: type[Exception]) -> Iterator[None]:
-    """Turn the ways in which a library fails on damaged input into our own error."""
-    failures: tuple[type[BaseException], ...] = (*_FAILURES, *also)
-    try:
-        yield
-    except OSError as error:
-        raise McrlError(f"Cannot read {name}: {error.strerror or error}.") from error
-    except failures as error:
-        reason = str(error).strip().partition("\n")[0][:200]
-        raise McrlError(f"Cannot read {name}: {reason}") from error
+    def _kind(self, column: str) -> Kind:
+        return self._schema[column], "typed"
+
+    def _blocks(self, columns: Sequence[str]) -> Iterator[Block]:
+        with reading(self.name):
+            height = scan_parquet(self._path)[0].select(pl.len()).collect().item()
+        yield Block(self._path, range(1, height + 1), self.origin)

@@ -1,8 +1,8 @@
 """Splitting a log into shares of whole episodes.
 
 If each episode's rows stand together, the log is cut between episodes and read where it is.
-Otherwise Polars deals its rows out by a hash of their episode's id. Two ids with one hash do no
-harm: they share a part, where the ids themselves tell them apart.
+Otherwise Polars deals its rows out by a hash of their episode's id. From there on 128 bits of hash
+stand for the id: among a billion episodes, the chance that two share them is about 1e-21.
 """
 
 from collections import defaultdict
@@ -10,15 +10,20 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
+from mcrl.core.errors import McrlError
 from mcrl.logs import limits
-from mcrl.logs.stretches import PLACE, Kept, Scratch, Stretch, cut, in_batches, read_all
+from mcrl.logs.blocks import has_few_texts
+from mcrl.logs.rows import PLACE
+from mcrl.logs.stretches import Kept, Scratch, Stretch, cut, in_batches, read_all, scan_files
 
 Way = Literal["whole", "cut", "dealt"]
+
+HASHES = ["episode hash", "episode other hash"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,14 +37,14 @@ class Share:
 def split(
     stretches: Sequence[Stretch], roles: Collection[str], scratch: Scratch
 ) -> tuple[list[Share], Way]:
-    size = sum(stretch.size for stretch in stretches)
+    size = sum(map(len, stretches))
     if size <= 2 * limits.PART_ROWS:
         return [Share(stretches)], "whole"
     if "episode" not in roles:
         return [Share(batch) for batch in in_batches(stretches, limits.PART_ROWS)], "cut"
     beginnings = _find_beginnings(stretches)
     if beginnings is None:
-        return _deal(stretches, [*roles, PLACE], size, scratch), "dealt"
+        return _deal(stretches, [*roles, PLACE], scratch), "dealt"
     ends = list(_ends_of_shares(beginnings))
     shares = zip(cut(stretches, ends), pairwise([0, *ends]), strict=True)
     return [Share(rows, beginnings[start:stop]) for rows, (start, stop) in shares], "cut"
@@ -47,7 +52,8 @@ def split(
 
 def _ends_of_shares(beginnings: pl.Series) -> Iterator[int]:
     """Once a share is full, it ends where the next episode begins."""
-    step = limits.PART_ROWS
+    # Each cut has a Parquet row group decoded twice, so a log that is long enough gets fewer.
+    step = limits.PART_ROWS * (2 if len(beginnings) > 12 * limits.PART_ROWS else 1)
     for start in range(step, len(beginnings), step):
         if (following := beginnings[start : start + step]).any():
             yield start + int(following.arg_max() or 0)
@@ -59,7 +65,7 @@ def _find_beginnings(stretches: Sequence[Stretch]) -> pl.Series | None:
     for are_distinct in (_RisingIds(), _HashedIds()):
         beginnings, last = [], None
         # A short batch comes first, since it settles the matter for most logs in time order.
-        size = sum(stretch.size for stretch in stretches)
+        size = sum(map(len, stretches))
         ends = range(limits.PART_ROWS // 10 + 1, size + 4 * limits.PART_ROWS, 4 * limits.PART_ROWS)
         for number, batch in enumerate(cut(stretches, ends), 1):
             ids = read_all(batch, ["episode"])
@@ -103,7 +109,7 @@ class _HashedIds:
         self._hashes, self._checked = pl.Series(dtype=pl.UInt64), 0
 
     def __call__(self, ids: pl.DataFrame, is_last: bool) -> bool:
-        count = len(self._hashes.append(_hashes(ids)))
+        count = len(self._hashes.append(ids.select(_hash(ids.schema)).to_series()))
         if count > limits.IDS_IN_MEMORY:
             return False
         if count < 2 * self._checked and not is_last:
@@ -112,34 +118,58 @@ class _HashedIds:
         return self._hashes.sort().n_unique() == count
 
 
-def _hashes(rows: pl.DataFrame) -> pl.Series:
-    """Of the ids, which must not depend on how wide a file's integers are."""
-    ids = rows.select("^episode .+$").with_columns(pl.selectors.integer().cast(pl.Int128))
-    return ids.to_series().hash() if ids.width == 1 else ids.hash_rows()
+def _hash(ids: pl.Schema, seed: int = 0) -> pl.Expr:
+    """It does not depend on how wide a file's integers are."""
+    columns = [
+        pl.col(name).cast(pl.Int128) if dtype.is_integer() else pl.col(name)
+        for name, dtype in ids.items()
+    ]
+    return (pl.struct(columns) if columns[1:] else columns[0]).hash(seed)
 
 
-def _deal(
-    stretches: Sequence[Stretch], roles: Collection[str], size: int, scratch: Scratch
-) -> list[Share]:
-    parts: dict[int, list[Stretch]] = defaultdict(list)
-    fits = size <= limits.ROWS_IN_MEMORY
-    for batch in in_batches(stretches, size if fits else limits.ROWS_IN_MEMORY // 2):
-        rows = read_all(batch, roles)
-        numbers = (_hashes(rows) % (size // limits.PART_ROWS)).cast(pl.UInt32).alias("part")
-        rows = rows.with_columns(numbers)
-        if fits:
-            for (part,), share in rows.partition_by("part", as_dict=True).items():
-                parts[part].append(Kept(share, 0, share.height))
-            continue
-        with scratch.writing() as folder:
-            files = pl.PartitionBy(
-                folder,
-                key="part",
-                include_key=False,
-                approximate_bytes_per_file=None,
-                file_path_provider=lambda file: f"{file.partition_keys.item()}.ipc",
-            )
-            rows.lazy().sink_ipc(files, mkdir=True)
-        for part, height in numbers.value_counts().iter_rows():
-            parts[part].append(Kept(Path(folder, f"{part}.ipc"), 0, height))
-    return [Share(parts[part]) for part in sorted(parts)]
+def _deal(stretches: Sequence[Stretch], roles: Collection[str], scratch: Scratch) -> list[Share]:
+    size, top = sum(map(len, stretches)), stretches[0][:1000].read(roles)
+    labels = top.select(pl.selectors.starts_with("state", "action"))
+    # Text is slow to move about, so each label that is often repeated goes as a category.
+    kind = pl.Categorical(pl.Categories.random())
+    categories = [pl.col(each.name).cast(kind) for each in labels if has_few_texts(each)]
+
+    def numbered(batch: Sequence[Stretch]) -> pl.LazyFrame:
+        rows = pl.concat([stretch.scan(roles) for stretch in batch], how="diagonal_relaxed")
+        ids = rows.select("^episode .+$").collect_schema()
+        hashes = {name: _hash(ids, seed) for seed, name in enumerate(HASHES)}
+        part = pl.when("sound").then(pl.col(HASHES[0]) % (size // limits.PART_ROWS))
+        rows = rows.with_columns(*categories, **hashes)
+        return rows.with_columns(part=part.cast(pl.UInt32)).drop("sound", *ids)
+
+    parts: dict[int | None, list[Stretch]] = defaultdict(list)
+    for batch in in_batches(stretches, limits.ROWS_DEALT_AT_ONCE):
+        if size <= limits.ROWS_IN_MEMORY:
+            dealt = numbered(batch).collect().partition_by("part", as_dict=True, include_key=False)
+            pieces = {part: Kept(rows, range(rows.height)) for (part,), rows in dealt.items()}
+        else:
+            pieces = _sink(numbered(batch), scratch)
+        if None in pieces:
+            for rows in in_batches(batch, limits.PART_ROWS):
+                read_all(rows, roles)  # This names the cell that is not sound.
+            raise McrlError("The log changed while it was being read.")
+        for part, piece in pieces.items():
+            parts[part].append(piece)
+    return [Share(parts[part]) for part in range(size // limits.PART_ROWS) if part in parts]
+
+
+def _sink(rows: pl.LazyFrame, scratch: Scratch) -> dict[int | None, Kept]:
+    paths: dict[int | None, list[Path]] = defaultdict(list)
+
+    def name(file: Any) -> str:
+        part = file.partition_keys.item()
+        paths[part].append(folder / f"{part}-{file.index_in_partition}")
+        return paths[part][-1].name
+
+    with scratch.writing() as folder:
+        files = pl.PartitionBy(folder, key="part", include_key=False, file_path_provider=name)
+        rows.sink_ipc(files, mkdir=True, record_batch_size=65_536)
+    heights = pl.collect_all(scan_files(files).select(pl.len()) for files in paths.values())
+    return {
+        part: Kept(paths[part], range(n.item())) for part, n in zip(paths, heights, strict=True)
+    }

@@ -1,45 +1,51 @@
 """The step column, read in one way throughout a log."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import polars as pl
 
 from mcrl.core.errors import McrlError
 from mcrl.logs import limits, times
+from mcrl.logs.blocks import SPACES, Cells, windows
 from mcrl.logs.numbers import read_numbers
-from mcrl.logs.sheet import SPACES, Cells, Sheet, windows
+from mcrl.logs.sheet import Sheet
 
 
 @dataclass(frozen=True)
 class StepFormat:
-    """How steps become numbers. `kind` and `order` are for times that are written as text."""
+    """How steps become numbers. The last three are for times that are written as text."""
 
     meaning: Literal["number", "time", "time of day"] = "number"
     kind: times.TimeKind | None = None
     order: times.DateOrder | None = None
+    form: str | None = None  # That of the first cell, if it is ISO.
 
-    def read_plain(self, text: pl.Expr, first: str) -> pl.Expr | None:
-        """A quick way for text that is all written like the `first` cell. Others come as null."""
-        if self.kind is None:
-            # Integers are kept where possible, since a float cannot tell nanoseconds apart.
-            return text.cast(pl.Int64, strict=False)
-        form = times.iso_form(first)
-        return times.in_form(text, form) if form and times.time_kind(first) == self.kind else None
-
-    def read(self, cells: Cells, column: str) -> pl.Series:
-        values = cells.filled(column)
+    def read_plain(self, steps: pl.Expr, dtype: pl.DataType) -> pl.Expr | None:
+        """The quick way, if there is one. A cell that it does not suit comes as null."""
         if self.kind is not None:
-            text = cells.holding(column, values.cast(pl.String))
-            return times.read_times(text, column, self.kind, self.order)
+            return times.in_form(steps, self.form) if self.form and dtype == pl.String else None
+        if dtype.is_float():
+            return pl.when(steps.is_finite()).then(steps.cast(pl.Float64))
+        if dtype == pl.String:
+            return steps.cast(pl.Int64, strict=False)
+        return steps.to_physical() if dtype.is_temporal() or dtype.is_integer() else None
+
+    def read(self, cells: Cells) -> pl.Series:
+        values = cells.filled()
+        if self.kind is not None:
+            text = replace(cells, values=values.cast(pl.String))
+            return text.by_distinct(partial(times.read_times, kind=self.kind, order=self.order))
         if values.dtype.is_temporal() or values.dtype.is_integer():
             return values.to_physical()
+        # Integers are kept where possible, since a float cannot tell nanoseconds apart.
         if values.dtype == pl.String:
             whole = values.cast(pl.Int64, strict=False)
             if not whole.has_nulls():
                 return whole
-        return read_numbers(cells, column)
+        return read_numbers(cells)
 
 
 def find_step_format(columns: Sequence[tuple[Sheet, str]]) -> StepFormat:
@@ -59,12 +65,13 @@ def find_step_format(columns: Sequence[tuple[Sheet, str]]) -> StepFormat:
             )
         return StepFormat()
     orders = (
-        times.shown_order(_as_text(cells.values(column)))
+        times.shown_order(_as_text(block.cells(column).values))
         for sheet, column in columns
-        for cells in windows(sheet, [column], limits.PART_ROWS)
+        for block in windows(sheet.blocks([column]), limits.PART_ROWS)
     )
     order = next(filter(None, orders), None) if any(map(times.needs_order, firsts)) else None
-    return StepFormat("time of day" if kind == "time of day" else "time", kind, order)
+    form = times.iso_form(firsts[0])
+    return StepFormat("time of day" if kind == "time of day" else "time", kind, order, form)
 
 
 def _as_text(values: pl.Series) -> pl.Series:

@@ -3,30 +3,19 @@
 import tempfile
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
 import polars as pl
 
 from mcrl.core.errors import McrlError
 from mcrl.logs import limits
+from mcrl.logs.blocks import Block, windows
 from mcrl.logs.list_rows import ListRows
-from mcrl.logs.rows import FileReader
-from mcrl.logs.sheet import Block, Sheet
+from mcrl.logs.roles import LABEL_ROLES
+from mcrl.logs.rows import PLACE, FileReader
+from mcrl.logs.sheet import Sheet
 from mcrl.logs.suspicions import Numbering, check_no_total
-
-PLACE = "place"
-
-
-class Stretch(Protocol):
-    @property
-    def size(self) -> int: ...
-
-    def slice(self, start: int, stop: int) -> "Stretch": ...
-
-    def read(self, roles: Collection[str]) -> pl.DataFrame:
-        """The checked columns of these roles, of which `PLACE` can be one."""
 
 
 @dataclass(frozen=True)
@@ -36,39 +25,52 @@ class InPlace:
     block: Block
     reader: FileReader
 
-    @property
-    def size(self) -> int:
-        return self.block.size
+    def __len__(self) -> int:
+        return len(self.block)
 
-    def slice(self, start: int, stop: int) -> Stretch:
-        return InPlace(self.block.slice(start, stop), self.reader)
+    def __getitem__(self, rows: slice) -> "InPlace":
+        return InPlace(self.block[rows], self.reader)
+
+    def scan(self, roles: Collection[str]) -> pl.LazyFrame:
+        return self.reader.scan(self.block, roles)
 
     def read(self, roles: Collection[str]) -> pl.DataFrame:
-        columns = self.reader.read(self.block, [role for role in roles if role != PLACE])
-        places = [pl.Series(PLACE, self.reader.places(self.block))] if PLACE in roles else []
-        return pl.DataFrame([*columns, *places])
+        return self.reader.read(self.block, roles)
 
 
 @dataclass(frozen=True)
 class Kept:
-    """Rows that were checked once, and are in memory or in a temporary file."""
+    """Rows that were checked once, and are in memory or in temporary files."""
 
-    rows: pl.DataFrame | Path
-    start: int
-    size: int
+    source: pl.DataFrame | list[Path]
+    rows: range
 
-    def slice(self, start: int, stop: int) -> Stretch:
-        size = min(stop, self.size) - start
-        if isinstance(self.rows, Path):
-            return replace(self, start=self.start + start, size=size)
-        return Kept(self.rows.slice(start, size), 0, size)
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, rows: slice) -> "Kept":
+        return Kept(
+            self.source if isinstance(self.source, list) else self.source[rows], self.rows[rows]
+        )
+
+    def scan(self, roles: Collection[str]) -> pl.LazyFrame:
+        return self._select(roles).with_columns(sound=True)
 
     def read(self, roles: Collection[str]) -> pl.DataFrame:
+        return self._select(roles).collect()
+
+    def _select(self, roles: Collection[str]) -> pl.LazyFrame:
         wanted = pl.col(f"^({'|'.join(roles)})( .+)?$")
-        if isinstance(self.rows, Path):
-            scan = pl.scan_ipc(self.rows, glob=False, hive_partitioning=False)
-            return scan.select(wanted).slice(self.start, self.size).collect()
-        return self.rows.select(wanted)
+        if isinstance(self.source, list):
+            return scan_files(self.source).select(wanted).slice(self.rows.start, len(self))
+        return self.source.lazy().select(wanted)
+
+
+Stretch = InPlace | Kept
+
+
+def scan_files(paths: list[Path]) -> pl.LazyFrame:
+    return pl.scan_ipc(paths, glob=False, hive_partitioning=False, credential_provider=None)
 
 
 class Scratch:
@@ -85,10 +87,10 @@ class Scratch:
     def keep(self, rows: pl.DataFrame) -> Kept:
         self._room -= rows.height
         if self._room >= 0:
-            return Kept(rows, 0, rows.height)
+            return Kept(rows, range(rows.height))
         with self.writing() as path:
             rows.write_ipc(path)
-        return Kept(path, 0, rows.height)
+        return Kept([path], range(rows.height))
 
     @contextmanager
     def writing(self) -> Iterator[Path]:
@@ -116,28 +118,28 @@ def gather_stretches(
     may_merge = "episode" in roles and roles.isdisjoint(["step", "terminated"])
     for sheet, reader in zip(sheets, readers, strict=True):
         before = len(stretches)
-        for block in _blocks(sheet, reader):
-            rows = InPlace(block, reader)
-            stretches.append(rows if sheet.in_place else scratch.keep(rows.read([*roles, PLACE])))
+        if sheet.in_place and reader.can_scan(sheet.origin):
+            stretches += [InPlace(block, reader) for block in _blocks(sheet, reader)]
+        else:
+            blocks = windows(_blocks(sheet, reader), limits.PART_ROWS)
+            stretches += [scratch.keep(reader.read(block, [*roles, PLACE])) for block in blocks]
         if may_merge and sheets[1:] and not reader.has_own_ids and stretches[before:]:
-            first = stretches[before].slice(0, limits.PART_ROWS)
+            first = stretches[before][: limits.PART_ROWS]
             numbering.check(sheet.name, first.read(["episode"]))
     return stretches
 
 
 def _blocks(sheet: Sheet, reader: FileReader) -> Iterator[Block]:
     """A sheet's blocks, none of which is empty or has a row of totals at either end."""
-    names, labels = reader.names(reader.columns), []
+    labels, last = [], None
     if "step" not in reader.columns and not isinstance(sheet, ListRows):
         # A total has no step, and is labelled in the first column or in one that is read.
-        labels = list(dict.fromkeys([sheet.columns[0], *reader.spellings]))
-    reward, last = reader.columns["reward"][0], None
-    for block in sheet.blocks(list(dict.fromkeys(names + labels))):
-        if block.size:
-            yield (last := block)
-    if labels and last is not None:
-        tail = last.slice(max(last.size - limits.PART_ROWS // 10, 0), last.size)
-        check_no_total(tail.read(list(dict.fromkeys([*labels, reward]))), labels, reward)
+        labels = [sheet.columns[0], *(n for r in LABEL_ROLES for n in reader.columns.get(r, []))]
+    for block in filter(len, sheet.blocks([*reader.kinds, *labels])):
+        yield (last := block)
+    if last is not None:
+        for column in dict.fromkeys(labels):
+            check_no_total(last[-limits.PART_ROWS // 10 :], column, reader.columns["reward"][0])
 
 
 def read_all(stretches: Sequence[Stretch], roles: Collection[str]) -> pl.DataFrame:
@@ -152,13 +154,13 @@ def cut(stretches: Sequence[Stretch], ends: Sequence[int]) -> Iterator[list[Stre
         taken = []
         while row < end and remaining:
             stretch = remaining.pop()
-            if stretch.size > end - row:
-                remaining.append(stretch.slice(end - row, stretch.size))
-                stretch = stretch.slice(0, end - row)
+            if len(stretch) > end - row:
+                remaining.append(stretch[end - row :])
+                stretch = stretch[: end - row]
             taken.append(stretch)
-            row += stretch.size
+            row += len(stretch)
         yield taken
 
 
 def in_batches(stretches: Sequence[Stretch], rows: int) -> Iterator[list[Stretch]]:
-    return cut(stretches, range(rows, sum(stretch.size for stretch in stretches) + rows, rows))
+    return cut(stretches, range(rows, sum(map(len, stretches)) + rows, rows))

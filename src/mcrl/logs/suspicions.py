@@ -1,15 +1,14 @@
 """Logs whose every cell is sound, but whose rows do not mean what they would be taken for."""
 
 import math
-from collections.abc import Sequence
 from contextlib import suppress
 
 import polars as pl
 
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import show
+from mcrl.logs.blocks import Block
 from mcrl.logs.numbers import read_numbers
-from mcrl.logs.sheet import Cells
 
 _TOTAL = (
     r"(?i)^(.* )?(sub-?)?totals?( .*|:)?$|^(sum|sums|mean|average|avg|overall|summe|gesamt"
@@ -17,40 +16,37 @@ _TOTAL = (
 )
 
 
-def check_no_total(cells: Cells, labels: Sequence[str], reward: str) -> None:
-    """Refuse a row of totals at either end of these rows, which would pass for an episode.
+def check_no_total(block: Block, column: str, reward: str) -> None:
+    """Refuse a row of totals at either end of a block, which would pass for an episode.
 
-    It is known by a word that no other row has in one of the columns `labels`, or by a reward that
-    sums those above it.
+    It is known by a word that no other row has in this column, or by an odd cell there and a
+    reward that sums those above it.
     """
-    for column in labels:
-        text = cells.values(column)
-        if cells.size < 2 or not (text.dtype == pl.String or text.has_nulls()):
-            continue
-        text = text.cast(pl.String, strict=False).fill_null("").str.strip_chars()
-        ends = text.gather([0, -1])
-        for row, cell, is_word in zip((0, -1), ends, ends.str.contains(_TOTAL), strict=True):
-            is_alone = is_word and (text == cell).sum() == 1
-            is_odd = is_word or not cell or (not cell[0].isdigit() and _rest_are_numbers(text))
-            if is_alone or (
-                row == -1 and is_odd and _sums_those_above(cells, reward, text == cell)
-            ):
-                raise McrlError(
-                    f"{cells.origin.place(int(cells.rows[row]), column)}: the row marked "
-                    f"{show(cell)} looks like a total, and would count as an episode. Remove it "
-                    "or, if it is a true one, rename it."
-                )
+    cells = block.cells(column)
+    if len(block) < 2 or cells.values.dtype.is_nested() or cells.values.dtype == pl.Binary:
+        return
+    text = cells.values.cast(pl.String).fill_null("").str.strip_chars()
+    ends = text.gather([0, -1])
+    for row, cell, is_word in zip((0, -1), ends, ends.str.contains(_TOTAL), strict=True):
+        is_alone = is_word and (text == cell).sum() == 1
+        is_odd = is_word or not cell or (cell[0].isalpha() and _rest_are_numbers(text))
+        if is_alone or (row == -1 and is_odd and _sums_those_above(block, reward, text == cell)):
+            raise McrlError(
+                f"{block.origin.place(int(block.rows[row]), column)}: the row marked {show(cell)} "
+                "looks like a total, and would count as an episode. Remove it or, if it is a true "
+                "one, rename it."
+            )
 
 
 def _rest_are_numbers(text: pl.Series) -> bool:
     return bool(text.head(-1).tail(1000).str.contains("^[0-9]").all())
 
 
-def _sums_those_above(cells: Cells, reward: str, alike: pl.Series) -> bool:
+def _sums_those_above(block: Block, reward: str, alike: pl.Series) -> bool:
     """Whether the last reward is the sum of several since the last row that is `alike`."""
     since = max(alike.head(-1).arg_true().tail(1).to_list(), default=-1) + 1
     with suppress(McrlError):
-        rewards = read_numbers(cells.slice(since, cells.size), reward)
+        rewards = read_numbers(block[since:].cells(reward))
         above = rewards.head(-1)
         return (above != 0).sum() > 1 and math.isclose(above.sum(), rewards[-1], rel_tol=1e-6)
     return False

@@ -9,23 +9,24 @@ from mcrl.core.arrays import Floats
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import Label
 from mcrl.logs import limits
+from mcrl.logs.blocks import Block, reading
 from mcrl.logs.header import Expected
 from mcrl.logs.label_cells import clean_labels, to_labels
 from mcrl.logs.literals import from_literal
 from mcrl.logs.numbers import read_numbers
 from mcrl.logs.opening import open_sheets
-from mcrl.logs.sheet import Cells, Sheet, reading
+from mcrl.logs.sheet import Sheet
 
 
 class Table:
     """Named columns whose cells can say where they came from."""
 
-    def __init__(self, sheet: Sheet, cells: Cells) -> None:
+    def __init__(self, sheet: Sheet, block: Block) -> None:
         self._sheet = sheet
-        self._cells = cells
+        self._block = block
         self.name = sheet.name
         self.columns = sheet.columns
-        self.height = len(cells.rows)
+        self.height = len(block)
 
     def __repr__(self) -> str:
         return f"Table({self.name!r}, {self.height:,} rows, columns={self.columns})"
@@ -39,24 +40,24 @@ class Table:
         column = self._sheet.require(column)
         _, spelling = self._sheet.kind(column)
         with reading(self.name, ValueError):
-            values = clean_labels(self._cells, column, spelling)
+            values = clean_labels(self._block.cells(column), spelling)
             return to_labels(values, "literal" if _has_twins(values) else spelling)
 
     def texts(self, column: str) -> list[tuple[int, str]]:
         """The index and the text of each of a column's cells that is not blank."""
         with reading(self.name):
-            cells = self._cells.values(self._sheet.require(column)).cast(pl.String).to_list()
+            cells = self._block.cells(self._sheet.require(column)).values.cast(pl.String).to_list()
         return [(row, cell.strip()) for row, cell in enumerate(cells) if cell and cell.strip()]
 
     def numbers(self, column: str) -> Floats:
         """A column as finite numbers. Any other cell is an error."""
         column = self._sheet.require(column)
         with reading(self.name, ValueError):
-            return read_numbers(self._cells, column).to_numpy(writable=True)
+            return read_numbers(self._block.cells(column)).to_numpy(writable=True)
 
     def place(self, row_index: int, column: str | None = None) -> str:
         """Where a row or cell is, for a message. `row_index` counts the data's rows from 0."""
-        return self._cells.origin.place(int(self._cells.rows[row_index]), column)
+        return self._block.origin.place(int(self._block.rows[row_index]), column)
 
 
 def _has_twins(values: pl.Series) -> bool:
@@ -77,13 +78,15 @@ def read_table(
         raise McrlError(f"{sheet.name} has no named columns.")
     read, height = [], 0
     for block in sheet.blocks(columns):
-        if (height := height + block.size) > limits.WHOLE_TABLE_ROWS:
+        if (height := height + len(block)) > limits.WHOLE_TABLE_ROWS:
             raise McrlError(
                 f"{sheet.name} has more than the limit of {limits.WHOLE_TABLE_ROWS:,} rows."
             )
-        read.append(block.read(columns))
-    if not read:
-        nothing = pl.DataFrame(schema=dict.fromkeys(columns, pl.String))
-        return Table(sheet, Cells(nothing, range(0), sheet.origin))
-    frame = pl.concat(cells.frame for cells in read)
-    return Table(sheet, Cells(frame, np.concatenate([c.row_numbers() for c in read]), sheet.origin))
+        read.append(block)
+    if len(read) == 1:
+        return Table(sheet, read[0])
+    # Only text comes in several blocks, or in none.
+    frames = [block.source for block in read if isinstance(block.source, pl.DataFrame)]
+    frame = pl.concat([pl.DataFrame(schema=dict.fromkeys(columns, pl.String)), *frames])
+    rows = np.concatenate([np.empty(0, np.int64), *(np.asarray(block.rows) for block in read)])
+    return Table(sheet, Block(frame, rows, sheet.origin))

@@ -16,8 +16,9 @@ import polars as pl
 
 from mcrl.core.errors import McrlError
 from mcrl.logs import limits
+from mcrl.logs.blocks import reading
 from mcrl.logs.formats import COMPRESSIONS
-from mcrl.logs.sheet import EmptyFile, reading
+from mcrl.logs.sheet import EmptyFile
 
 LINE_END = r"\r\n|\n|\r"
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}

@@ -5,7 +5,7 @@ from typing import Literal
 
 import polars as pl
 
-from mcrl.logs.sheet import Cells
+from mcrl.logs.blocks import Cells
 
 DateOrder = Literal["day first", "month first"]
 # Times of different kinds have no order among them.
@@ -73,8 +73,8 @@ def in_form(text: pl.Expr, form: str) -> pl.Expr:
     return pl.when(micro.abs() < 9 * 10**15).then(micro * 1000)
 
 
-def read_times(cells: Cells, column: str, kind: TimeKind, order: DateOrder | None) -> pl.Series:
-    text = cells.filled(column)
+def read_times(cells: Cells, kind: TimeKind, order: DateOrder | None) -> pl.Series:
+    text = cells.filled()
     pieces = text.str.to_uppercase().str.extract_groups(_PIECES).struct.unnest()
     day, clock, zone = pieces.get_columns()
     days = (day == "").replace_strict({True: 0}, default=None, return_dtype=pl.Int64)
@@ -92,7 +92,7 @@ def read_times(cells: Cells, column: str, kind: TimeKind, order: DateOrder | Non
         else:
             how = f", {order}," if order and needs_order(first) else ""
             problem = f"{{}} is not a {kind}{how} as others in the column are."
-        cells.refuse(column, times.is_null(), problem)
+        cells.refuse(times.is_null(), problem)
     return times
 
 

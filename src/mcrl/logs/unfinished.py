@@ -126,9 +126,8 @@ def _all_begin_alike(parts: Sequence[LogPart]) -> bool:
     top, bottom = parts[0].share, parts[-1].share
     if top.beginnings is None or bottom.beginnings is None:
         return False
-    size = bottom.stretches[-1].size
-    head = top.stretches[0].slice(0, _PEEK).read(["step"]).to_series()
-    tail = bottom.stretches[-1].slice(max(size - _PEEK, 0), size).read(["step"]).to_series()
+    head = top.stretches[0][:_PEEK].read(["step"]).to_series()
+    tail = bottom.stretches[-1][-_PEEK:].read(["step"]).to_series()
     early = head.filter(top.beginnings.head(len(head)))
     late = tail.filter(bottom.beginnings.tail(len(tail)))
     return len(late) > 0 and len({*early, *late}) == 1

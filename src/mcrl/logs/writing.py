@@ -14,9 +14,9 @@ from mcrl.core.errors import McrlError
 from mcrl.core.files import PathLike, atomic_write, check_writable
 from mcrl.core.labels import show_some
 from mcrl.logs import limits
+from mcrl.logs.blocks import SPACES
 from mcrl.logs.formats import local_path
 from mcrl.logs.formulas import guard
-from mcrl.logs.sheet import SPACES
 
 
 def check_table_path(path: PathLike) -> None:
@@ -71,7 +71,7 @@ def _has_comma(values: pl.Series) -> bool:
 
 
 def _safe_column(values: pl.Series) -> pl.Series:
-    if values.dtype in (pl.String, pl.Categorical, pl.Enum):
+    if isinstance(values.dtype, pl.String | pl.Categorical | pl.Enum):
         text = values.alias("cell").cast(pl.String)
         _check_apart(text, values.name)
         return guard(text)
