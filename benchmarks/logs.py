@@ -1,7 +1,10 @@
-"""`predict` on large logs, beside a Polars query that gives only the weighted estimate."""
+"""Large logs, beside plain Polars and beside mcrl 0.1.0, which is taken from git."""
 
+import io
+import os
 import subprocess
 import sys
+import tarfile
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -13,6 +16,19 @@ from measuring import heading, in_new_process, race, row
 import mcrl
 
 STATES, ACTIONS, FILE_ROWS = 1000, 4, 10_000_000
+RELEASE = "6fc8b50"
+OFFERS = ["wait", "email", "call", "offer, 10%"]
+TIMESTAMP = "%Y-%m-%d %H:%M:%S"
+# Prints the best time of `compare` on a log, warm, and its estimate.
+TIMED_COMPARE = """
+import sys, timeit, mcrl
+log, policy, repeats = sys.argv[1:]
+if log.endswith("frame.parquet"):
+    import pandas
+    log = pandas.read_parquet(log)
+value = mcrl.compare(log, policy).value
+print(min(timeit.repeat(lambda: mcrl.compare(log, policy), number=1, repeat=int(repeats))), value)
+"""
 
 
 def write_log(path, number, uneven):
@@ -34,7 +50,44 @@ def write_log(path, number, uneven):
     pl.DataFrame(columns).write_parquet(path)
 
 
+def exported(rows):
+    """A log as it is exported: in time order, with text ids, timestamps and a quoted cell."""
+    rng = np.random.default_rng(rows)
+    lengths = rng.integers(1, 20, rows // 9)
+    episode = np.repeat(np.arange(len(lengths)), lengths)[:rows]
+    day = np.arange(rows) - (lengths.cumsum() - lengths)[episode]
+    began = 1_704_067_200 + rng.integers(30 * 86_400, size=len(lengths))
+    columns = {
+        "episode": episode * 7919 % 10_000_019,
+        "step": (began[episode] + day * 86_400) * 1000,
+        "state": rng.integers(20, size=rows),
+        "action": rng.integers(ACTIONS, size=rows),
+        "reward": rng.normal(size=rows).round(2),
+        "propensity": 1 / ACTIONS,
+    }
+    return (
+        pl.DataFrame(columns)
+        .sort("step")
+        .with_columns(
+            episode=pl.format("customer-{}", "episode"),
+            step=pl.col("step").cast(pl.Datetime("ms")),
+            state=pl.format("segment {}", "state"),
+            action=pl.col("action").replace_strict(range(ACTIONS), OFFERS),
+        )
+    )
+
+
 def write_files(folder):
+    small = exported(3_000_000)
+    small.write_csv(folder / "export.csv", datetime_format=TIMESTAMP)
+    small.write_parquet(folder / "frame.parquet")
+    for number, rows in enumerate(exported(30_000_000).iter_slices(3_000_000)):
+        rows.write_parquet(folder / f"export-{number}.parquet")
+    chances = dict(zip(OFFERS, [0.22, 0.28, 0.24, 0.26], strict=True))
+    rule = [(f"segment {state}", *each) for state in range(20) for each in chances.items()]
+    names = ["state", "action", "probability"]
+    pl.DataFrame(rule, names, orient="row").write_parquet(folder / "rule.parquet")
+
     for number in range(10):
         write_log(folder / f"even-{number}.parquet", number, uneven=False)
     write_log(folder / "uneven.parquet", 0, uneven=True)
@@ -60,7 +113,51 @@ def by_hand(log, policy):
     )
 
 
-def measure(folder):
+def scan_cast_and_sort(log):
+    numbers = pl.col("reward", "propensity").cast(pl.Float64)
+    times = pl.col("step").str.to_datetime(TIMESTAMP)
+    rows = pl.scan_csv(log, infer_schema=False).with_columns(numbers, times)
+    return rows.sort(pl.col("episode").hash(), "step").collect().height
+
+
+def unpack_release(folder):
+    command = ["git", "-C", Path(__file__).parents[1], "archive", RELEASE, "src"]
+    with tarfile.open(fileobj=io.BytesIO(subprocess.check_output(command))) as archive:
+        archive.extractall(folder, filter="data")
+    return {"PYTHONPATH": str(folder / "src")}
+
+
+def measure_exports(folder):
+    rule, release = folder / "rule.parquet", unpack_release(folder / "release")
+
+    def timed(log, repeats, environment):
+        command = [sys.executable, "-c", TIMED_COMPARE, folder / log, rule, str(repeats)]
+        printed = subprocess.check_output(command, env=os.environ | environment)
+        return tuple(map(float, printed.split()))
+
+    for title, log, repeats in (
+        ("Parquet in time order, 30 million rows in ten files", "export-*.parquet", 1),
+        ("A pandas frame in time order, 3 million rows", "frame.parquet", 3),
+    ):
+        turns = [(timed(log, repeats, release), timed(log, repeats, {})) for _ in range(2)]
+        (before, expected), (ours, value) = map(min, zip(*turns, strict=True))
+        assert abs(value - expected) < 1e-9, "the estimates differ"
+        row(title, f"{ours:.2f} s", "")
+        row("Speed over mcrl 0.1.0", f"{before / ours:.2f}", "2")
+    arguments = ("-m", "mcrl", "compare", str(folder / "export-*.parquet"), "--policy", str(rule))
+    row("Peak memory: those 30 million rows", f"{in_new_process(*arguments)[1]:.0f} MB", "1,500 MB")
+
+
+def measure_csv(folder):
+    log = folder / "export.csv"
+    (plain, _), (ours, _) = race(
+        partial(scan_cast_and_sort, log), partial(mcrl.compare, log, folder / "rule.parquet")
+    )
+    row("CSV in time order, 3 million rows", f"{ours:.2f} s", "")
+    row("Time over scanning, casting and sorting in Polars", f"{ours / plain:.2f}", "1.5 at most")
+
+
+def measure_grouped(folder):
     policy = folder / "policy.parquet"
 
     def whole_process(log):
@@ -77,10 +174,10 @@ def measure(folder):
     for name, file in (("even", "even-0.parquet"), ("uneven", "uneven.parquet")):
         log = folder / file
         (hand, expected), (ours, result) = race(
-            partial(by_hand, log, policy), partial(mcrl.predict, log, policy), repeats=7
+            partial(by_hand, log, policy), partial(mcrl.compare, log, policy), repeats=7
         )
         assert abs(result.value - expected) < 1e-9, "the estimates differ"
-        row(f"10 million rows, {name} episodes", f"{ours:.2f} s", "")
+        row(f"Parquet grouped by episode, 10 million rows, {name} episodes", f"{ours:.2f} s", "")
         row("Speed over the Polars query", f"{hand / ours:.2f}", "1")
     (ten, _), (hundred, _) = race(
         *(
@@ -102,4 +199,5 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         # In another process, as a child's peak memory starts from its parent's.
         subprocess.run([sys.executable, __file__, scratch], check=True)
-        measure(Path(scratch))
+        for measure in (measure_exports, measure_grouped, measure_csv):
+            measure(Path(scratch))

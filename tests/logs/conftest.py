@@ -1,6 +1,8 @@
 from itertools import pairwise
 
+import polars as pl
 import pytest
+import xlsxwriter
 
 from mcrl.logs import limits, read_log
 
@@ -13,6 +15,36 @@ def write(tmp_path):
         return tmp_path / name
 
     return write
+
+
+@pytest.fixture
+def workbook(tmp_path):
+    """Writes a workbook, given the rows of each sheet."""
+
+    def workbook(name="log.xlsx", **sheets):
+        with xlsxwriter.Workbook(tmp_path / name) as book:
+            for title, rows in sheets.items():
+                sheet = book.add_worksheet(title)
+                for number, row in enumerate(rows):
+                    sheet.write_row(number, 0, row)
+        return tmp_path / name
+
+    return workbook
+
+
+@pytest.fixture(params=["csv", "jsonl", "json", "parquet", "xlsx", "polars", "pandas"])
+def any_form(request, tmp_path):
+    """Gives columns as a source of each kind in turn."""
+
+    def any_form(columns):
+        frame, path = pl.DataFrame(columns), tmp_path / f"log.{request.param}"
+        if request.param in ("polars", "pandas"):
+            return frame if request.param == "polars" else frame.to_pandas()
+        writer = {"jsonl": "ndjson", "xlsx": "excel"}.get(request.param, request.param)
+        getattr(frame, f"write_{writer}")(path)
+        return path
+
+    return any_form
 
 
 @pytest.fixture

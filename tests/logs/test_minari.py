@@ -74,6 +74,7 @@ def test_infos_without_the_reset_and_dict_observations():
     with log.parts(["state", "propensity"]) as (part,):
         loaded = part.load()
     assert loaded.state_labels == [(0, (0, 1)), (1, (1, 1))]
+    assert repr(loaded.observe([(1, (1, 1))])) == repr([{"a": 1, "b": np.ones(2, int)}])
     assert loaded.propensities.tolist() == [0.5, 0.25]
     assert loaded.cut.tolist() == [True]
     assert loaded.place(1, "propensity") == "minari:made-v0, episode 0, step 1, column 'p'"

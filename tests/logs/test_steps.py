@@ -6,6 +6,7 @@ import pytest
 import xlsxwriter
 
 from mcrl.core.errors import McrlError
+from mcrl.logs import read_log
 
 
 def backwards(steps):
@@ -89,3 +90,20 @@ def test_excel_dates_and_flags(tmp_path, episodes_of):
         sheet.write_row(1, 0, [1, datetime(2024, 2, 1, 9), 1, True])
         sheet.write_row(2, 0, [1, datetime(2024, 1, 2), 0, False])
     assert episodes_of(tmp_path / "log.xlsx") == [[0, 1]]
+
+
+@pytest.mark.parametrize(
+    ("steps", "numbers"),
+    [
+        ([2, 1], [1, 2]),
+        ([2.0, 1.0], [1, 2]),
+        ([2.5, 1.0], None),
+        ([date(2024, 1, 2), date(2024, 1, 1)], None),
+        (None, None),
+    ],
+)
+def test_the_logs_own_step_numbers(any_form, steps, numbers):
+    columns = {"episode": [1, 1], "reward": [0, 0]} | ({"step": steps} if steps else {})
+    with read_log(any_form(columns)).parts() as (part,):
+        found = part.load().step_numbers()
+    assert found is None if numbers is None else (found.tolist(), found.dtype) == (numbers, "i8")

@@ -6,7 +6,15 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from mcrl.core.errors import McrlError
-from mcrl.logs import check_table_path, limits, read_table, write_table, write_tables
+from mcrl.logs import (
+    check_table_path,
+    label_column,
+    limits,
+    read_table,
+    state_columns,
+    write_table,
+    write_tables,
+)
 
 EXTENSIONS = ["csv", "tsv", "parquet", "jsonl"]
 AWKWARD = ["=1+1", "+x", "-x", "@x", "'a", "'=1", "''-x", "a,b", "a;b", "\ta", '"q"', "a\r\nb"]
@@ -73,3 +81,19 @@ def test_a_bad_path_is_refused_beforehand(tmp_path):
         check_table_path(tmp_path / "absent" / "t.csv")
     with pytest.raises(McrlError, match="is a URL"):
         check_table_path(f"file://{tmp_path}/t.csv")
+
+
+@pytest.mark.parametrize("extension", EXTENSIONS)
+@pytest.mark.parametrize("labels", [[1, "1", "2", "a"], [None, "None", 0], [(1, 2), "(1, 2)", 0.5]])
+def test_labels_that_are_spelled_alike_stay_apart(tmp_path, extension, labels):
+    write_table(label_column("action", labels).to_frame(), tmp_path / f"t.{extension}")
+    assert repr(read_table(tmp_path / f"t.{extension}").labels("action")) == repr(labels)
+
+
+def test_states_with_the_same_cells_stay_apart():
+    assert pl.DataFrame(state_columns([((1, 2), 3), (1, (2, 3))])).n_unique() == 2
+
+
+def test_labels_that_a_text_file_would_merge_are_refused(tmp_path):
+    with pytest.raises(McrlError, match="'a', 'a ' in column 'state' differ only in their spaces"):
+        write_table(pl.DataFrame({"state": ["a", "a "]}), tmp_path / "t.csv")

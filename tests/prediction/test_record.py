@@ -1,6 +1,8 @@
 import gymnasium
+import numpy as np
 import polars as pl
 import pytest
+from gymnasium import spaces
 from small_logs import column
 
 import mcrl
@@ -107,3 +109,81 @@ def test_a_policy_that_never_ends_needs_a_horizon(tmp_path):
     with pytest.raises(mcrl.McrlError, match=r"never ends.*Pass --horizon to record"):
         mcrl.record("CliffWalking-v1", [0] * 48, out=tmp_path / "log.csv")
     assert list(tmp_path.iterdir()) == []
+
+
+class Showing(gymnasium.Env):
+    """Shows two observations from a space, and keeps them."""
+
+    action_space = spaces.Discrete(2)
+
+    def __init__(self, space):
+        self.observation_space, self.shown = space, []
+        space.seed(0)
+
+    def reset(self, *, seed=None, options=None):
+        self.shown.append(self.observation_space.sample())
+        return self.shown[-1], {}
+
+    def step(self, action):
+        return self.shown[-1], 1.0, True, False, {}
+
+
+def plainly(observation):
+    """As text that shows containers and the types of arrays, but not those of scalars."""
+    if isinstance(observation, dict):
+        return repr({key: plainly(value) for key, value in observation.items()})
+    if isinstance(observation, tuple):
+        return repr(tuple(map(plainly, observation)))
+    if isinstance(observation, np.ndarray):
+        return f"{observation.dtype} {observation.tolist()}"
+    return repr(observation.item() if isinstance(observation, np.generic) else observation)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "parquet", "jsonl"])
+@pytest.mark.parametrize(
+    "space",
+    [
+        spaces.Box(-1, 1, (1,)),
+        spaces.Box(-1, 1, (2, 2)),
+        spaces.MultiDiscrete([3, 3]),
+        spaces.Dict([("z", spaces.Discrete(3)), ("at", spaces.Box(0, 1, (2,), np.float64))]),
+        spaces.Dict(digit=spaces.Text(1, charset="12"), flags=spaces.MultiBinary(2)),
+        spaces.Tuple([spaces.Tuple([spaces.Discrete(2)] * 2), spaces.Discrete(2)]),
+        spaces.Tuple([spaces.Discrete(2)]),
+    ],
+    ids=range(7),
+)
+def test_a_function_gets_what_the_environment_gave(tmp_path, space, suffix):
+    env, seen = Showing(space), set()
+    mcrl.record(env, "uniform", out=tmp_path / f"log.{suffix}", episodes=4, seed=0)
+    mcrl.predict(tmp_path / f"log.{suffix}", lambda state: seen.add(plainly(state)) or 0)
+    assert seen == set(map(plainly, env.shown))
+
+
+def recorded(path, role):
+    with mcrl.read_log(path).parts([role]) as (part,):
+        return {repr(label) for label in getattr(part.load(), f"{role}_labels")}
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "jsonl"])
+@pytest.mark.parametrize(
+    "labels", [[1, "1"], [None, "None", "go"], [0.5, (1, "a"), "=x", "'1'"], ["7", " 7", "", "NA"]]
+)
+def test_labels_of_mixed_types_read_back_as_they_were(tmp_path, suffix, labels):
+    path, states = tmp_path / f"log.{suffix}", [label for label in labels if label is not None]
+    moves = {action: [(1.0, None, 1, True)] for action in labels}
+    model = mcrl.Model(dict.fromkeys(states, moves), start=dict.fromkeys(states, 1 / len(states)))
+    mcrl.record(model, "uniform", out=path, episodes=100, seed=0)
+    assert recorded(path, "state") == set(map(repr, states))
+    assert recorded(path, "action") == set(map(repr, labels))
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "jsonl"])
+@pytest.mark.parametrize(
+    ("usual", "late"), [(1, "1"), (1, 0.5), ((1, 2), "end"), ((1, 2), (1, 2, 3))]
+)
+def test_a_late_batch_may_bring_a_new_type(tmp_path, suffix, usual, late):
+    states = iter([usual] * 300)
+    simulator = mcrl.Simulator(lambda rng: next(states, late), lambda s, a, rng: (s, 1, True), 2)
+    mcrl.record(simulator, "uniform", out=tmp_path / f"log.{suffix}", episodes=400, seed=0)
+    assert recorded(tmp_path / f"log.{suffix}", "state") == {repr(usual), repr(late)}

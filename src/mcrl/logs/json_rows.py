@@ -26,7 +26,8 @@ def open_json(file: TextFile, wanted: Collection[str] | None) -> Sheet:
     first_line = file.head(any_length=True).lstrip().partition("\n")[0].strip()
     is_lines = first_line.startswith("{") and first_line.endswith("}")
     named_json = ".json" in [suffix.lower() for suffix in file.path.suffixes[-2:]]
-    return JsonDocument(file) if named_json and not is_lines else JsonLines(file, wanted)
+    is_document = first_line.startswith("[") or (named_json and not is_lines)
+    return JsonDocument(file) if is_document else JsonLines(file, wanted)
 
 
 class JsonLines(Sheet):

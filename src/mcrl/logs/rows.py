@@ -30,8 +30,9 @@ _RANGES = {
     "target_propensity": (0.0, 1.0),
 }
 _NO_ID = [*MISSING, "None"]
-# Text that needs no cleaning as an id: nothing around it, and not a decimal number.
-_PLAIN_ID = r"^(?:[0-9]+|[^\s'][^.,]*[^\s.,])$"
+_HARD_SPACE = "\u00a0"
+# Text that needs cleaning as an id: blank, with something around it, or a decimal number.
+_ODD_ID = r"^$|^[\s']|\s$|\xa0|^[+-]?[0-9]+[.,][0-9]"
 
 
 @dataclass(frozen=True)
@@ -50,12 +51,15 @@ class FileReader:
     has_own_ids: bool
 
     def can_scan(self, origin: Origin) -> bool:
-        """Whether the query takes every sound cell, as it does where each has its proper type."""
-        return all(
-            self._plain(name, column, origin) is not None
-            and (self.kinds[column][0] != pl.String or self._is_ready_label(name, column))
-            for name, column in self._fields(self.columns).items()
-        )
+        """Whether each column has its proper type, so that the query alone will mostly do."""
+        for name, column in self._fields(self.columns).items():
+            dtype, spelling = self.kinds[column]
+            is_parsed = dtype == pl.String and (
+                spelling == "text" or not name.startswith(LABEL_ROLES)
+            )
+            if is_parsed or self._plain(name, column, origin) is None:
+                return False
+        return True
 
     def scan(self, block: Block, roles: Collection[str]) -> pl.LazyFrame:
         """The rows, with a column `sound` in place of errors. For a sheet that `can_scan`."""
@@ -105,17 +109,14 @@ class FileReader:
                 return cells if dtype == pl.Boolean else flags, cells.is_not_null()
         elif dtype == pl.String:
             text = cells.cast(pl.String)  # It may be categories.
-            is_id = ~cells.is_in(_NO_ID) if role == "episode" else True
-            if role == "episode" and spelling == "text":
-                return text, cells.str.contains(_PLAIN_ID) & is_id
-            if self._is_ready_label(name, column) and not origin.guards_formulas:
-                return text, (cells != "") & is_id
+            if role == "episode":
+                odd = cells.str.contains(_ODD_ID if spelling == "text" else _HARD_SPACE)
+                return text, ~(odd | cells.is_in(["", *_NO_ID]))
+            if spelling != "text" and not origin.guards_formulas:
+                return text, cells != ""
         elif name not in self.mixed and not (role == "episode" and dtype.is_nested()):
             return cells, cells.is_not_nan() if dtype.is_float() else cells.is_not_null()
         return None
-
-    def _is_ready_label(self, name: str, column: str) -> bool:
-        return name.startswith(LABEL_ROLES) and self.kinds[column][1] != "text"
 
     def _read_with_care(self, cells: Cells, name: str) -> pl.Series:
         role, spelling = name.split()[0], self.kinds[cells.column][1]
@@ -167,7 +168,7 @@ def _read_ids(cells: Cells, spelling: Spelling) -> pl.Series:
             "{} stands for a blank, and all such rows would pass for one episode. Fill it in or, "
             "if it is a true id, rename it.",
         )
-    return ids
+    return ids.str.replace_all(_HARD_SPACE, " ", literal=True) if ids.dtype == pl.String else ids
 
 
 def _without_zero_decimals(cells: Cells, values: pl.Series) -> pl.Series:

@@ -15,7 +15,6 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from mcrl.core.errors import McrlError
 from mcrl.logs import limits
 from mcrl.logs.blocks import has_few_texts
 from mcrl.logs.rows import PLACE
@@ -149,10 +148,9 @@ def _deal(stretches: Sequence[Stretch], roles: Collection[str], scratch: Scratch
             pieces = {part: Kept(rows, range(rows.height)) for (part,), rows in dealt.items()}
         else:
             pieces = _sink(numbered(batch), scratch)
-        if None in pieces:
-            for rows in in_batches(batch, limits.PART_ROWS):
-                read_all(rows, roles)  # This names the cell that is not sound.
-            raise McrlError("The log changed while it was being read.")
+        if None in pieces:  # Some cell is not plain. Reading it with care mends it or names it.
+            blocks = in_batches(stretches, limits.PART_ROWS)
+            return _deal([scratch.keep(read_all(rows, roles)) for rows in blocks], roles, scratch)
         for part, piece in pieces.items():
             parts[part].append(piece)
     return [Share(parts[part]) for part in range(size // limits.PART_ROWS) if part in parts]

@@ -184,7 +184,7 @@ def _on_calendar(steps: Array) -> Array:
     steps = steps.astype(np.int64, copy=False)
     low, high = steps.min(), steps.max()
     if low > 190_000 and high < 220_000 and ((steps % 100 - 1) % 100 < 12).all():
-        return steps // 100 * 12 + steps % 100
+        return np.asarray(steps // 100 * 12 + steps % 100)
     if low > 19_000_000 and high < 22_000_000:
         days = pl.Series(steps).cast(pl.String).str.to_date("%Y%m%d", strict=False)
         return steps if days.has_nulls() else np.asarray(days.to_physical(), np.int64)

@@ -1,0 +1,35 @@
+import pytest
+from logs.make_samples import FOLDER, JOBS, LOG
+
+import mcrl
+from mcrl.logs import read_log
+from mcrl.results.archive import read_archive
+from mcrl.sources.log_source import LogSource
+
+
+@pytest.mark.parametrize("name", JOBS)
+def test_a_run_of_the_first_release_opens_and_resumes(name):
+    saved, resumed = mcrl.load(FOLDER / f"{name}.run"), JOBS[name](resume=FOLDER / f"{name}.run")
+    assert (resumed.episodes, resumed.value) == (40, pytest.approx(saved.value))
+    assert resumed.low == pytest.approx(JOBS[name]().low)
+
+
+def test_an_old_digest_is_known_though_a_column_has_gained_a_role(write):
+    saved = read_archive(FOLDER / "file.run")["resume"]["settings"]["source"]
+    log = read_log(LOG)
+    assert log.has("terminated") and log.fingerprint() != saved
+    assert log.has_fingerprint(saved) and log.has_fingerprint(log.fingerprint())
+    assert not read_log(write(LOG.read_text().replace("first", "last"))).has_fingerprint(saved)
+
+
+def test_the_split_changes_with_the_parts_and_the_options(monkeypatch):
+    def split(**options):
+        source = LogSource(read_log(LOG, **options))
+        source.parts(set())
+        source.close()
+        return source.split()
+
+    tokens = [split(), split(ids_per_file=True)]
+    assert tokens[0] == split()
+    monkeypatch.setattr("mcrl.logs.limits.PART_ROWS", 10)
+    assert len({*tokens, split()}) == 3
