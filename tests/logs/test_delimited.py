@@ -203,3 +203,27 @@ def test_limits(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "WHOLE_TABLE_ROWS", 1)
     with pytest.raises(McrlError, match="limit of 1 rows"):
         table_of(tmp_path, CLEAN)
+
+
+ODD = ["", " ", "7", '"7"', '"a,b"', ' "a" ', '""', '"a""b"', 'a"b', '"a"b"c"', '"a\nb"', "\r", '"']
+
+
+@settings(max_examples=150)
+@given(
+    rows=st.lists(
+        st.lists(st.sampled_from(ODD[:5]) | st.sampled_from(ODD), min_size=2, max_size=4)
+    ),
+    newline=st.sampled_from(["\n", "\r\n"]),
+)
+def test_the_quick_way_lets_nothing_pass_that_the_checks_would_not(tmp_path, rows, newline):
+    def outcome():
+        try:
+            table = table_of(tmp_path, newline.join([",".join(EXPECTED), *map(",".join, rows)]))
+        except McrlError as error:
+            return str(error)
+        return list(map(table.texts, EXPECTED)), list(map(table.place, range(table.height)))
+
+    quick = outcome()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("mcrl.logs.delimited._has_plain_quotes", lambda *_: False)
+        assert quick == outcome()

@@ -186,3 +186,10 @@ def test_also_inside_an_array():
 def test_a_no_break_space_does_not_split_an_episode(any_form, tiny_parts):
     ids = [f"user {n % 10}" for n in range(39)] + ["user\u00a09"]
     assert value(any_form({"episode": ids, "step": range(40), "reward": 1})) == 4
+
+
+@pytest.mark.parametrize("form", ["Total,99\n{}", "{}Total,99", "{}Total,99\n\n"])
+def test_totals_of_a_large_file(write, tiny_parts, form):
+    rows = form.format("".join(f"{user},1\n" for user in range(99)))
+    with pytest.raises(McrlError, match="looks like a total"):
+        value(write(f"user,reward\n{rows}"), one_step=True)

@@ -66,6 +66,7 @@ def test_nor_do_those_of_a_policy(write):
         "Reward,in dollars\nEpisode,one customer",
         "# episode,reward\n# 1,2",
         "2024",
+        "Revenue: 1,234,567",
         "Episode,Reward",
     ],
 )
@@ -300,11 +301,11 @@ def test_lists_that_are_refused(with_lists, more, problem):
 
 
 def test_an_encoding_can_be_named(write):
-    path = write("episode,state,reward\n1,東南,1\n2,大阪,3\n".encode("shift_jis"))
+    path = write("episode,state,reward\n1,東南,1\n2,南,3\n".encode("shift_jis"))
     result = mcrl.predict(read_log(path, encoding="shift_jis"))
-    assert set(result.table["state"]) == {"東南", "大阪"}
+    assert set(result.table["state"]) == {"東南", "南"}
     assert "read as Windows-1252. --encoding names another" in notes(path)
-    assert read_table(path, encoding="shift_jis").labels("state") == ["東南", "大阪"]
+    assert read_table(path, encoding="shift_jis").labels("state") == ["東南", "南"]
     for encoding, problem in [("ascii", "not text in ascii"), ("zip", "not known")]:
         with pytest.raises(McrlError, match=problem):
             value(path, encoding=encoding)

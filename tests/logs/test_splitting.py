@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 
 from mcrl.core.errors import McrlError
 from mcrl.logs import blocks, limits, read_log, write_table
+from mcrl.logs.ordering import group_rows
+from mcrl.logs.splitting import HASHES
 
 ROLES = ["state", "action"]
 
@@ -118,3 +120,22 @@ def test_a_file_that_shrinks_is_noticed(tmp_path, tiny_parts, monkeypatch):
         write_table(frame.head(3), tmp_path / "log.parquet")
         with pytest.raises(McrlError, match="changed while it was being read"):
             parts[-1].load()
+
+
+@pytest.mark.parametrize("rows_in_memory", [100, 100_000])
+def test_ids_of_several_columns_stay_apart_when_dealt(monkeypatch, rows_in_memory):
+    monkeypatch.setattr(limits, "PART_ROWS", 1000)
+    monkeypatch.setattr(limits, "ROWS_IN_MEMORY", rows_in_memory)
+    row = pl.int_range(7200)
+    frame = pl.select(a=row % 60, b=row // 60 % 60, state=pl.format("s{}", row // 3600), reward=1)
+    with read_log(frame, columns={"episode": ["a", "b"]}).parts(["state"]) as parts:
+        loaded = [pickle.loads(pickle.dumps(part)).load() for part in parts]
+    assert np.concatenate([np.diff(part.starts) for part in loaded]).tolist() == [2] * 3600
+    assert {part.state_labels[code] for part in loaded for code in part.states[::2]} == {"s0"}
+
+
+def test_hashes_that_begin_alike_stay_apart():
+    starts, order = group_rows(
+        pl.DataFrame([[1, 2, 1], [8, 9, 8]], dict.fromkeys(HASHES, pl.UInt64))
+    )
+    assert (starts.tolist(), order.tolist()) == ([0, 2, 3], [0, 2, 1])

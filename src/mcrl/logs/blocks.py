@@ -77,7 +77,7 @@ class Cells:
 
 
 def has_few_texts(values: pl.Series) -> bool:
-    top = values.head(1000)
+    top = values.head(10_000)
     return top.dtype == pl.String and 2 * top.n_unique() < len(top)
 
 

@@ -19,31 +19,35 @@ def number_rows(columns: Sequence[pl.Series]) -> tuple[Ids, Ids]:
 
 
 def _number(values: pl.Series) -> tuple[Ids, Ids]:
-    keys, low, high = _as_close_integers(values)
+    chunks, low, high = _as_close_integers(values)
     slots = np.zeros(high - low + 1, np.uint32)
-    codes, firsts = np.empty(len(keys), np.uint32), np.empty(min(len(keys), len(slots)), np.uint32)
+    codes = np.empty(len(values), np.uint32)
+    firsts = np.empty(min(len(values), len(slots)), np.uint32)
     start = count = 0
-    for chunk in keys.get_chunks():  # Joining them would take a copy.
-        array = chunk.to_numpy()
-        array.flags.writeable = False  # Polars' arrays may be read-only; one type compiles once.
-        count = _fill_codes(array, low, slots, codes[start:], firsts, start, count)
-        start += len(array)
+    for keys in chunks:
+        keys.flags.writeable = False  # Polars' arrays may be read-only; one type compiles once.
+        count = _fill_codes(keys, low, slots, codes[start:], firsts, start, count)
+        start += len(keys)
     return codes, firsts[:count]
 
 
-def _as_close_integers(values: pl.Series) -> tuple[pl.Series, int, int]:
-    """Integers that are equal just where the values are, with the least and the greatest."""
+def _as_close_integers(values: pl.Series) -> tuple[list[Ints], int, int]:
+    """Integers that are equal just where the values are, with the least and the greatest.
+
+    They stay in Polars' chunks, since joining those would take a copy.
+    """
     if values.dtype == pl.String:
         values = values.cast(pl.Categorical(pl.Categories.random()))
     if isinstance(values.dtype, pl.Categorical):
         values = values.to_physical()
-    if values.dtype.is_integer() or values.dtype == pl.Boolean:
-        low, high = int(values.min()), int(values.max())  # type: ignore[arg-type]
-        if high - low <= 8 * len(values) and max(-low, high) < 2**62:
-            return values.cast(pl.Int64), low, high
-    first_alike = pl.col("row").min().over("value").cast(pl.Int64)
+    if values.dtype.is_integer() and not (whole := values.cast(pl.Int64, strict=False)).has_nulls():
+        chunks = [chunk.to_numpy() for chunk in whole.get_chunks() if len(chunk)]
+        low, high = int(min(map(np.min, chunks))), int(max(map(np.max, chunks)))
+        if high - low <= 8 * len(values):
+            return chunks, low, high
+    first_alike = pl.col("row").first().over("value").cast(pl.Int64)
     rows = values.to_frame("value").with_row_index("row").select(first_alike).to_series()
-    return rows, 0, len(values) - 1
+    return [rows.to_numpy()], 0, len(values) - 1
 
 
 @kernel
@@ -56,9 +60,10 @@ def _fill_codes(
     """
     for row in range(len(keys)):
         slot = np.uint64(keys[row] - low)
-        if not slots[slot]:
+        held = slots[slot]
+        if not held:
             firsts[count] = start + row
             count += 1
-            slots[slot] = count
-        codes[row] = slots[slot] - 1
+            held = slots[slot] = np.uint32(count)
+        codes[row] = held - np.uint32(1)
     return count

@@ -79,7 +79,7 @@ class DelimitedSheet(Sheet):
 
     def _has_full_rows(self, frame: pl.DataFrame, data: bytes) -> bool:
         """Only a row whose last cell is blank can be short or empty."""
-        if not frame.select(_is_blank(pl.last()).any()).item():
+        if (frame[:, -1] >= "!").all(ignore_nulls=False):  # Blanks sort first.
             return True
         within = pl.all().str.count_matches(self._separator, literal=True).sum()
         empty, quoted = frame.select(
@@ -169,21 +169,23 @@ def _rows(lines: Sequence[str], separator: str) -> list[list[str]]:
 
 def _find_layout(lines: list[str], expected: Collection[str], file: TextFile) -> tuple[str, int]:
     """The separator and the header's line: those that give most expected names, or even rows."""
-    separators = "\t,;| " if ".tsv" in file.path.name.lower() else ",;\t| "
-    grids, layouts = [], []
-    for separator in separators:
+    separators = "\t,;|" if ".tsv" in file.path.name.lower() else ",;\t|"
+    top, grids, layouts = "".join(lines[: limits.HEAD_ROWS]), [], []
+
+    def consider(separator: str, fewest: int) -> None:
         rows = _rows(lines, separator)
-        header = find_header(rows, expected)
-        # Spaces separate the words of any title, so they are the last resort.
-        if header is None or (separator == " " and header.matches < 2):
-            continue
-        alike = sum(len(row) == len(rows[header.row]) for row in rows)
-        layouts.append(
-            ((header.matches, header.filled > 1, alike, header.filled), separator, header)
-        )
-        grids.append(rows)
-        if separator == "|" and any(header.matches for _, _, header in layouts):
-            break
+        if (header := find_header(rows, expected)) and header.matches >= fewest:
+            alike = sum(len(row) == len(rows[header.row]) for row in rows)
+            merit = (header.matches, header.filled > 1, alike, header.filled)
+            layouts.append((merit, separator, header))
+            grids.append(rows)
+
+    for separator in separators:
+        if separator in top or separator == separators[0]:
+            consider(separator, 0)
+    # Spaces separate the words of any title, so they are the last resort.
+    if not any(header.matches for _, _, header in layouts):
+        consider(" ", 2)
     if not layouts:
         raise McrlError(f"{file.name} has no header in its first {limits.HEAD_ROWS} rows.")
     _, separator, header = max(layouts, key=lambda layout: layout[0])

@@ -20,7 +20,7 @@ _TEXT: dict[str, Format] = {
     ".ndjson": "json",
 }
 _FORMATS: dict[str, Format] = {
-    **{name + packed: kind for name, kind in _TEXT.items() for packed in ("", *COMPRESSIONS)},
+    **_TEXT,
     ".parquet": "parquet",
     ".pq": "parquet",
     ".xlsx": "excel",
@@ -31,8 +31,8 @@ _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+://")
 
 
 def format_of(path: PathLike) -> Format | None:
-    name = os.fspath(path).lower()
-    return next((kind for extension, kind in _FORMATS.items() if name.endswith(extension)), None)
+    stem, last = os.path.splitext(os.fspath(path).lower())
+    return _TEXT.get(os.path.splitext(stem)[1]) if last in COMPRESSIONS else _FORMATS.get(last)
 
 
 def local_path(path: PathLike) -> Path:

@@ -12,6 +12,7 @@ from mcrl.logs.sheet import plain
 Rows = Sequence[Sequence[str]]
 
 _NUMBER = re.compile(r"[-+−(]?[.,]?[0-9][0-9.,]*([eE][-+]?[0-9]+)?[%)]?")
+_NOTE = re.compile(r"^#|:( |$)")
 
 
 class Expected(NamedTuple):
@@ -59,7 +60,7 @@ def check_title(name: str, title: Rows, body: Rows, expected: Collection[str]) -
     for index, row in enumerate(title):
         cells = shape(row)
         is_data = cells.count("9") > 1 or (cells in shapes and (len(cells) > 1 or cells == "9"))
-        if index == start or (is_data and not _is_comment(row)):
+        if index == start or (is_data and not _NOTE.search(row[0])):
             raise McrlError(
                 f"{name}, row {index + 1}: the row looks like part of a table, but the header is "
                 f"on row {len(title) + 1}. Put one header above all the rows, and any other table "

@@ -3,13 +3,12 @@
 import ast
 import json
 import re
-import warnings
 from contextlib import suppress
 from typing import Any
 
 from mcrl.core.labels import Label, to_label
 
-_MAY_BE_LITERAL = re.compile(r"""[-+.0-9('"\[{]|b['"]|(None|True|False)$""")
+_MAY_BE_LITERAL = re.compile(r"""[('"\[{]|b['"]|(None|True|False|[-+.0-9][-+.0-9e]*)$""")
 _NUMPY_CALL = re.compile(r"(?:np\.\w+|array)\(([^()]*?)(?:, dtype=\w+)?\)")
 _GAP_BETWEEN_NUMBERS = re.compile(r"(?<=[0-9.\]])\s+(?=[-0-9\[])")
 _LONGEST = 1 << 20
@@ -26,8 +25,10 @@ def to_literal(label: Label) -> str:
 
 
 def from_literal(text: str) -> Label:
-    value = _evaluate(text)
-    return text if isinstance(value, set) else to_label(value)
+    with suppress(TypeError):  # It may hold a set, which no label does.
+        hash(label := to_label(_evaluate(text)))
+        return label
+    return text
 
 
 def parse_container(text: str) -> Any:
@@ -46,6 +47,6 @@ def parse_container(text: str) -> Any:
 def _evaluate(text: str) -> Any:
     """The value that the text spells, or else the text. No code is run."""
     if len(text) < _LONGEST and _MAY_BE_LITERAL.match(text):
-        with suppress(*_NOT_LITERAL), warnings.catch_warnings(action="ignore"):
+        with suppress(*_NOT_LITERAL):
             return ast.literal_eval(text)
     return text

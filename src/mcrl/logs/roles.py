@@ -107,7 +107,8 @@ def is_by_other_name(role: str, names: Sequence[str], chosen: Columns) -> bool:
 def _other_flag(sheet: Sheet, role: str, chosen: Columns) -> str | None:
     """A column such as `done`, unless it holds something else: `timeout` may be in seconds."""
     taken = {plain(name) for names in chosen.values() for name in names}
-    for column in filter(None, (sheet.find(n) for n in _OTHER_NAMES[role] if n not in taken)):
+    free = set(map(plain, sheet.columns)) - taken
+    for column in (sheet.require(name) for name in _OTHER_NAMES[role] if name in free):
         sample = sheet.sample(column)
         if sample.dtype.is_nested():
             return column

@@ -1,14 +1,16 @@
 """Splitting a log into shares of whole episodes.
 
 If each episode's rows stand together, the log is cut between episodes and read where it is.
-Otherwise Polars deals its rows out by a hash of their episode's id. From there on 128 bits of hash
-stand for the id: among a billion episodes, the chance that two share them is about 1e-21.
+Otherwise Polars deals its rows out by a hash of their episode's id. From there on two 64-bit hashes
+stand for the id: among a billion episodes, the chance that two are taken for one is below 1e-15.
 """
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
+from operator import or_
 from pathlib import Path
 from typing import Any, Literal
 
@@ -68,7 +70,7 @@ def _find_beginnings(stretches: Sequence[Stretch]) -> pl.Series | None:
         ends = range(limits.PART_ROWS // 10 + 1, size + 4 * limits.PART_ROWS, 4 * limits.PART_ROWS)
         for number, batch in enumerate(cut(stretches, ends), 1):
             ids = read_all(batch, ["episode"])
-            changes = find_changes(ids).scatter(0, ids.row(0) != last)
+            changes = _find_changes(ids).scatter(0, ids.row(0) != last)
             if not are_distinct(ids.filter(changes), is_last=number == len(ends)):
                 break
             beginnings.append(changes)
@@ -78,9 +80,10 @@ def _find_beginnings(stretches: Sequence[Stretch]) -> pl.Series | None:
     return None
 
 
-def find_changes(ids: pl.DataFrame) -> pl.Series:
+def _find_changes(ids: pl.DataFrame) -> pl.Series:
     """Whether each row's id differs from that of the row before. The first row's does."""
-    return ids.select(pl.any_horizontal(pl.all().ne_missing(pl.all().shift()))).to_series()
+    changes = [key.ne_missing(key.shift()) for key in ids]
+    return reduce(or_, changes)
 
 
 class _RisingIds:
@@ -127,7 +130,7 @@ def _hash(ids: pl.Schema, seed: int = 0) -> pl.Expr:
 
 
 def _deal(stretches: Sequence[Stretch], roles: Collection[str], scratch: Scratch) -> list[Share]:
-    size, top = sum(map(len, stretches)), stretches[0][:1000].read(roles)
+    size, top = sum(map(len, stretches)), stretches[0][:10_000].read(roles)
     labels = top.select(pl.selectors.starts_with("state", "action"))
     # Text is slow to move about, so each label that is often repeated goes as a category.
     kind = pl.Categorical(pl.Categories.random())

@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import polars as pl
@@ -101,9 +102,9 @@ class Scratch:
             )
             self._files += 1
             yield Path(self._folder.name, str(self._files)).absolute()
-        except (OSError, pl.exceptions.ComputeError) as error:
+        except OSError as error:
             raise McrlError(
-                f"Cannot write a temporary file: {getattr(error, 'strerror', None) or error}. "
+                f"Cannot write a temporary file: {error.strerror or error}. "
                 "Set TMPDIR to a folder with room for a copy of the data."
             ) from error
 
@@ -131,15 +132,19 @@ def gather_stretches(
 
 def _blocks(sheet: Sheet, reader: FileReader) -> Iterator[Block]:
     """A sheet's blocks, none of which is empty or has a row of totals at either end."""
-    labels, last = [], None
+    labels = []
     if "step" not in reader.columns and not isinstance(sheet, ListRows):
         # A total has no step, and is labelled in the first column or in one that is read.
-        labels = [sheet.columns[0], *(n for r in LABEL_ROLES for n in reader.columns.get(r, []))]
+        used = (name for role in LABEL_ROLES for name in reader.columns.get(role, []))
+        labels = [sheet.columns[0], *(name for name in used if reader.kinds[name][0] == pl.String)]
+    rows = limits.PART_ROWS // 10 + 1
+    ends: list[Block] = []
     for block in filter(len, sheet.blocks([*reader.kinds, *labels])):
-        yield (last := block)
-    if last is not None:
-        for column in dict.fromkeys(labels):
-            check_no_total(last[-limits.PART_ROWS // 10 :], column, reader.columns["reward"][0])
+        is_whole = not ends and len(block) <= rows
+        ends = [block] if is_whole else [ends[0] if ends else block[:rows], block[-rows:]]
+        yield block
+    for block, column in product(ends, dict.fromkeys(labels)):
+        check_no_total(block, column, reader.columns["reward"][0])
 
 
 def read_all(stretches: Sequence[Stretch], roles: Collection[str]) -> pl.DataFrame:

@@ -1,6 +1,7 @@
 """Logs whose every cell is sound, but whose rows do not mean what they would be taken for."""
 
 import math
+import re
 from contextlib import suppress
 
 import polars as pl
@@ -10,7 +11,7 @@ from mcrl.core.labels import show
 from mcrl.logs.blocks import Block
 from mcrl.logs.numbers import read_numbers
 
-_TOTAL = (
+_TOTAL = re.compile(
     r"(?i)^(.* )?(sub-?)?totals?( .*|:)?$|^(sum|sums|mean|average|avg|overall|summe|gesamt"
     r"(ergebnis|summe)?|insgesamt|somme|suma|soma|totale|totaal|totalt|итого|всего|合計|合计|总计):?$"
 )
@@ -22,12 +23,13 @@ def check_no_total(block: Block, column: str, reward: str) -> None:
     It is known by a word that no other row has in this column, or by an odd cell there and a
     reward that sums those above it.
     """
-    cells = block.cells(column)
-    if len(block) < 2 or cells.values.dtype.is_nested() or cells.values.dtype == pl.Binary:
+    values = block.cells(column).values
+    if not (values.dtype == pl.String or (values.dtype.is_numeric() and values[-1] is None)):
         return
-    text = cells.values.cast(pl.String).fill_null("").str.strip_chars()
-    ends = text.gather([0, -1])
-    for row, cell, is_word in zip((0, -1), ends, ends.str.contains(_TOTAL), strict=True):
+    text = values.cast(pl.String).fill_null("").str.strip_chars()
+    for row in (0, -1):
+        cell = text[row]
+        is_word = _TOTAL.match(cell[:100]) is not None
         is_alone = is_word and (text == cell).sum() == 1
         is_odd = is_word or not cell or (cell[0].isalpha() and _rest_are_numbers(text))
         if is_alone or (row == -1 and is_odd and _sums_those_above(block, reward, text == cell)):

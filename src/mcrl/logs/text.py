@@ -61,11 +61,15 @@ class TextFile:
 
     def rows(self, *, skip: int = 0, quoted: bool = False) -> Iterator[Lines]:
         """All but the first `skip` lines. With `quoted`, a break between quotes ends no row."""
-        rest, line = b"", skip + 1
-        for number, chunk in enumerate(self.chunks()):
-            data = rest + (chunk if number else _after_lines(chunk, skip))
-            end = _last_row_end(data, quoted)
-            data, rest = data[:end], data[end:]
+        rest, line, chunks = b"", skip + 1, self.chunks()
+        chunk: bytes | None = _after_lines(next(chunks, b""), skip)
+        while chunk is not None:
+            data, chunk = rest + chunk, next(chunks, None)
+            if chunk is None:
+                data, rest = data if data.endswith(b"\n") or not data else data + b"\n", b""
+            else:
+                end = _last_row_end(data, quoted)
+                data, rest = data[:end], data[end:]
             if data:
                 yield (lines := Lines(data, line, _count_line_ends(data)))
                 line += lines.ends
@@ -75,8 +79,6 @@ class TextFile:
                     f"{self.name}, row {line}: the row is longer than the limit of "
                     f"{limits.ROW_BYTES // limits.MEGABYTE} MB.{hint}"
                 )
-        if rest:
-            yield Lines(rest + b"\n", line, _count_line_ends(rest + b"\n"))
 
     def decode(self, lines: Lines) -> str:
         try:
@@ -101,7 +103,7 @@ class TextFile:
                 size += len(data)
                 self._check_expansion(size)
             if decoder is not None:
-                yield self._recode(decoder, b"")
+                self._recode(decoder, b"")  # The file may stop within a character.
 
     def _recognise(self, data: bytes) -> str:
         from charset_normalizer import from_bytes
