@@ -147,7 +147,10 @@ def test_totals_among_episodes(write, rows):
         value(write(f"episode,reward\n{rows}\n"))
 
 
-@pytest.mark.parametrize("labels", [["Total", "Shell", "Total"], ["a", "b", "c"], ["a", "b", None]])
+@pytest.mark.parametrize(
+    "labels",
+    [["Total", "Shell", "Total"], ["a", "b", "c"], ["a", "b", None], ["good", "poor", "average"]],
+)
 def test_a_true_last_row_is_no_total(any_form, labels):
     rewards = [1, 2, 3] if labels[-1] else [1, 3, 2]
     assert value(any_form({"brand": labels, "reward": rewards}), one_step=True) == 2
@@ -193,3 +196,37 @@ def test_totals_of_a_large_file(write, tiny_parts, form):
     rows = form.format("".join(f"{user},1\n" for user in range(99)))
     with pytest.raises(McrlError, match="looks like a total"):
         value(write(f"user,reward\n{rows}"), one_step=True)
+
+
+def test_totals_marked_elsewhere(write):
+    frame = pd.DataFrame({"reward": [20, 30]})
+    frame.loc["Total"] = frame.sum()
+    for source in (
+        frame,
+        write(frame.to_csv()),
+        write("reward,user\n2,a\n3,b\n5,All users", "b.csv"),
+    ):
+        with pytest.raises(McrlError, match="looks like a total"):
+            value(source, one_step=True)
+    with pytest.raises(McrlError, match="looks like a total"):
+        value(write("episode,step,reward\n1,1,20\n2,1,30\nTotal,2,50"))
+
+
+def test_text_ids_and_flags_that_each_file_spells_its_own_way(tmp_path, write):
+    for number, id in enumerate(["7", "7.0"]):
+        write_table(pl.DataFrame({"episode": [id], "reward": 1}), tmp_path / f"{number}.parquet")
+    assert value(tmp_path) == 2
+    header = "state,action,reward,propensity\n"
+    files = [write(f"{header}s,True,1,0.5", "a.csv"), write(f"{header}s,true,3,0.5", "b.csv")]
+    assert value(files, {"s": True}, one_step=True) == 2
+
+
+def test_objects_with_other_keys_are_not_one_state(write):
+    path = write('{"state": {"a": 1}, "reward": 1}\n{"state": {"b": 1}, "reward": 3}', "log.jsonl")
+    with pytest.raises(McrlError, match="differ in their keys"):
+        value(path, one_step=True)
+
+
+def test_categories_may_hold_numbers_and_flags():
+    columns = {"episode": ["a", "a"], "step": ["1", "2"], "reward": ["1", "2"], "done": ["n", "y"]}
+    assert value(pl.DataFrame(columns).cast(pl.Categorical)) == 3

@@ -41,8 +41,10 @@ def test_roles_are_found_by_name(write):
     assert "reward=click" in repr(log)
 
 
-def test_a_log_can_be_given_more_roles(write):
-    log = read_log(write("id,click\n1,5\n"), columns={"episode": "id"})
+def test_a_log_can_be_given_more_roles(write, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    log = read_log(write("id,click\n1,5\n").name, columns={"episode": "id"})
+    monkeypatch.chdir(tmp_path.parent)
     assert read_log(log) is log
     assert set(read_log(log, columns={"reward": "click"}).columns) == {"episode", "reward"}
     assert read_log(log, one_step=True).columns == {}

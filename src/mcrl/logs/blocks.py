@@ -106,10 +106,11 @@ class Block:
             scan, schema = self.source.lazy(), self.source.schema
         # By position, since Polars takes a name such as `*` or `^a$` for a pattern.
         at = {name: position for position, name in enumerate(schema)}
-        chosen = {
-            new: pl.lit(folders[old], pl.String) if old in folders else pl.nth(at[old])
-            for new, old in columns.items()
-        }
+        chosen = {}
+        for new, old in columns.items():
+            chosen[new] = pl.lit(folders[old], pl.String) if old in folders else pl.nth(at[old])
+            if isinstance(schema.get(old), pl.Categorical | pl.Enum):
+                chosen[new] = chosen[new].cast(pl.String)
         if numbered is not None and not isinstance(rows, range):
             chosen[numbered] = pl.lit(pl.Series(rows))
         # The first column is there to give constants their length.

@@ -35,11 +35,11 @@ class DelimitedSheet(Sheet):
         lines = list(islice(io.StringIO(file.head(), newline=""), _SAMPLE_LINES))
         self._separator, self._title_lines = _find_layout(lines, expected, file)
         header, length = _row_at(lines, self._title_lines, self._separator)
-        self._header = unguard(pl.Series(names_in(header), dtype=pl.String)).to_list()
+        names = unguard(pl.Series(names_in(header), dtype=pl.String)).to_list()
         self._file, self._skip = file, self._title_lines + length
         body = lines[self._skip :]
         mark = _decimal_mark(body, self._separator)
-        super().__init__(Origin(file.name, mark, guards_formulas=True), self._header)
+        super().__init__(Origin(file.name, mark, guards_formulas=True), names)
         self._top = _rows(body, self._separator)
 
     def _kind(self, column: str) -> Kind:

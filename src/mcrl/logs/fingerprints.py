@@ -28,7 +28,7 @@ def current(log: "Log") -> str:
         for sheet, columns in log.files
     ]
     extras = reading_options(log) | ({"folders": folders} if any(folders) else {})
-    return _digest(log, _in_order_found(log), log.paths, [extras] if extras else [])
+    return _digest(log, log.columns, log.paths, [extras] if extras else [])
 
 
 def first_release(log: "Log") -> str:
@@ -36,16 +36,12 @@ def first_release(log: "Log") -> str:
     folders = log.files[0][0].origin.folders
     columns = {
         role: own
-        for role, names in _in_order_found(log).items()
+        for role, names in log.columns.items()
         if (own := [name for name in names if name not in folders])
         and not is_by_other_name(role, names, log.choices.columns)
     }
     paths = [path for path in log.paths if _READ_BY_FIRST_RELEASE.search(path.name.lower())]
     return _digest(log, columns, paths, [])
-
-
-def _in_order_found(log: "Log") -> Columns:
-    return {role: log.columns[role] for _, columns in log.files for role in columns}
 
 
 def _names(columns: Columns) -> list[str]:

@@ -39,7 +39,6 @@ class MemorySheet(Sheet):
 
     def __init__(self, origin: Origin, header: Sequence[str]) -> None:
         super().__init__(origin, header)
-        self._header = list(header)
         self._converted: dict[str, Column] = {}
 
     @abstractmethod
@@ -79,6 +78,10 @@ class PolarsSheet(MemorySheet):
         values = self._collected()[column].head(limits.HEAD_ROWS)
         return values.to_list() if values.dtype == pl.Object else super().examples(column)
 
+    def _may_be_caption(self, column: str) -> bool:
+        dtype = self._collected().dtypes[self._header.index(column)]
+        return dtype != pl.Object and super()._may_be_caption(column)
+
     def _collected(self) -> pl.DataFrame:
         if isinstance(self._frame, pl.LazyFrame):
             # All at once: a query that is run twice need not give its rows in the same order.
@@ -93,13 +96,21 @@ class PandasSheet(MemorySheet):
     def __init__(self, frame: Any) -> None:
         named = [name for name in frame.index.names if name is not None and name not in frame]
         self._frame = frame.reset_index(named) if named else frame
-        super().__init__(_FRAME, [str(name) for name in self._frame.columns])
+        header = [str(name) for name in self._frame.columns]
+        if len(frame) and frame.index.names == [None] and isinstance(frame.index[-1], str):
+            # It gets no name, but may mark a row of totals.
+            self._frame, header = frame.reset_index(allow_duplicates=True), ["", *header]
+        super().__init__(_FRAME, header)
 
     def convert(self, positions: list[int]) -> list[Column]:
         return [_from_pandas(self._frame.iloc[:, position]) for position in positions]
 
     def examples(self, column: str) -> list[Any]:
         return list(self._frame.iloc[: limits.HEAD_ROWS, self._header.index(column)])
+
+    def _may_be_caption(self, column: str) -> bool:
+        last = self._frame.iloc[-1:, self._header.index(column)]
+        return bool(last.isna().any()) or any(isinstance(cell, str) for cell in last)
 
 
 def _from_pandas(values: Any) -> Column:
@@ -136,7 +147,10 @@ def from_objects(values: list[Any]) -> Column:
 
 def json_text(value: Any) -> str | None:
     """A value as Polars spells it on reading JSON as text: strings bare, and 3.0 as 3."""
-    label = to_label(value)
+    try:
+        label = to_label(value)
+    except TypeError:  # A dict whose keys have no order.
+        return str(value)
     if label is None or label != label:
         return None
     if isinstance(label, float) and label.is_integer():

@@ -53,7 +53,7 @@ class JsonLines(Sheet):
         super().__init__(self.origin, list(self._only_text))
 
     def _kind(self, column: str) -> Kind:
-        return pl.String(), "typed" if self._only_text[column] else "json"
+        return pl.String(), "typed" if self._only_text.get(column) else "json"
 
     def _sample(self, column: str) -> pl.Series:
         return _as_text(self._top, column)

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from mcrl.core.labels import Label, from_text, to_label
+from mcrl.core.labels import Label, from_text, show_some, to_label
 from mcrl.logs.blocks import Cells
 from mcrl.logs.formulas import unguard
 from mcrl.logs.frames import json_text
-from mcrl.logs.literals import from_literal
+from mcrl.logs.literals import from_literal, parse_container
 from mcrl.logs.sheet import Spelling
 
 # How R, databases, pandas and spreadsheets write a missing value.
@@ -46,6 +46,12 @@ def clean_labels(cells: Cells, spelling: Spelling) -> pl.Series:
     return values
 
 
+def respelled(text: pl.Series) -> pl.Series:
+    """`7.0` as `7` and `True` as `true`, since programs write the same value in either way."""
+    flags = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
+    return text.str.replace(WHOLE_DECIMAL, "${1}").replace(flags)
+
+
 def as_text(values: pl.Series) -> pl.Series:
     """Typed values as text, to stand beside those of a file that has another type."""
     if values.dtype.is_nested():
@@ -59,6 +65,8 @@ def as_text(values: pl.Series) -> pl.Series:
 
 def to_labels(values: pl.Series, spelling: Spelling) -> list[Label]:
     cells = values.to_list()
+    if values.dtype == pl.String and spelling == "json":
+        _check_keys(cells)
     if values.dtype == pl.String and spelling != "typed":
         read = {"text": from_text, "json": _from_json, "literal": from_literal}[spelling]
         return list(map(read, cells))
@@ -66,6 +74,14 @@ def to_labels(values: pl.Series, spelling: Spelling) -> list[Label]:
         return cells
     labels = [_plain(to_label(cell)) for cell in cells]
     return list(map(shortened, labels)) if "Float32" in str(values.dtype) else labels
+
+
+def _check_keys(texts: list[str]) -> None:
+    """An object's label is its values alone, so objects with other keys could be taken for one."""
+    objects = (parse_container(text) for text in texts if text.startswith("{"))
+    keys = sorted({tuple(sorted(map(str, each))) for each in objects if isinstance(each, dict)})
+    if len(set(map(len, keys))) < len(keys):
+        raise ValueError(f"its objects differ in their keys: {show_some(keys)}. Give all the same.")
 
 
 def shortened(label: Label) -> Label:

@@ -64,6 +64,9 @@ class ListRows(Sheet):
             return cells
         return list(parse_container(cells[0]) if isinstance(cells[0], str) else cells[0])
 
+    def captions(self) -> list[str]:
+        return []
+
     def remarks(self) -> list[str]:
         return [*self.rolled.remarks(), "Each row holds lists, with one item a step."]
 

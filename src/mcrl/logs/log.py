@@ -82,7 +82,7 @@ class Log:
     """
 
     def __init__(self, source: Any, choices: Choices) -> None:
-        self.choices = choices
+        self.choices, self._folder = choices, os.getcwd()
         self.paths: list[Path] = []
         self.empty_files: list[Path] = []
         if is_minari(source) or is_frame(source):
@@ -102,8 +102,8 @@ class Log:
             self.files = [self._with_roles(sheet) for sheet in sheets]
         self.columns: Columns = {}
         for _, columns in self.files:
-            self.columns = columns | self.columns
-        self.columns = {role: self.columns[role] for role in ROLES if role in self.columns}
+            for role, names in columns.items():
+                self.columns.setdefault(role, names)
         self.one_step = choices.one_step and "episode" not in self.columns
 
     def _open_files(self) -> Iterator[Sheet]:
@@ -129,6 +129,10 @@ class Log:
             return sheet, columns
         unrolled = ListRows(sheet, assign_roles(sheet, self.choices.columns, one_step=False))
         return unrolled, unrolled.roles
+
+    def reopen(self, choices: Choices) -> "Log":
+        has_moved = self._searched and self._folder != os.getcwd()
+        return Log(self._searched if has_moved else self._source, choices)
 
     def __repr__(self) -> str:
         files = f" ({len(self.paths):,} files)" if len(self.paths) > 1 else ""
@@ -272,4 +276,4 @@ def read_log(
         return source
     choices = replace(source.choices, **choices.given())
     chosen = check_columns(source.choices.columns | chosen, choices.one_step)
-    return Log(source._source, replace(choices, columns=chosen))
+    return source.reopen(replace(choices, columns=chosen))

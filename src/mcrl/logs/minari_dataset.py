@@ -78,6 +78,9 @@ class MinariSheet(MemorySheet):
     def row_numbers(self, height: int) -> Ints:
         return self._rows
 
+    def captions(self) -> list[str]:
+        return []
+
     def examples(self, column: str) -> list[Any]:
         if column != "state" or self._first is None:
             return super().examples(column)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from mcrl.core.errors import McrlError
-from mcrl.logs.label_cells import WHOLE_DECIMAL
+from mcrl.logs.label_cells import WHOLE_DECIMAL, respelled
 from mcrl.logs.list_rows import ROW
 from mcrl.logs.observations import is_literal
 from mcrl.logs.roles import LABEL_ROLES, Columns
@@ -65,14 +65,16 @@ def _agree_on_labels(files: Sequence[File]) -> tuple[dict[str, Spelling], frozen
                 spellings[name] = (
                     "literal" if "literal" in found else "text" if "text" in found else "json"
                 )
-            if len(kinds) > 1 or (found == ["text"] and _differ_in_decimals(places)):
+            if len(kinds) > 1 or (found == ["text"] and _differ_in_spelling(places)):
                 mixed.add(name)
     return spellings, frozenset(mixed)
 
 
-def _differ_in_decimals(columns: Sequence[tuple[Sheet, str]]) -> bool:
-    """Whether one file writes `7` where another writes `7.0`."""
-    samples = [sheet.sample(column) for sheet, column in columns] if columns[1:] else []
-    return any(sample.str.contains(WHOLE_DECIMAL).any() for sample in samples) and any(
-        sample.str.contains("^-?[0-9]+$").any() for sample in samples
-    )
+def _differ_in_spelling(columns: Sequence[tuple[Sheet, str]]) -> bool:
+    """Whether one file writes `7` or `true` where another writes `7.0` or `True`."""
+    if len(columns) == 1:
+        return False
+    cells = pl.concat(sheet.sample(column) for sheet, column in columns).unique()
+    usual = respelled(cells)
+    has_both = cells.str.contains(WHOLE_DECIMAL).any() and cells.str.contains("^-?[0-9]+$").any()
+    return has_both or usual.n_unique() < len(cells)

@@ -14,7 +14,7 @@ import polars as pl
 from mcrl.core.errors import McrlError
 from mcrl.core.limits import MAX_REWARD
 from mcrl.logs.blocks import Block, Cells, Origin, reading
-from mcrl.logs.label_cells import MISSING, WHOLE_DECIMAL, as_text, clean_labels
+from mcrl.logs.label_cells import MISSING, as_text, clean_labels, respelled
 from mcrl.logs.numbers import read_flags, read_numbers
 from mcrl.logs.roles import DONE, FLAG_ROLES, LABEL_ROLES, Columns
 from mcrl.logs.sheet import Kind, Spelling, plain
@@ -108,12 +108,12 @@ class FileReader:
                 flags = pl.when(cells.cast(pl.Float64).is_in([0.0, 1.0])).then(cells != 0)
                 return cells if dtype == pl.Boolean else flags, cells.is_not_null()
         elif dtype == pl.String:
-            text = cells.cast(pl.String)  # It may be categories.
             if role == "episode":
-                odd = cells.str.contains(_ODD_ID if spelling == "text" else _HARD_SPACE)
-                return text, ~(odd | cells.is_in(["", *_NO_ID]))
+                odd = cells.str.contains(_HARD_SPACE, literal=True) | cells.str.ends_with(".0")
+                odd = cells.str.contains(_ODD_ID) if spelling == "text" else odd
+                return cells, ~(odd | cells.is_in(["", *_NO_ID]))
             if spelling != "text" and not origin.guards_formulas:
-                return text, cells != ""
+                return cells, cells != ""
         elif name not in self.mixed and not (role == "episode" and dtype.is_nested()):
             return cells, cells.is_not_nan() if dtype.is_float() else cells.is_not_null()
         return None
@@ -128,8 +128,9 @@ class FileReader:
             return _read_in_range(cells, role)
         clean = partial(_read_ids if role == "episode" else clean_labels, spelling=spelling)
         values = cells.by_distinct(clean)
-        if spelling == "text" and (role == "episode" or name in self.mixed):
-            values = _without_zero_decimals(cells, values)
+        is_text = spelling == "text" and name in self.mixed
+        if is_text or (role == "episode" and values.dtype == pl.String):
+            values = _in_one_spelling(cells, values)
         return as_text(values) if name in self.mixed else values
 
     def _finish(self, rows: Frame, roles: Collection[str]) -> Frame:
@@ -171,15 +172,15 @@ def _read_ids(cells: Cells, spelling: Spelling) -> pl.Series:
     return ids.str.replace_all(_HARD_SPACE, " ", literal=True) if ids.dtype == pl.String else ids
 
 
-def _without_zero_decimals(cells: Cells, values: pl.Series) -> pl.Series:
-    """`7.0` as `7`, which is how pandas writes a column of integers that once had a blank."""
-    whole = values.str.replace(WHOLE_DECIMAL, "${1}")
-    if (whole != values).any() and whole.n_unique() < values.n_unique():
-        spellings = pl.DataFrame({"whole": whole, "cell": values})
-        second = spellings.select(pl.col("cell") != pl.col("cell").first().over("whole"))
-        problem = "{} is also written with other decimals. If they are one, spell them alike."
+def _in_one_spelling(cells: Cells, values: pl.Series) -> pl.Series:
+    """Files may differ in this, but two spellings side by side could be meant to differ."""
+    usual = respelled(values)
+    if (usual != values).any() and usual.n_unique() < values.n_unique():
+        spellings = pl.DataFrame({"usual": usual, "cell": values})
+        second = spellings.select(pl.col("cell") != pl.col("cell").first().over("usual"))
+        problem = "{} is also written in another way. If they are one, spell them alike."
         cells.refuse(second.to_series(), problem)
-    return whole
+    return usual
 
 
 def _read_in_range(cells: Cells, role: str) -> pl.Series:

@@ -22,6 +22,7 @@ Spelling = Literal["typed", "text", "json", "literal"]
 Kind = tuple[pl.DataType, Spelling]
 
 _IGNORED_IN_NAMES = re.compile(r"[\s_\-\ufeff\u200b]+")
+_CAPTIONS = 5
 _BLANK_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -47,6 +48,7 @@ class Sheet(ABC):
             )
         self.origin, self.name = origin, origin.name
         self.columns = [column for column in header if column]
+        self._header = [column or f"(column {at})" for at, column in enumerate(header, 1)]
 
     @abstractmethod
     def _kind(self, column: str) -> Kind: ...
@@ -86,6 +88,13 @@ class Sheet(ABC):
         sample = self.sample(column)
         return list(sample.to_numpy()) if sample.dtype == pl.Array else sample.to_list()
 
+    def captions(self) -> list[str]:
+        """The columns, named or not, in which a row of totals would say what it is."""
+        return [name for name in self._header[:_CAPTIONS] if self._may_be_caption(name)]
+
+    def _may_be_caption(self, column: str) -> bool:
+        return self._kind(column)[0] == pl.String or column == self._header[0]
+
     def remarks(self) -> list[str]:
         """What the user should know of how it was read."""
         return []
@@ -121,6 +130,9 @@ class ParquetSheet(Sheet):
 
     def _kind(self, column: str) -> Kind:
         return self._schema[column], "typed"
+
+    def _may_be_caption(self, column: str) -> bool:
+        return column in self._schema and super()._may_be_caption(column)
 
     def _blocks(self, columns: Sequence[str]) -> Iterator[Block]:
         with reading(self.name):

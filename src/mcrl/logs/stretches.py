@@ -12,8 +12,6 @@ import polars as pl
 from mcrl.core.errors import McrlError
 from mcrl.logs import limits
 from mcrl.logs.blocks import Block, windows
-from mcrl.logs.list_rows import ListRows
-from mcrl.logs.roles import LABEL_ROLES
 from mcrl.logs.rows import PLACE, FileReader
 from mcrl.logs.sheet import Sheet
 from mcrl.logs.suspicions import Numbering, check_no_total
@@ -132,11 +130,8 @@ def gather_stretches(
 
 def _blocks(sheet: Sheet, reader: FileReader) -> Iterator[Block]:
     """A sheet's blocks, none of which is empty or has a row of totals at either end."""
-    labels = []
-    if "step" not in reader.columns and not isinstance(sheet, ListRows):
-        # A total has no step, and is labelled in the first column or in one that is read.
-        used = (name for role in LABEL_ROLES for name in reader.columns.get(role, []))
-        labels = [sheet.columns[0], *(name for name in used if reader.kinds[name][0] == pl.String)]
+    ids = [name for name in reader.columns.get("episode", []) if reader.kinds[name][0] == pl.String]
+    labels = ids if "step" in reader.columns else ids + sheet.captions()
     rows = limits.PART_ROWS // 10 + 1
     ends: list[Block] = []
     for block in filter(len, sheet.blocks([*reader.kinds, *labels])):

@@ -12,16 +12,18 @@ from mcrl.logs.blocks import Block
 from mcrl.logs.numbers import read_numbers
 
 _TOTAL = re.compile(
-    r"(?i)^(.* )?(sub-?)?totals?( .*|:)?$|^(sum|sums|mean|average|avg|overall|summe|gesamt"
-    r"(ergebnis|summe)?|insgesamt|somme|suma|soma|totale|totaal|totalt|итого|всего|合計|合计|总计):?$"
+    r"(?i)((grand |sub-?)?totals?|sum|summe|gesamt(ergebnis|summe)?|insgesamt|somme|suma|soma"
+    r"|totale|totaal|totalt|итого|всего|合計|合计|总计):?"
 )
+_MAY_BE_TOTAL = re.compile(r"(?i)total|^sum|^all\b|^overall|^$")
+_MEAN = re.compile(r"(?i)(mean|average|avg)\b")
 
 
 def check_no_total(block: Block, column: str, reward: str) -> None:
     """Refuse a row of totals at either end of a block, which would pass for an episode.
 
-    It is known by a word that no other row has in this column, or by an odd cell there and a
-    reward that sums those above it.
+    It is known by a word that no other row has in this column or, in the last row, by an odd cell
+    there and a reward that sums up those above it.
     """
     values = block.cells(column).values
     if not (values.dtype == pl.String or (values.dtype.is_numeric() and values[-1] is None)):
@@ -29,10 +31,8 @@ def check_no_total(block: Block, column: str, reward: str) -> None:
     text = values.cast(pl.String).fill_null("").str.strip_chars()
     for row in (0, -1):
         cell = text[row]
-        is_word = _TOTAL.match(cell[:100]) is not None
-        is_alone = is_word and (text == cell).sum() == 1
-        is_odd = is_word or not cell or (cell[0].isalpha() and _rest_are_numbers(text))
-        if is_alone or (row == -1 and is_odd and _sums_those_above(block, reward, text == cell)):
+        is_alone = _TOTAL.fullmatch(cell) and (text == cell).sum() == 1
+        if is_alone or (row == -1 and _sums_up(block, text, reward)):
             raise McrlError(
                 f"{block.origin.place(int(block.rows[row]), column)}: the row marked {show(cell)} "
                 "looks like a total, and would count as an episode. Remove it or, if it is a true "
@@ -40,17 +40,20 @@ def check_no_total(block: Block, column: str, reward: str) -> None:
             )
 
 
-def _rest_are_numbers(text: pl.Series) -> bool:
-    return bool(text.head(-1).tail(1000).str.contains("^[0-9]").all())
-
-
-def _sums_those_above(block: Block, reward: str, alike: pl.Series) -> bool:
-    """Whether the last reward is the sum of several since the last row that is `alike`."""
-    since = max(alike.head(-1).arg_true().tail(1).to_list(), default=-1) + 1
+def _sums_up(block: Block, text: pl.Series, reward: str) -> bool:
+    """Whether the last row is odd, and has the sum or mean of the rewards since one like it."""
+    cell, earlier = text[-1], text.head(-1)
+    is_mean = _MEAN.match(cell) is not None
+    is_marked = is_mean or _TOTAL.fullmatch(cell) or _MAY_BE_TOTAL.search(cell)
+    if not (is_marked or (cell[0].isalpha() and earlier.tail(100).str.contains("^[0-9]").all())):
+        return False
+    since = max((earlier == cell).arg_true().tail(1).to_list(), default=-1) + 1
     with suppress(McrlError):
-        rewards = read_numbers(block[since:].cells(reward))
-        above = rewards.head(-1)
-        return (above != 0).sum() > 1 and math.isclose(above.sum(), rewards[-1], rel_tol=1e-6)
+        rewards = read_numbers(block[since:].cells(reward)).to_numpy()
+        above, last = rewards[:-1], rewards[-1]
+        if is_mean:  # A mean is often rounded.
+            return len(set(above)) > 1 and math.isclose(above.mean(), last, rel_tol=0.01)
+        return (above != 0).sum() > 1 and math.isclose(above.sum(), last, rel_tol=1e-6)
     return False
 
 
