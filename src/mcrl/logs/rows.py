@@ -109,8 +109,7 @@ class FileReader:
                 return cells if dtype == pl.Boolean else flags, cells.is_not_null()
         elif dtype == pl.String:
             if role == "episode":
-                odd = cells.str.contains(_HARD_SPACE, literal=True) | cells.str.ends_with(".0")
-                odd = cells.str.contains(_ODD_ID) if spelling == "text" else odd
+                odd = cells.str.contains(_ODD_ID) if spelling == "text" else _is_odd_id(cells)
                 return cells, ~(odd | cells.is_in(["", *_NO_ID]))
             if spelling != "text" and not origin.guards_formulas:
                 return cells, cells != ""
@@ -157,6 +156,13 @@ class Places:
 
     def error(self, place: int, role: str | None, problem: str) -> McrlError:
         return McrlError(f"{self.describe(place, role)}: {problem}")
+
+
+def _is_odd_id(ids: pl.Expr) -> pl.Expr:
+    """For typed text. Searching only what is not ASCII is far quicker."""
+    accented = pl.when(ids.str.len_chars() != ids.str.len_bytes()).then(ids)
+    has_hard_space = accented.str.contains(_HARD_SPACE, literal=True).fill_null(False)
+    return has_hard_space | ids.str.ends_with(".0")
 
 
 def _read_ids(cells: Cells, spelling: Spelling) -> pl.Series:

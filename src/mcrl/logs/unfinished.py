@@ -17,7 +17,6 @@ from mcrl.core.errors import McrlError
 from mcrl.logs.part import LogPart, OrderedRows
 from mcrl.logs.roles import FLAG_ROLES
 from mcrl.logs.splitting import Way
-from mcrl.logs.stretches import read_all
 
 _PEEK = 1000
 
@@ -148,8 +147,9 @@ def _sample(parts: Sequence[LogPart], way: Way) -> _Timeline:
         pieces.append([each[::stride].copy() for each in (*episodes, gaps)] + [steps.max()[None]])
     firsts, lasts, lengths, cut, gaps, ends = map(np.concatenate, zip(*pieces, strict=True))
     if way == "dealt":
-        latest = (read_all(part.share.stretches, ["step"]).to_series().max() for part in parts)
-        ends = _on_calendar(np.array(list(latest)))
+        scans = [stretch.scan(["step"]) for part in parts for stretch in part.share.stretches]
+        latest = pl.concat(scans, how="vertical_relaxed").select(pl.max("step")).collect()
+        ends = _on_calendar(latest.to_series().to_numpy())
     return _Timeline(firsts, lasts, lengths, cut, np.sort(gaps), ends.max().item(), len(parts))
 
 
