@@ -169,7 +169,7 @@ def _sink(rows: pl.LazyFrame, scratch: Scratch) -> dict[int | None, Kept]:
 
     with scratch.writing() as folder:
         files = pl.PartitionBy(folder, key="part", include_key=False, file_path_provider=name)
-        rows.sink_ipc(files, mkdir=True, record_batch_size=65_536)
+        rows.sink_ipc(files, mkdir=True, record_batch_size=32_768)
     heights = pl.collect_all(scan_files(files).select(pl.len()) for files in paths.values())
     return {
         part: Kept(paths[part], range(n.item())) for part, n in zip(paths, heights, strict=True)

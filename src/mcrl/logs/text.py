@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -143,8 +143,8 @@ class TextFile:
             return
         with _OPENERS.get(suffix, open)(self.path, "rb") as file:
             size = limits.HEAD_BYTES
-            while data := file.read(size):
-                yield data + file.readline(size)
+            while data := file.read(size if suffix in _OPENERS else _to_line_end(file, size)):
+                yield data + file.readline(size) if suffix in _OPENERS else data
                 size = limits.BLOCK_BYTES
 
     def _check_expansion(self, size: int) -> None:
@@ -168,6 +168,15 @@ def check_encoding(encoding: object) -> None:
 def count(data: bytes, character: str) -> int:
     """Several times quicker than `bytes.count`."""
     return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))
+
+
+def _to_line_end(file: BinaryIO, size: int) -> int:
+    """How much to read for `size` bytes and the rest of their line. Joining those takes a copy."""
+    start = file.tell()
+    file.seek(start + size)
+    size += len(file.readline(size))
+    file.seek(start)
+    return size
 
 
 def _count_line_ends(data: bytes) -> int:
