@@ -1,18 +1,50 @@
 from itertools import pairwise
 
+import polars as pl
 import pytest
+import xlsxwriter
 
-from mcrl.logs import distinct, read_log, splitting
-from mcrl.tables import limits
+from mcrl.logs import limits, read_log
 
 
 @pytest.fixture
 def write(tmp_path):
     def write(text, name="log.csv"):
-        (tmp_path / name).write_text(text, encoding="utf-8")
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(text.encode() if isinstance(text, str) else text)
         return tmp_path / name
 
     return write
+
+
+@pytest.fixture
+def workbook(tmp_path):
+    """Writes a workbook, given the rows of each sheet."""
+
+    def workbook(name="log.xlsx", **sheets):
+        with xlsxwriter.Workbook(tmp_path / name) as book:
+            for title, rows in sheets.items():
+                sheet = book.add_worksheet(title)
+                for number, row in enumerate(rows):
+                    sheet.write_row(number, 0, row)
+        return tmp_path / name
+
+    return workbook
+
+
+@pytest.fixture(params=["csv", "jsonl", "json", "parquet", "xlsx", "polars", "pandas"])
+def any_form(request, tmp_path):
+    """Gives columns as a source of each kind in turn."""
+
+    def any_form(columns):
+        frame, path = pl.DataFrame(columns), tmp_path / f"log.{request.param}"
+        if request.param in ("polars", "pandas"):
+            return frame if request.param == "polars" else frame.to_pandas()
+        writer = {"jsonl": "ndjson", "xlsx": "excel"}.get(request.param, request.param)
+        getattr(frame, f"write_{writer}")(path)
+        return path
+
+    return any_form
 
 
 @pytest.fixture
@@ -42,9 +74,8 @@ def episodes_of():
 @pytest.fixture
 def tiny_parts(monkeypatch):
     """Makes a log of a few dozen rows take the paths of one that memory cannot hold."""
-    monkeypatch.setattr(splitting, "PART_ROWS", 6)
-    monkeypatch.setattr(distinct, "_IDS_AT_ONCE", 3)
-    monkeypatch.setattr(limits, "BLOCK_ROWS", 5)
+    monkeypatch.setattr(limits, "PART_ROWS", 6)
+    monkeypatch.setattr(limits, "ROWS_IN_MEMORY", 30)
+    monkeypatch.setattr(limits, "ROWS_DEALT_AT_ONCE", 40)
     monkeypatch.setattr(limits, "BLOCK_BYTES", 100)
     monkeypatch.setattr(limits, "HEAD_BYTES", 100)
-    monkeypatch.setattr(limits, "SCRATCH_MEMORY", 100)

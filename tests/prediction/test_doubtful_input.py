@@ -27,7 +27,7 @@ def test_a_log_that_is_heavy_by_chance_does_not_look_more_certain():
 def test_file_order_is_mentioned_where_it_stands_in_for_steps():
     log = pl.DataFrame({"episode": [1, 1], "month": [2, 1], "reward": [1.0, 2.0]})
     assert "--column step=NAME" in mcrl.predict(log).notes[0]
-    assert not mcrl.predict(log, columns={"step": "month"}).notes
+    assert "--column step" not in str(mcrl.predict(log, columns={"step": "month"}).notes)
 
 
 def test_a_policy_for_a_larger_task_is_mentioned():

@@ -36,6 +36,7 @@ class Checkpoint:
     def __init__(self, options: Options) -> None:
         self._options = options
         self._saved: Tree | None = None
+        self._read_again = False
         self.found_horizon: int | None = None
         self._may_replace = may_replace(options)
         self._has_failed = self._is_format_1 = False
@@ -71,6 +72,15 @@ class Checkpoint:
             "task's, so begin the run again. The file was left as it is."
         )
 
+    def meet_log(self, now: Tree, has_fingerprint: Callable[[str], bool]) -> None:
+        """The same log in other parts is read again from the start."""
+        if self._saved is None:
+            return
+        before = self._saved["settings"]
+        if before.get("split") != now["split"] and has_fingerprint(before.get("source")):
+            before |= {"source": now["source"], "split": now["split"], "episodes_from_code": None}
+            self._read_again = True
+
     def run(
         self,
         total: Total,
@@ -95,6 +105,8 @@ class Checkpoint:
             with reading(options.resume or ""):
                 self._check_unchanged(self._saved["settings"], settings)
                 self._check_length(episodes)
+                if self._read_again:
+                    return run
                 run.resume(self._saved)
                 if total.episodes > self._episodes:
                     raise ValueError("its counts of episodes disagree")

@@ -1,6 +1,6 @@
 """Is this policy better than that one?"""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from typing import Any
 
@@ -31,6 +31,10 @@ def compare(
     env_args: Mapping[str, Any] | None = None,
     columns: Mapping[str, Any] | None = None,
     one_step: bool = False,
+    sheets: str | Sequence[str] | None = None,
+    encoding: str | None = None,
+    ids_per_file: bool = False,
+    complete: bool = False,
     bins: Any = None,
     features: Any = None,
     set_state: Any = None,

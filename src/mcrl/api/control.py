@@ -1,6 +1,6 @@
 """What is a better policy?"""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from typing import Any
 
@@ -39,6 +39,10 @@ def control(
     env_args: Mapping[str, Any] | None = None,
     columns: Mapping[str, Any] | None = None,
     one_step: bool = False,
+    sheets: str | Sequence[str] | None = None,
+    encoding: str | None = None,
+    ids_per_file: bool = False,
+    complete: bool = False,
     bins: Any = None,
     features: Any = None,
     set_state: Any = None,

@@ -50,7 +50,7 @@ _NUMBERS: dict[str, tuple[Callable[[float], bool], str]] = {
     "initial": (lambda x: abs(x) <= MAX_REWARD, "a finite number"),
     "save_every": (lambda x: x >= 0, "a number of seconds"),
 }
-_FLAGS = ("until_decided", "by_step", "one_step", "masks", "overwrite")
+_FLAGS = ("until_decided", "by_step", "one_step", "masks", "overwrite", "ids_per_file", "complete")
 # These never change the answer.
 _NOT_SETTINGS = {"workers", "executor", "scheduler", "save", "save_every", "resume", "progress"}
 _NOT_SETTINGS |= {"table", "policy_out", "plot", "plot_kind", "overwrite"}
@@ -90,6 +90,10 @@ class Options:
     env_args: Mapping[str, Any] | None = None
     columns: Mapping[str, Any] | None = None
     one_step: bool = False
+    sheets: Any = None
+    encoding: str | None = None
+    ids_per_file: bool = False
+    complete: bool = False
     bins: Any = None
     features: Any = None
     set_state: Any = None

@@ -9,7 +9,7 @@ from mcrl.api.options import Options
 from mcrl.core.errors import McrlError
 from mcrl.core.files import PathLike, check_writable, expanded
 from mcrl.core.user_code import is_reference
-from mcrl.logs import check_table_path, is_log, read_log, write_table
+from mcrl.logs import check_table_path, is_log, write_table
 from mcrl.report.plot import KINDS, check_plot_path
 
 OUTPUTS = ("table", "policy_out", "plot", "plot_kind")
@@ -75,21 +75,25 @@ def _write_table(result: Any, path: PathLike) -> None:
 
 
 def check_output(path: PathLike, options: Options) -> None:
-    """Refuse an output that cannot be written, or that would replace one of the inputs."""
+    """Refuse an output that cannot be written, or that would replace or join the inputs."""
     check_writable(path)
-    if not expanded(path).exists():
-        return
     inputs = [options.source, options.policy, options.behavior, options.baseline]
     inputs += [options.features, options.set_state]
     files = [given.rpartition(":")[0] if is_reference(given) else given for given in inputs]
-    if is_log(options.source):
-        files += read_log(options.source, columns=options.columns, one_step=options.one_step).paths
+    log = options.reading.read_log(options.source) if is_log(options.source) else None
+    if log is not None:
+        files += log.paths
     for file in files:
         if isinstance(file, str | Path) and _is_same_file(file, path):
             raise McrlError(
                 f"{path} is an input of this run, and would be lost. Name another file."
             )
+    if log is not None and log.would_read(path):
+        raise McrlError(
+            f"{path} would be read as part of the log {log.name} from then on. Write it elsewhere."
+        )
 
 
 def _is_same_file(one: PathLike, other: PathLike) -> bool:
-    return os.path.isfile(expanded(one)) and expanded(one).samefile(expanded(other))
+    files = expanded(one), expanded(other)
+    return all(map(os.path.isfile, files)) and os.path.samefile(*files)

@@ -20,6 +20,7 @@ from mcrl.engine.progress import Progress
 from mcrl.engine.run import Run, Status, Total
 from mcrl.results.types import Result
 from mcrl.sources.base import NeedsStepping, Sampler, Source, Task
+from mcrl.sources.log_source import LogSource
 from mcrl.sources.opening import open_source
 
 AnyResult = TypeVar("AnyResult", bound=Result)
@@ -75,6 +76,9 @@ class Session:
             return Run(total, report)
         known_by = {"command": self.command, "seed": self.seed, "source": self.source.identity()}
         self.checkpoint.check_was_run_rightly(self.source, self.notes + self.warnings)
+        if isinstance(self.source, LogSource):
+            known_by["split"] = self.source.split()
+            self.checkpoint.meet_log(known_by, self.source.log.has_fingerprint)
         found_horizon = self.task.horizon if self.task.inferred else None
         return self.checkpoint.run(total, report, known_by | identity(), found_horizon, episodes)
 

@@ -121,6 +121,10 @@ Column = Annotated[
     ),
 ]
 OneStep = Annotated[bool, _source(None, "Each row of the log is an episode.", "--one-step")]
+Sheets = Annotated[list[str] | None, _source("NAME", "A sheet to read. Repeatable.", "--sheet")]
+Encoding = Annotated[str | None, _source("NAME", "That of a log's text files.")]
+IdsPerFile = Annotated[bool, _source(None, "Each file has its own ids.", "--ids-per-file")]
+Complete = Annotated[bool, _source(None, "Every episode had ended at the export.", "--complete")]
 Bins = Annotated[
     str | None, _source("BINS", "Cut observations into a grid: 6, or 1,1,6,12, or JSON with edges.")
 ]

@@ -52,6 +52,8 @@ def _words(name: str, value: Any) -> list[str]:
     if name == "columns":
         pairs = [f"{role}={each}" for role, names in value.items() for each in _listed(names)]
         return _repeated("--column", pairs)
+    if name == "sheets":
+        return _repeated("--sheet", _listed(value))
     flag = "--" + name.replace("_", "-")
     if isinstance(value, bool) and name != "start":
         return [flag if value else f"--no-{flag[2:]}"]

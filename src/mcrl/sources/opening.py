@@ -13,7 +13,7 @@ from mcrl.core.generators import global_states, starting_from
 from mcrl.core.labels import Label, parts, show, to_label
 from mcrl.core.seeds import derive
 from mcrl.core.user_code import blame, is_reference, load_reference, name_of, without_addresses
-from mcrl.logs import is_log, read_log
+from mcrl.logs import Log, is_log, read_log
 from mcrl.models.model import Model
 from mcrl.sources import gym_world
 from mcrl.sources.base import Source
@@ -28,6 +28,8 @@ from mcrl.sources.wrappers import time_limits
 from mcrl.tasks.envs import ModelEnv
 from mcrl.tasks.known import known_model
 
+_OF_LOGS = ("columns", "one_step", "sheets", "encoding", "ids_per_file", "complete")
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -36,6 +38,10 @@ class Reading:
     env_args: Mapping[str, Any] | None = None
     columns: Mapping[str, Any] | None = None
     one_step: bool = False
+    sheets: Any = None
+    encoding: str | None = None
+    ids_per_file: bool = False
+    complete: bool = False
     bins: Any = None
     features: Any = None
     set_state: Any = None
@@ -45,10 +51,16 @@ class Reading:
         for name in names:
             value, default = getattr(self, name), getattr(Reading, name)
             if value is not default and not (isinstance(value, dict) and not value):
-                option = {"env_args": "env-arg", "columns": "column", "masks": "no-masks"}.get(
-                    name, name
-                )
+                option = {
+                    "env_args": "env-arg",
+                    "columns": "column",
+                    "masks": "no-masks",
+                    "sheets": "sheet",
+                }.get(name, name)
                 raise McrlError(f"--{option.replace('_', '-')} does not apply to {source}.")
+
+    def read_log(self, given: Any) -> Log:
+        return read_log(given, **{name: getattr(self, name) for name in _OF_LOGS})
 
     @property
     def relabels(self) -> bool:
@@ -88,7 +100,7 @@ def open_source(given: Any, reading: Reading, seed: int, *, is_seed_given: bool 
         name, (given, states) = given, _load(given, states)
     if is_log(given):
         reading.refuse("a log", "env_args", "bins", "features", "set_state", "masks")
-        return LogSource(read_log(given, columns=reading.columns, one_step=reading.one_step))
+        return LogSource(reading.read_log(given))
 
     factory: Callable[[], Any] | None = None
     env_args = dict(reading.env_args or {})
@@ -97,7 +109,7 @@ def open_source(given: Any, reading: Reading, seed: int, *, is_seed_given: bool 
         if os.path.isfile(name):
             raise McrlError(
                 f"Cannot tell what kind of file {name} is. A log ends in .csv, .tsv, .parquet, "
-                ".jsonl or .xlsx."
+                ".json, .jsonl or .xlsx."
             )
         given, again = _Maker(partial(gym_world.make, name, env_args), states)()
         factory = _Maker(again, states)
@@ -111,7 +123,7 @@ def open_source(given: Any, reading: Reading, seed: int, *, is_seed_given: bool 
             raise blame(error, f"Calling {name} to make the source failed.") from error
     else:
         reading.refuse("a source that is already made", "env_args")
-    reading.refuse("a simulator", "columns", "one_step")
+    reading.refuse("a simulator", *_OF_LOGS)
 
     if isinstance(given, Model | Simulator):
         reading.refuse(f"a {type(given).__name__}, whose other actions have no outcome", "masks")

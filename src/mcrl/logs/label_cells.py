@@ -1,0 +1,118 @@
+"""Cells as labels: cleaned in bulk, and made Python values one distinct label at a time."""
+
+import json
+from datetime import date, time
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from mcrl.core.labels import Label, from_text, show_some, to_label
+from mcrl.logs.blocks import Cells
+from mcrl.logs.formulas import unguard
+from mcrl.logs.frames import json_text
+from mcrl.logs.literals import from_literal, parse_container
+from mcrl.logs.sheet import Spelling
+
+# How R, databases, pandas and spreadsheets write a missing value.
+MISSING = ["NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "(null)", r"\N", "NaN", "nan", "NaT"]
+WHOLE_DECIMAL = r"^(0|-?[1-9][0-9]*)\.0+$"
+_DECIMAL = r"^([+-]?[0-9]+)%s([0-9]+(?:[eE][+-]?[0-9]+)?)$"
+_SAVETXT = r"^-?[0-9]\.[0-9]+e[+-][0-9]{2}$"
+
+
+def clean_labels(cells: Cells, spelling: Spelling) -> pl.Series:
+    """A column without blanks, and without the marks that its file's dialect left on it."""
+    values = cells.filled(strip=spelling == "text")
+    if values.dtype.is_float() and values.is_nan().any():
+        cells.refuse(values.is_nan(), "the cell is NaN, which is not a label.")
+    if values.dtype != pl.String:
+        return values
+    if cells.origin.guards_formulas:
+        values = unguard(values)
+    if spelling != "text":
+        return values
+    # A column that has decimal points too must mean something else by its commas.
+    if (
+        cells.origin.decimal_mark != "."
+        and values.str.contains(",", literal=True).any()
+        and not values.str.contains(_DECIMAL % r"\.").any()
+    ):
+        values = values.str.replace(_DECIMAL % ",", "${1}.${2}")
+    # NumPy writes every number as 1.000e+00.
+    if values.head(1).str.contains(_SAVETXT).all() and values.str.contains(_SAVETXT).all():
+        return as_text(values.cast(pl.Float64))
+    return values
+
+
+def respelled(text: pl.Series) -> pl.Series:
+    """`7.0` as `7` and `True` as `true`, since programs write the same value in either way."""
+    flags = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
+    return text.str.replace(WHOLE_DECIMAL, "${1}").replace(flags)
+
+
+def as_text(values: pl.Series) -> pl.Series:
+    """Typed values as text, to stand beside those of a file that has another type."""
+    if values.dtype.is_nested():
+        return pl.Series(map(json_text, to_labels(values, "typed")), dtype=pl.String)
+    if values.dtype.is_float():
+        distinct = values.unique()
+        texts = pl.Series(map(json_text, to_labels(distinct, "typed")), dtype=pl.String)
+        return values.replace_strict(distinct, texts, return_dtype=pl.String)
+    return values.cast(pl.String)
+
+
+def to_labels(values: pl.Series, spelling: Spelling) -> list[Label]:
+    cells = values.to_list()
+    if values.dtype == pl.String and spelling == "json":
+        _check_keys(cells)
+    if values.dtype == pl.String and spelling != "typed":
+        read = {"text": from_text, "json": _from_json, "literal": from_literal}[spelling]
+        return list(map(read, cells))
+    if values.dtype.is_integer() or values.dtype in (pl.String, pl.Boolean, pl.Float64):
+        return cells
+    labels = [_plain(to_label(cell)) for cell in cells]
+    return list(map(shortened, labels)) if "Float32" in str(values.dtype) else labels
+
+
+def _check_keys(texts: list[str]) -> None:
+    """An object's label is its values alone, so objects with other keys could be taken for one."""
+    objects = (parse_container(text) for text in texts if text.startswith("{"))
+    keys = sorted({tuple(sorted(map(str, each))) for each in objects if isinstance(each, dict)})
+    if len(set(map(len, keys))) < len(keys):
+        raise ValueError(f"its objects differ in their keys: {show_some(keys)}. Give all the same.")
+
+
+def shortened(label: Label) -> Label:
+    """A label whose 32-bit floats are the numbers that they show: 0.1, not 0.10000000149."""
+    if isinstance(label, tuple):
+        return tuple(map(shortened, label))
+    if isinstance(label, float) and abs(label) < 1e38 and float(np.float32(label)) == label:
+        return float(str(np.float32(label)))
+    return label
+
+
+def _plain(label: Any) -> Label:
+    if isinstance(label, tuple):
+        return tuple(map(_plain, label))
+    if isinstance(label, date | time):
+        return label.isoformat()
+    if isinstance(label, Decimal):
+        return int(label) if label == label.to_integral_value() else float(label)
+    return label if label is None or isinstance(label, int | float | str) else str(label)
+
+
+def _from_json(text: str) -> Label:
+    """The value that a cell spells. Text that only resembles one, such as 1.10, stays text."""
+    try:
+        value = json.loads(text)
+        if isinstance(value, list | dict):
+            return to_label(value)
+    except (ValueError, RecursionError):
+        return text
+    if isinstance(value, float):
+        # Polars writes out in full the floats that Python gives an exponent.
+        usual = text in (repr(value), format(Decimal(repr(value)), "f"))
+        return value if usual and value == value and not value.is_integer() else text
+    return value if isinstance(value, int) and json.dumps(value) == text else text
