@@ -62,7 +62,7 @@ class Watch:
         self._client = client if hasattr(client, "nthreads") else None
         self._unwell_since: float | None = None
         self.capacity = self._threads() if self._client else getattr(executor, "_max_workers", None)
-        self._had_workers = bool(self.capacity)
+        self.had_workers = bool(self.capacity)
         if self.capacity == 0:  # no error: a cluster may start its workers on demand
             _log.warning("The Dask scheduler has no workers yet. Waiting for one.")
 
@@ -70,8 +70,8 @@ class Watch:
         if self._client is None:
             return
         began, threads = time.monotonic(), self._threads()
-        self._had_workers |= bool(threads)
-        if threads or (threads == 0 and not self._had_workers):
+        self.had_workers |= bool(threads)
+        if threads or (threads == 0 and not self.had_workers):
             self._unwell_since = None
             return
         self._unwell_since = self._unwell_since or began

@@ -71,7 +71,9 @@ class Dispatch:
     def _note_done(self, future: Future[Any]) -> None:
         self._under_way.discard(future)
         with suppress(BaseException):
-            self._holders.add(future.result().process)
+            reply = future.result()
+            self.watch.had_workers = True  # one may come and go between two checks
+            self._holders.add(reply.process)
 
     def _wait(self, future: Future[Any]) -> Any:
         try:
