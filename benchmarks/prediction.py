@@ -7,10 +7,10 @@ import baselines
 import gymnasium
 import numpy as np
 import scipy.sparse
+from mcrl.engine.estimators import ESTIMATORS
 from measuring import heading, in_new_process, race, row
 
 import mcrl
-from mcrl.engine.estimators import ESTIMATORS
 
 # Each task's id, policy, the same policy for the dict loop, discount, and episodes.
 BLACKJACK = "Blackjack-v1", baselines.stick_on_20, baselines.stick_on_20, 1.0, 100_000_000

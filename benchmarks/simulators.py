@@ -8,13 +8,13 @@ import cloudpickle
 import numba
 import numpy as np
 from distributed import LocalCluster
+from mcrl.engine.estimators import Estimation
+from mcrl.engine.jobs import PredictionJob
 from measuring import heading, race, row
 
 import mcrl
 from mcrl.core.chunks import Chunk
-from mcrl.engine.estimators import Estimation
-from mcrl.engine.jobs import PredictionJob
-from mcrl.sources.base import Task, Wants
+from mcrl.sources.base import Needs, Task
 from mcrl.sources.opening import Reading, open_source
 
 PLACES, GAMMA = 50, 0.99
@@ -96,7 +96,7 @@ def cost_of_a_chunk(address):
     """What the calling process, which merges every chunk, spends on each."""
     for states in (100, 10_000):
         simulator = mcrl.Simulator(reset, partial(wander, states), 2)
-        sampler = open_source(simulator, Reading()).sampler(Task(), mcrl.Policy(), None, Wants())
+        sampler = open_source(simulator, Reading()).sampler(Task(), mcrl.Policy(), None, Needs())
         summary = PredictionJob(sampler, Estimation(1.0), 0)(Chunk(0, 10**6, 1024))
         size, episodes = len(cloudpickle.dumps(summary)), 60_000
         began = time.process_time()

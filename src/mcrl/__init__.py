@@ -9,25 +9,32 @@ from mcrl.tasks.registry import register
 if TYPE_CHECKING:
     from mcrl.api.compare import compare
     from mcrl.api.control import control
+    from mcrl.api.load import load
     from mcrl.api.predict import predict
     from mcrl.api.record import record
+    from mcrl.api.sample import sample
     from mcrl.api.solve import solve
+    from mcrl.core.episodes import Episodes
+    from mcrl.learners.agent import Agent
+    from mcrl.learners.predictor import Predictor
     from mcrl.logs import read_log
     from mcrl.models.model import Model
     from mcrl.policies.policy import Policy
-    from mcrl.results.storage import load
     from mcrl.results.types import Comparison, Control, Prediction, Recording, Solution
     from mcrl.sources.simulator import Simulator
 
 __version__ = "0.1.0"
 __all__ = [
+    "Agent",
     "Comparison",
     "Control",
+    "Episodes",
     "Interrupted",
     "McrlError",
     "Model",
     "Policy",
     "Prediction",
+    "Predictor",
     "Recording",
     "Simulator",
     "Solution",
@@ -37,19 +44,23 @@ __all__ = [
     "predict",
     "read_log",
     "record",
+    "sample",
     "solve",
 ]
 
+_VERBS = ("compare", "control", "load", "predict", "record", "sample", "solve")
 # Imported on first use, so that `mcrl --help` waits for neither Numba nor Polars.
 _HOMES = {
-    **{name: f"api.{name}" for name in ("compare", "control", "predict", "record", "solve")},
+    **{name: f"api.{name}" for name in _VERBS},
     **dict.fromkeys(
         ("Comparison", "Control", "Prediction", "Recording", "Solution"), "results.types"
     ),
+    "Agent": "learners.agent",
+    "Episodes": "core.episodes",
+    "Predictor": "learners.predictor",
     "Model": "models.model",
     "Policy": "policies.policy",
     "Simulator": "sources.simulator",
-    "load": "results.storage",
     "read_log": "logs",
 }
 

@@ -12,7 +12,7 @@ import pytest
 
 import mcrl
 from mcrl.cli import main
-from mcrl.engine import progress
+from mcrl.run import progress
 
 MCRL = [sys.executable, "-m", "mcrl"]
 

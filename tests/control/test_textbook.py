@@ -6,12 +6,12 @@ from collections import defaultdict
 import gymnasium
 import numpy as np
 import pytest
-
-import mcrl
-from mcrl.core.episodes import Trace
 from mcrl.engine.agent import Agent, Method
 from mcrl.engine.experience import Experience
 from mcrl.engine.training import CompiledTrainer
+
+import mcrl
+from mcrl.core.episodes import Columns
 from mcrl.methods.control import Exploration, Rule
 
 STATES, ACTIONS, GAMMA = 4, 3, 0.9
@@ -170,7 +170,7 @@ def taught(rule, episodes, greedy=0):
     for episode in episodes:
         states, actions, rewards = np.array(episode, float).T.copy()
         ids = states.astype(np.uint32), actions.astype(np.uint32)
-        trace = Trace(*ids, rewards, np.full(len(episode), 0.5))
+        trace = Columns(*ids, rewards, np.full(len(episode), 0.5))
         starts = np.array([0, len(episode)], np.uint32)
         Experience(trace, starts, np.array([len(episode)]), 0).teach(agent)
     return agent.values.Q

@@ -4,7 +4,7 @@ from logs.make_samples import FOLDER, JOBS, LOG
 import mcrl
 from mcrl.logs import read_log
 from mcrl.results.archive import read_archive
-from mcrl.sources.log_source import LogSource
+from mcrl.sources.logged.source import LogSource
 
 
 @pytest.mark.parametrize("name", JOBS)

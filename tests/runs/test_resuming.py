@@ -5,12 +5,12 @@ import signal
 import gymnasium
 import polars as pl
 import pytest
+from mcrl.engine.estimators import ESTIMATORS
+from mcrl.engine.summary import Summaries
 from toys import COMPILED_WALK, choices_log, contents, stepped_lake, use_small_parts, walk
 
 import mcrl
-from mcrl.engine.estimators import ESTIMATORS
-from mcrl.engine.progress import Progress
-from mcrl.engine.summary import Summaries
+from mcrl.run.progress import Progress
 
 SOURCES = {
     "model": ("FrozenLake-v1", (1, 777, 6001, 9000)),

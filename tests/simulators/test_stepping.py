@@ -2,7 +2,7 @@ import pytest
 
 import mcrl
 from mcrl.sources.simulator import SimulatorWorld
-from mcrl.sources.stepping import Cutoff, Stepper, as_it_is
+from mcrl.sources.stepped.stepper import Cutoff, Stepper, as_it_is
 
 
 @pytest.mark.parametrize(

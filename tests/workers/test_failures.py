@@ -11,7 +11,7 @@ from toys import contents, stepped_lake
 
 import mcrl
 from mcrl.core.chunks import stop_if_abandoned
-from mcrl.engine.pools import Pool, Workers
+from mcrl.run.pools import Pool, Workers
 
 
 def rarely(trouble):
@@ -93,7 +93,7 @@ def test_a_process_that_dies_is_an_error():
 
 
 def test_an_unreachable_scheduler_is_an_error(monkeypatch):
-    monkeypatch.setattr("mcrl.engine.cluster._CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr("mcrl.run.cluster._CONNECT_SECONDS", 0.3)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"

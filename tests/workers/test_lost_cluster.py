@@ -37,9 +37,9 @@ def own_cluster(tmp_path):
 def test_a_lost_cluster_is_reported_and_the_run_saved(
     victim, number, own_cluster, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("mcrl.engine.cluster._PATIENCE_SECONDS", 0.5)
-    monkeypatch.setattr("mcrl.engine.cluster._ANSWER_SECONDS", 1)
-    monkeypatch.setattr("mcrl.engine.dispatch._CLOSING_SECONDS", 0.5)
+    monkeypatch.setattr("mcrl.run.cluster._PATIENCE_SECONDS", 0.5)
+    monkeypatch.setattr("mcrl.run.cluster._ANSWER_SECONDS", 1)
+    monkeypatch.setattr("mcrl.run.dispatch._CLOSING_SECONDS", 0.5)
     address, scheduler, worker = own_cluster
     home, pid = os.getpid(), (scheduler if victim == "scheduler" else worker).pid
     run = tmp_path / "run"

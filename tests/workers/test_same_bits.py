@@ -9,7 +9,7 @@ import pytest
 from toys import COMPILED_WALK, choices_log, contents, stepped_lake, use_small_parts
 
 import mcrl
-from mcrl.engine import pools
+from mcrl.run import pools
 
 
 @pytest.fixture(scope="module", params=["workers", "threads", "spawn", "dask"])

@@ -1,67 +1,56 @@
 """Is this policy better than that one?"""
 
-from collections.abc import Mapping, Sequence
-from concurrent.futures import Executor
-from typing import Any
+from dataclasses import replace
+from functools import partial
 
-from mcrl.api.comparison import weigh_up
-from mcrl.api.options import Options
-from mcrl.api.session import conduct
-from mcrl.core.files import PathLike
+from mcrl.api.job import Job, open_job, verb
+from mcrl.estimators import estimator_named
+from mcrl.learners.paired_comparison import PairedComparison
+from mcrl.learners.verdict import names_of
+from mcrl.learners.weighed_comparison import WeighedComparison
+from mcrl.options.verbs import CompareOptions
+from mcrl.policies.policy import Policy, as_policy
 from mcrl.results.types import Comparison
+from mcrl.run.feeds import Apart, learn_first
+from mcrl.run.loop import run
+from mcrl.run.stopping import Stop
 
 
-def compare(
-    source: Any,
-    policy: Any = None,
-    baseline: Any = None,
-    *,
-    behavior: Any = None,
-    gamma: float = 1.0,
-    episodes: int | None = None,
-    precision: float | None = None,
-    until_decided: bool = False,
-    estimator: str | None = None,
-    horizon: int | None = None,
-    max_steps: int | None = None,
-    start: Any = None,
-    confidence: float = 0.95,
-    return_range: tuple[float, float] | None = None,
-    max_weight: float | None = None,
-    env_args: Mapping[str, Any] | None = None,
-    columns: Mapping[str, Any] | None = None,
-    one_step: bool = False,
-    sheets: str | Sequence[str] | None = None,
-    encoding: str | None = None,
-    ids_per_file: bool = False,
-    complete: bool = False,
-    bins: Any = None,
-    features: Any = None,
-    set_state: Any = None,
-    masks: bool = True,
-    seed: int | None = None,
-    workers: int | None = None,
-    executor: Executor | None = None,
-    scheduler: str | None = None,
-    table: PathLike | None = None,
-    plot: PathLike | None = None,
-    plot_kind: str | None = None,
-    save: PathLike | None = None,
-    overwrite: bool = False,
-    save_every: float = 30.0,
-    resume: PathLike | None = None,
-    progress: bool = True,
-) -> Comparison:
+@verb(CompareOptions)
+def compare(options: CompareOptions) -> Comparison:
     """Estimate the policy's value less the baseline's, and say whether it is better or worse.
 
     On a simulator both policies meet the same chance events, episode by episode. On a log both
-    are weighed on the same episodes. The options not listed here are those of `predict`.
-
-    Args:
-        policy: On a log, leave it out to use the `target_propensity` column.
-        baseline: On a log, the logging policy by default.
-        behavior: On a log, the logging policy, in place of the propensity column.
-        until_decided: On a simulator, stop as soon as there is a verdict. The interval is widened
-            to allow for the repeated looks.
+    are weighed on the same episodes.
     """
-    return conduct("compare", Options(**locals()), weigh_up)
+    with open_job("compare", options) as (job, options):
+        roles = ("policy", "baseline", "behavior")
+        return _compare(job, options, {role: as_policy(vars(options)[role]) for role in roles})
+
+
+def _compare(job: Job, options: CompareOptions, policies: dict[str, Policy | None]) -> Comparison:
+    job, estimator = job.able_to_run(**policies), options.estimator or "weighted"
+    policy, baseline, behavior = policies.values()
+    needs = replace(estimator_named(estimator).needs, states=False)
+    sampler = job.source.comparing(job.task, policy, baseline, behavior, needs)
+    stop = Stop.of(
+        sampler.default_episodes, options.episodes, options.precision, options.until_decided
+    )
+    learner: WeighedComparison | PairedComparison
+    if sampler.targets:
+        options = replace(options, estimator=estimator)
+        first = partial(learn_first, sampler, job.seed, options)
+        learner = WeighedComparison(sampler, estimator, options, names_of(policy, baseline), first)
+    else:
+        if estimator != "weighted":
+            options.refuse("to a comparison in which both policies are run", "estimator")
+        learner = PairedComparison(sampler, options, names_of(policy, baseline), stop)
+
+    feed = Apart(sampler, learner, job.seed, options)
+    with job.keeping(learner, feed, options, lambda: sampler, policies) as checkpoint:
+        run(feed, learner, stop, checkpoint, "Comparing")
+        if (horizon := learner.found_horizon) is None:
+            result = learner.result()
+            result.warnings += stop.warnings(result.low, result.high)
+            return checkpoint.keep(result)
+    return _compare(job.under_horizon(horizon), options, policies)

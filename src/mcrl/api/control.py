@@ -1,99 +1,109 @@
 """What is a better policy?"""
 
-from collections.abc import Mapping, Sequence
-from concurrent.futures import Executor
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
 from typing import Any
 
-from mcrl.api.learning import learn_by_playing
-from mcrl.api.learning_from_log import learn_from_log
-from mcrl.api.options import Options
-from mcrl.api.session import Session, conduct
-from mcrl.core.files import PathLike
-from mcrl.results.types import Control
+from mcrl.api.compare import compare
+from mcrl.api.job import Job, open_job, verb
+from mcrl.api.predict import predict
+from mcrl.core.chunks import Schedule
+from mcrl.core.errors import Interrupted, NeverEndsError
+from mcrl.core.seeds import derive
+from mcrl.learners.agent import Agent
+from mcrl.learners.agent_runs import AgentRuns
+from mcrl.learners.control_report import ControlReport
+from mcrl.learners.control_settings import method_for, settled_for_control
+from mcrl.options import groups
+from mcrl.options.verbs import ControlOptions
+from mcrl.policies.policy import Policy, as_policy
+from mcrl.results.types import Comparison, Control, Prediction
+from mcrl.run.feeds import InOrder
+from mcrl.run.loop import run
+from mcrl.run.stopping import Stop
+from mcrl.sources.training import Trainer
 
 
-def control(
-    source: Any,
-    *,
-    method: str | None = None,
-    gamma: float = 1.0,
-    episodes: int | None = None,
-    epsilon: float | None = None,
-    epsilon_decay: float | None = None,
-    behavior: Any = None,
-    visits: str | None = None,
-    step_size: str | float | None = None,
-    initial: float | None = None,
-    by_step: bool = False,
-    runs: int = 1,
-    batch: int | None = None,
-    holdout: float | None = None,
-    evaluation_episodes: int | None = None,
-    precision: float | None = None,
-    horizon: int | None = None,
-    max_steps: int | None = None,
-    start: Any = None,
-    confidence: float = 0.95,
-    return_range: tuple[float, float] | None = None,
-    max_weight: float | None = None,
-    env_args: Mapping[str, Any] | None = None,
-    columns: Mapping[str, Any] | None = None,
-    one_step: bool = False,
-    sheets: str | Sequence[str] | None = None,
-    encoding: str | None = None,
-    ids_per_file: bool = False,
-    complete: bool = False,
-    bins: Any = None,
-    features: Any = None,
-    set_state: Any = None,
-    masks: bool = True,
-    seed: int | None = None,
-    workers: int | None = None,
-    executor: Executor | None = None,
-    scheduler: str | None = None,
-    table: PathLike | None = None,
-    policy_out: PathLike | None = None,
-    plot: PathLike | None = None,
-    plot_kind: str | None = None,
-    save: PathLike | None = None,
-    overwrite: bool = False,
-    save_every: float = 30.0,
-    resume: PathLike | None = None,
-    progress: bool = True,
-) -> Control:
+@verb(ControlOptions)
+def control(options: ControlOptions) -> Control:
     """Learn a policy, then evaluate it on episodes that it did not learn from.
 
-    The options not listed here are those of `predict`.
-
-    Args:
-        method: "exploring-starts", "epsilon-soft" or "off-policy". By default exploring starts
-            where the source can start anywhere, off-policy on a log or with `behavior`, and
-            otherwise ε-soft.
-        episodes: How many to learn from. By default up to a million compiled. Stepped, it is
-            10,000, or as many as make a million steps.
-        epsilon: A constant probability of exploring. By default it decays in each state.
-        epsilon_decay: ε is divided by √(1 + n / epsilon_decay) in a state with n returns.
-        behavior: Off-policy: any soft policy to learn from. By default ε-soft about the greedy one.
-        visits: "first" or "every". By default as in the textbook: every only off-policy.
-        step_size: "forgetting" (the default on a simulator), "average" (the textbook's, and the
-            default on a log), or a constant α.
-        initial: Q of an untried action. By default it has none: on-policy it is tried first, and
-            off-policy it is never greedy.
-        by_step: Let the policy depend on the step under a horizon of over 20 steps, as it does
-            under a shorter one. That takes far more episodes.
-        runs: Learn with this many independent seeds, across cores, and keep the best policy.
-        batch: Freeze the policy for this many episodes, so that workers can play them. It is 256
-            where a stepped source is given `workers`, `executor` or `scheduler`.
-        holdout: The share of a log's episodes that is kept for evaluation; a half by default.
-        evaluation_episodes: How many fresh episodes evaluate the policy. By default as in
-            `predict`, or fewer if they are stepped and long.
-        precision: Evaluate the policy until the interval's half-width is at most this.
-        max_steps: While learning, visits past this step are not counted.
-        policy_out: Write the policy to this file, in the form that `policy=` reads.
-        set_state: A function of (env, state), which allows exploring starts on any environment.
+    It hands the source's episodes to an `Agent`: by default up to a million compiled, and stepped
+    10,000, or as many as make a million steps.
     """
-    return conduct("control", Options(**locals()), _learn)
+    with open_job("control", options) as (job, options):
+        if job.task.horizon is None:
+            options.refuse("without a --horizon", "by_step")
+        behavior, task = (
+            as_policy(options.behavior),
+            job.source.task_to_learn(job.task, options.by_step),
+        )
+        job = replace(job, source=job.source.able_to_run(task, behavior=behavior))
+        options = settled_for_control(
+            options, job.source.control_method(options), job.source.step_size
+        )
+        trainer = job.source.trainer(task, behavior, replace(options, seed=job.seed))
+        options = replace(options, holdout=trainer.holdout, batch=_batch(options, trainer))
+        if options.batch is not None:
+            trainer.schedule = Schedule(options.batch, options.batch)
+
+        method, seeds = method_for(options, task.gamma, options.initial), range(options.runs)
+        agents = [Agent.following(trainer, method, derive(job.seed, "run", run)) for run in seeds]
+        real = None if task == job.task else job.task
+        learner = AgentRuns(agents, ControlReport(trainer, real, options.confidence, options.batch))
+        stop = Stop.of(trainer.default_episodes, options.episodes, None)
+        if options.episodes is None:
+            stop = replace(stop, steps=trainer.default_steps)
+
+        witness = cache(lambda: trainer.witness(job.source, job.task, behavior))
+        feed = InOrder(trainer, learner.agents, options.batch is not None, options, witness)
+        with job.keeping(learner, feed, options, witness, {"behavior": behavior}) as checkpoint:
+            run(feed, learner, stop, checkpoint, "Learning")
+            _evaluate(job, learner, options)
+            return checkpoint.keep(learner.result())
 
 
-def _learn(session: Session) -> Control:
-    return learn_from_log(session) if session.on_log else learn_by_playing(session)
+def _batch(options: ControlOptions, trainer: Trainer) -> int | None:
+    """A resumed run keeps its batch size, or its lack of one, whatever the workers now are."""
+    on_workers = options.workers is not None or options.elsewhere
+    if options.batch is None and options.runs == 1 and on_workers and options.resume is None:
+        return trainer.default_batch
+    return options.batch
+
+
+def _evaluate(job: Job, learner: AgentRuns, options: ControlOptions) -> None:
+    report = learner.report
+
+    def value_of(agent: Agent, *purpose: object) -> Prediction | Comparison:
+        policy = Policy(report.trainer.rule_to_evaluate(agent.table), name="the learned policy")
+        return _value(job, report.trainer, policy, derive(job.seed, *purpose), options)
+
+    def score(agent: Agent, run: int) -> float | None:
+        with suppress(NeverEndsError):
+            return value_of(agent, "score", run).value
+        return None
+
+    # The best of several scores flatters its run, so the one that is kept is evaluated anew.
+    learner.score(score)
+    try:
+        report.evaluation = value_of(learner.best, "evaluation")
+    except NeverEndsError as error:
+        report.endless = error.for_command.replace("The policy", "The learned policy", 1)
+    except Interrupted as stop:
+        report.evaluation = stop.result  # type: ignore[assignment]
+        raise
+
+
+def _value(
+    job: Job, trainer: Trainer, policy: Policy, seed: int, options: ControlOptions
+) -> Prediction | Comparison:
+    """Learning's cut is no part of the task, so `max_steps` is not passed on."""
+    shared: dict[str, Any] = {"start": options.start, "seed": seed}
+    shared |= options.among(groups.Discount, groups.Horizon, groups.Interval, groups.Workers)
+    if trainer.held_out is not None:
+        return compare(trainer.held_out, policy, behavior=options.behavior, **shared)
+    shared |= {"episodes": options.evaluation_episodes, "precision": options.precision}
+    has_goal = options.given("evaluation_episodes") or options.given("precision")
+    shared |= trainer.evaluation(job.source, policy, job.task, seed, has_goal)
+    return predict(job.source, policy, **shared)

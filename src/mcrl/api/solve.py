@@ -1,102 +1,71 @@
 """The exact answer, by dynamic programming."""
 
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any
+import secrets
+import time
+from contextlib import closing
 
 import numpy as np
 
-from mcrl.api import frames
-from mcrl.api.options import Options
-from mcrl.api.session import Session, conduct
-from mcrl.core.errors import McrlError
-from mcrl.core.files import PathLike
+from mcrl.api.job import task_of, verb
+from mcrl.core.arrays import Floats
+from mcrl.learners import frames
 from mcrl.models import solver
+from mcrl.models.model import Model
+from mcrl.options.verbs import SolveOptions
 from mcrl.policies.policy import Policy
 from mcrl.policies.rules import Origin, TableRule
 from mcrl.results.types import Solution
-from mcrl.sources.base import NeedsStepping, Wants
-from mcrl.sources.model_source import ModelSource, checked_policy
+from mcrl.sources.base import Needs
+from mcrl.sources.opening import open_source
 
 
-def solve(
-    source: Any,
-    policy: Any = None,
-    *,
-    gamma: float = 1.0,
-    values: str = "state",
-    horizon: int | None = None,
-    start: Any = None,
-    env_args: Mapping[str, Any] | None = None,
-    table: PathLike | None = None,
-    policy_out: PathLike | None = None,
-    plot: PathLike | None = None,
-    plot_kind: str | None = None,
-) -> Solution:
+@verb(SolveOptions)
+def solve(options: SolveOptions) -> Solution:
     """A policy's exact value or, without one, the optimum and a policy that reaches it.
 
-    The source must have a known model: a `Model`, or an environment that mcrl compiles. The
-    options are those of `predict`.
+    The source must have a known model: a `Model`, or an environment that mcrl compiles.
     """
-    return conduct("solve", Options(**locals()), _solve)
+    began, task = time.monotonic(), task_of(options)
+    with closing(open_source(options, secrets.randbelow(2**32), is_seed_given=False)) as source:
+        model, about, notes = source.model_for(task), source.about, list[str]()
+        if options.policy is None:
+            inner, policy, matrix = _optimum(model, task.gamma)
+        else:
+            policy = Policy(options.policy)
+            matrix, notes = source.probabilities(task, policy)
+            inner = solver.evaluate(model, matrix, task.gamma)
 
-
-def _solve(session: Session) -> Solution:
-    source, options, task = session.source, session.options, session.task
-    if not isinstance(source, ModelSource):
-        raise McrlError(
-            f"No model of {source.name} is known, so it cannot be solved exactly. Estimate with "
-            "predict or control, or vouch for an environment's table with Model.from_gymnasium."
+        by_action = options.values == "action"
+        worth = solver.action_values(model, inner, task.gamma) if by_action else inner
+        worth = solver.by_observation(model, matrix, worth, by_action).ravel()
+        keys = np.flatnonzero(model.legal if by_action else model.legal.any(axis=1))
+        actions, laps = model.actions if by_action else None, None
+        if frames.shows_trajectories(about):
+            laps = frames.trajectories_frame(source.sampler(task, policy, None, Needs()), 0)
+        return Solution(
+            source=about.name,
+            path="exact",
+            gamma=task.gamma,
+            horizon=task.horizon,
+            value=solver.start_value(model, inner),
+            optimal=options.policy is None,
+            policy=policy,
+            table=frames.numbered_frame(
+                model.states, actions, keys, model.state_names, {"value": worth[keys]}
+            ),
+            layout=about.layout,
+            chart=frames.chart_frame(about, model.states, model.actions, matrix),
+            trajectories=laps,
+            notes=notes + source.notes(task),
+            settings=options.settings(),
+            seconds=time.monotonic() - began,
         )
-    model = source.model_for(task)
-    if options.policy is None:
-        inner, best = solver.optimise(model, task.gamma)
-        matrix = np.equal.outer(best, np.arange(len(model.actions))).astype(float)
-        acting = [
-            (model.states[s], model.actions[a]) for s, a in enumerate(best.tolist()) if a >= 0
-        ]
-        policy = Policy(
-            TableRule(dict(acting), origin=Origin(learned=True, counts_steps=True)),
-            actions=model.actions,
-            state_names=model.state_names,
-            name="optimal",
-        )
-    else:
-        policy = Policy(options.policy)
-        try:
-            tabulated, *_ = checked_policy(model, source.bind(policy, task, "The policy"), task)
-        except NeedsStepping as reason:
-            raise McrlError(
-                f"{reason}, so it has no exact value. Estimate it with predict, or give it as a "
-                "dict from each state to its action or probabilities."
-            ) from None
-        matrix = tabulated.matrix
-        if (unlisted := tabulated.unlisted) is not None:
-            session.notes.append(
-                f"The policy answers from its catch-all in {np.count_nonzero(unlisted):,} of "
-                f"{len(unlisted):,} states."
-            )
-        inner = solver.evaluate(model, matrix, task.gamma)
 
-    by_action = options.values == "action"
-    worth = solver.action_values(model, inner, task.gamma) if by_action else inner
-    worth = solver.by_observation(model, matrix, worth, by_action).ravel()
-    keys = np.flatnonzero(model.legal if by_action else model.legal.any(axis=1))
-    actions = model.actions if by_action else None
-    trajectories = None
-    if source.layout is not None and source.layout.kind == "racetrack":
-        sampler = source.sampler(task, policy, None, Wants())
-        trajectories = frames.trajectories_frame(replace(session, seed=0), sampler)
-    fields = session.describe()
-    fields.update(path="exact", seed=None, settings=options.settings())
-    return Solution(
-        value=solver.start_value(model, inner),
-        optimal=options.policy is None,
-        policy=policy,
-        table=frames.numbered_frame(
-            model.states, actions, keys, model.state_names, {"value": worth[keys]}
-        ),
-        chart=frames.chart_frame(session, model.states, model.actions, matrix),
-        trajectories=trajectories,
-        **fields,
-    )
+
+def _optimum(model: Model, gamma: float) -> tuple[Floats, Policy, Floats]:
+    """The inner states' values, the policy, and its probabilities."""
+    inner, best = solver.optimise(model, gamma)
+    acting = {model.states[s]: model.actions[a] for s, a in enumerate(best.tolist()) if a >= 0}
+    rule = TableRule(acting, origin=Origin(learned=True, counts_steps=True))
+    policy = Policy(rule, actions=model.actions, state_names=model.state_names, name="optimal")
+    return inner, policy, np.equal.outer(best, np.arange(len(model.actions))).astype(float)

@@ -13,7 +13,30 @@ import typer
 from typer.core import TyperCommand
 
 import mcrl
-from mcrl.cli import options as o
+from mcrl.cli.parameters import signature_for
+from mcrl.options.verbs import COMMANDS
+
+_EXAMPLES = {
+    "predict": (
+        "mcrl predict FrozenLake-v1 --policy uniform --gamma 0.99",
+        "mcrl predict Blackjack-v1 --policy rule.csv --precision 0.001",
+        "mcrl predict decisions.csv --policy rule.csv --table values.csv",
+    ),
+    "compare": (
+        "mcrl compare decisions.csv --policy rule.csv",
+        "mcrl compare Blackjack-v1 --policy rule.csv --baseline uniform",
+    ),
+    "control": (
+        "mcrl control Taxi-v4 --gamma 0.99 --policy-out taxi.csv",
+        "mcrl control Blackjack-v1 --method epsilon-soft --episodes 1e7",
+        "mcrl control decisions.csv --policy-out rule.csv",
+    ),
+    "record": ("mcrl record Blackjack-v1 --policy uniform --out hands.csv",),
+    "solve": (
+        "mcrl solve FrozenLake-v1 --gamma 0.99 --policy-out best.csv",
+        "mcrl solve Blackjack-v1 --policy rule.csv",
+    ),
+}
 
 
 def _examples(*commands: str) -> str:
@@ -66,226 +89,24 @@ def _before_any_command(
             stream.reconfigure(errors="backslashreplace")
 
 
-def _run(command: str, given: dict[str, Any]) -> None:
-    from mcrl.cli.running import run
+def _add_command(name: str) -> None:
+    def command(**given: Any) -> None:
+        from mcrl.cli.running import run
 
-    run(command, dict(given))
+        run(name, given)
 
-
-@_command(
-    epilog=_examples(
-        "mcrl predict FrozenLake-v1 --policy uniform --gamma 0.99",
-        "mcrl predict Blackjack-v1 --policy rule.csv --precision 0.001",
-        "mcrl predict decisions.csv --policy rule.csv --table values.csv",
-    )
-)
-def predict(
-    source: o.Source,
-    policy: o.Policy = None,
-    behavior: o.Behavior = None,
-    gamma: o.Gamma = 1.0,
-    values: o.Values = "state",
-    horizon: o.Horizon = None,
-    start: o.Start = None,
-    episodes: o.Episodes = None,
-    precision: o.Precision = None,
-    max_steps: o.MaxSteps = None,
-    visits: o.Visits = None,
-    step_size: o.StepSize = None,
-    initial: o.Initial = None,
-    estimator: o.Estimator = None,
-    confidence: o.Confidence = 0.95,
-    return_range: o.ReturnRange = None,
-    max_weight: o.MaxWeight = None,
-    env_arg: o.EnvArg = None,
-    column: o.Column = None,
-    one_step: o.OneStep = False,
-    sheets: o.Sheets = None,
-    encoding: o.Encoding = None,
-    ids_per_file: o.IdsPerFile = False,
-    complete: o.Complete = False,
-    bins: o.Bins = None,
-    features: o.Features = None,
-    set_state: o.SetState = None,
-    masks: o.Masks = True,
-    seed: o.Seed = None,
-    workers: o.Workers = None,
-    scheduler: o.Scheduler = None,
-    table: o.Table = None,
-    plot: o.Plot = None,
-    plot_kind: o.PlotKind = None,
-    json: o.Json = False,
-    save: o.Save = None,
-    overwrite: o.Overwrite = False,
-    save_every: o.SaveEvery = 30.0,
-    resume: o.Resume = None,
-    progress: o.Progress = True,
-) -> None:
-    """Estimate a policy's value, from the start and in each state."""
-    _run("predict", locals())
+    command.__signature__ = signature_for(COMMANDS[name])  # type: ignore[attr-defined]
+    _command(name, help=COMMANDS[name].__doc__, epilog=_examples(*_EXAMPLES[name]))(command)
 
 
-@_command(
-    epilog=_examples(
-        "mcrl compare decisions.csv --policy rule.csv",
-        "mcrl compare Blackjack-v1 --policy rule.csv --baseline uniform",
-    )
-)
-def compare(
-    source: o.Source,
-    policy: o.Policy = None,
-    baseline: o.Baseline = None,
-    behavior: o.Behavior = None,
-    gamma: o.Gamma = 1.0,
-    horizon: o.Horizon = None,
-    start: o.Start = None,
-    episodes: o.Episodes = None,
-    precision: o.Precision = None,
-    until_decided: o.UntilDecided = False,
-    max_steps: o.MaxSteps = None,
-    estimator: o.Estimator = None,
-    confidence: o.Confidence = 0.95,
-    return_range: o.ReturnRange = None,
-    max_weight: o.MaxWeight = None,
-    env_arg: o.EnvArg = None,
-    column: o.Column = None,
-    one_step: o.OneStep = False,
-    sheets: o.Sheets = None,
-    encoding: o.Encoding = None,
-    ids_per_file: o.IdsPerFile = False,
-    complete: o.Complete = False,
-    bins: o.Bins = None,
-    features: o.Features = None,
-    set_state: o.SetState = None,
-    masks: o.Masks = True,
-    seed: o.Seed = None,
-    workers: o.Workers = None,
-    scheduler: o.Scheduler = None,
-    table: o.Table = None,
-    plot: o.Plot = None,
-    plot_kind: o.PlotKind = None,
-    json: o.Json = False,
-    save: o.Save = None,
-    overwrite: o.Overwrite = False,
-    save_every: o.SaveEvery = 30.0,
-    resume: o.Resume = None,
-    progress: o.Progress = True,
-) -> None:
-    """Say whether a policy is better or worse than another."""
-    _run("compare", locals())
-
-
-@_command(
-    epilog=_examples(
-        "mcrl control Taxi-v4 --gamma 0.99 --policy-out taxi.csv",
-        "mcrl control Blackjack-v1 --method epsilon-soft --episodes 1e7",
-        "mcrl control decisions.csv --policy-out rule.csv",
-    )
-)
-def control(
-    source: o.Source,
-    behavior: o.Behavior = None,
-    gamma: o.Gamma = 1.0,
-    horizon: o.Horizon = None,
-    start: o.Start = None,
-    episodes: o.Episodes = None,
-    evaluation_episodes: o.EvaluationEpisodes = None,
-    precision: o.Precision = None,
-    max_steps: o.MaxSteps = None,
-    method: o.Method = None,
-    epsilon: o.Epsilon = None,
-    epsilon_decay: o.EpsilonDecay = None,
-    visits: o.Visits = None,
-    step_size: o.StepSize = None,
-    initial: o.Initial = None,
-    by_step: o.ByStep = False,
-    holdout: o.Holdout = None,
-    confidence: o.Confidence = 0.95,
-    return_range: o.ReturnRange = None,
-    max_weight: o.MaxWeight = None,
-    env_arg: o.EnvArg = None,
-    column: o.Column = None,
-    one_step: o.OneStep = False,
-    sheets: o.Sheets = None,
-    encoding: o.Encoding = None,
-    ids_per_file: o.IdsPerFile = False,
-    complete: o.Complete = False,
-    bins: o.Bins = None,
-    features: o.Features = None,
-    set_state: o.SetState = None,
-    masks: o.Masks = True,
-    seed: o.Seed = None,
-    workers: o.Workers = None,
-    scheduler: o.Scheduler = None,
-    runs: o.Runs = 1,
-    batch: o.Batch = None,
-    table: o.Table = None,
-    policy_out: o.PolicyOut = None,
-    plot: o.Plot = None,
-    plot_kind: o.PlotKind = None,
-    json: o.Json = False,
-    save: o.Save = None,
-    overwrite: o.Overwrite = False,
-    save_every: o.SaveEvery = 30.0,
-    resume: o.Resume = None,
-    progress: o.Progress = True,
-) -> None:
-    """Learn a policy, and evaluate it on fresh episodes."""
-    _run("control", locals())
-
-
-@_command(epilog=_examples("mcrl record Blackjack-v1 --policy uniform --out hands.csv"))
-def record(
-    source: o.Source,
-    out: o.Out,
-    policy: o.Policy = None,
-    horizon: o.Horizon = None,
-    start: o.Start = None,
-    episodes: o.Episodes = None,
-    max_steps: o.MaxSteps = None,
-    env_arg: o.EnvArg = None,
-    bins: o.Bins = None,
-    features: o.Features = None,
-    set_state: o.SetState = None,
-    masks: o.Masks = True,
-    seed: o.Seed = None,
-    workers: o.Workers = None,
-    scheduler: o.Scheduler = None,
-    json: o.Json = False,
-    progress: o.Progress = True,
-) -> None:
-    """Write a policy's episodes as a log, propensities included."""
-    _run("record", locals())
-
-
-@_command(
-    epilog=_examples(
-        "mcrl solve FrozenLake-v1 --gamma 0.99 --policy-out best.csv",
-        "mcrl solve Blackjack-v1 --policy rule.csv",
-    )
-)
-def solve(
-    source: o.Source,
-    policy: o.Policy = None,
-    gamma: o.Gamma = 1.0,
-    values: o.Values = "state",
-    horizon: o.Horizon = None,
-    start: o.Start = None,
-    env_arg: o.EnvArg = None,
-    table: o.Table = None,
-    policy_out: o.PolicyOut = None,
-    plot: o.Plot = None,
-    plot_kind: o.PlotKind = None,
-    json: o.Json = False,
-) -> None:
-    """Give a policy's exact value, or the optimum, where a model is known."""
-    _run("solve", locals())
+for _name in COMMANDS:
+    _add_command(_name)
 
 
 @_command(epilog=_examples("mcrl report taxi.run --out report.html"))
 def report(
     run: Annotated[Path, typer.Argument(metavar="RUN", help="A file that --save wrote.")],
-    out: o.Out,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The .html file to write.")],
 ) -> None:
     """Write a saved run as one page, to hand on."""
     from mcrl.cli import running

@@ -18,7 +18,9 @@ class Chunk:
     size: int
     whole: bool = True  # false for a last chunk that the episode budget shortened
     look: bool = True  # whether a stopping rule is checked after it
-    part: Any = None  # of a log, whose chunks have the number of parts as their size
+    # Where episodes are given, and not drawn, `first` and `size` count parts, of which these are:
+    parts: int = 0
+    part: Any = None
 
 
 @dataclass(frozen=True)

@@ -1,105 +1,201 @@
-"""Episodes as flat arrays: the one form in which every source reaches the update rules."""
+"""Episodes as flat arrays: the one form in which they pass from every source to every learner."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import InitVar, dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 
 from mcrl.core.arrays import Array, Flags, Floats, Ids, Ints
+from mcrl.core.episode_lists import Episode, flattened, read_episodes
+from mcrl.core.figures import counted
 from mcrl.core.labels import Label
 from mcrl.core.scratch import scratch
+from mcrl.core.user_code import unshared
+
+NO_IDS: Ids = np.empty(0, np.uint32)
+NO_FLOATS: Floats = np.empty(0)
+NO_FLAGS: Flags = np.empty(0, np.bool_)
 
 
-@dataclass
-class Episodes:
-    """Whole episodes laid end to end. Entry t holds S(t), A(t) and the reward R(t+1) for them."""
-
-    starts: Ids  # where each episode begins, then where the last one stops
-    last: Flags  # whether a step is its episode's last
-    rewards: Floats  # empty if the sampler gives `returns` and was not asked for these too
-    states: Ids | None = None
-    actions: Ids | None = None
-    state_labels: Sequence[Label] = ()
-    action_labels: Sequence[Label] = ()
-    # False for visits too near a cut to have their whole return. None: every visit counts.
-    counted: Flags | None = None
-    revisits: bool = True  # false where no episode can hold a state twice
-    returns: Floats | None = None  # where the sampler could work them out on its way
-    cut: Flags | None = None  # for each episode, whether the source stopped it before its end
-    propensities: Floats | None = None  # b(A|S)
-    # For each policy with a catch-all, by its title: the steps that fell to it, out of how many.
-    unlisted: dict[str, tuple[int, int]] = field(default_factory=dict)
-
-    # Off-policy only.
-    ratios: Floats | None = None  # π(A|S) / b(A|S); 0 where the target does not cover S
-    unknown: Flags | None = None  # from here the target reaches a state that it does not cover
-    target: Floats | None = None  # rows of π(·|S), for the doubly robust estimator
-    target_rows: Ids | None = None  # each step's row of `target`
-
-    # Logs only.
-    shown: dict[tuple[Label, Label], float] = field(
-        default_factory=dict
-    )  # each pair's largest propensity
-    among: int = 0  # about how many episodes the whole log has
-
-    def __len__(self) -> int:
-        return len(self.starts) - 1
-
-    @property
-    def steps(self) -> int:
-        return len(self.last)
-
-    def step_numbers(self) -> Ids:
-        """Each step's position in its own episode."""
-        begun = np.repeat(self.starts[:-1], np.diff(self.starts))
-        return np.arange(self.steps, dtype=np.uint32) - begun
-
-    def between(self, begin: int, end: int) -> "Episodes":
-        """Episodes `begin` to `end − 1`, sharing these arrays."""
-        starts = self.starts[begin : end + 1]
-        some = self.select(slice(starts[0], starts[-1]), starts - starts[0])
-        some.cut = None if self.cut is None else self.cut[begin:end]
-        return some
-
-    def select(self, steps: slice | Array, starts: Ids) -> "Episodes":
-        """These steps, as episodes that begin at `starts`."""
-        arrays = {name: getattr(self, name) for name in _PER_STEP}
-        kept = {name: array[steps] for name, array in arrays.items() if array is not None}
-        return replace(self, starts=starts, **kept)
-
-
-_PER_STEP = (
-    *("last", "rewards", "states", "actions", "counted", "propensities"),
-    *("ratios", "unknown", "target_rows"),
-)
-
-
-class Trace(NamedTuple):
-    """Steps in the form that kernels which play or learn episode by episode take."""
+class Columns(NamedTuple):
+    """The four columns of `Episodes`, as kernels take them."""
 
     states: Ids
     actions: Ids
     rewards: Floats
     propensities: Floats
 
-    def up_to(self, end: int) -> "Trace":
-        return Trace._make(column[:end] for column in self)
+    def up_to(self, end: int) -> "Columns":
+        return Columns._make(column[:end] for column in self)
 
     @staticmethod
-    def of(room: int) -> "Trace":
-        return Trace(
-            scratch("trace states", room, np.uint32),
-            scratch("trace actions", room, np.uint32),
-            scratch("trace rewards", room),
-            scratch("trace propensities", room),
+    def with_room(steps: int) -> "Columns":
+        return Columns(
+            scratch("played states", steps, np.uint32),
+            scratch("played actions", steps, np.uint32),
+            scratch("played rewards", steps),
+            scratch("played propensities", steps),
         )
 
 
-def last_steps(starts: Ids) -> Flags:
-    last = np.zeros(int(starts[-1]), dtype=np.bool_)
-    last[starts[1:] - 1] = True
-    return last
+class Weighing(NamedTuple):
+    """How each step is weighed towards one target policy."""
+
+    ratios: Floats  # π(A|S) / b(A|S); 0 where the target does not cover S
+    unknown: Flags = NO_FLAGS  # from here the target reaches a state that it does not cover
+    target: Floats = NO_FLOATS  # rows of π(·|S), where they are needed
+    target_rows: Ids = NO_IDS  # each step's row of `target`
+
+
+class Sampling(NamedTuple):
+    """What a source tells a learner of its episodes, beside the steps."""
+
+    weighings: tuple[Weighing, ...] = ()  # off-policy, one for each target
+    counted: Ints | None = None  # for each episode, the visits that are not too near a cut
+    played_by: int = 0  # which of the policies that are compared
+    # For each policy with a catch-all, by its title: the steps that fell to it, out of how many.
+    unlisted: Mapping[str, tuple[int, int]] = {}
+    shown: Mapping[tuple[Label, Label], float] = {}  # each logged pair's largest propensity
+    # For control: each state's legal actions. None if the agent gave the states their numbers.
+    legal: Flags | None = None
+    masks_vary: bool = False
+
+    # What a fast sampler has worked out on its way.
+    last: Flags | None = None
+    returns: Floats | None = None
+    revisits: bool = True  # false where no episode can hold a state twice
+
+
+UNCHECKED = Sampling()  # marks episodes that come from a user, and not from a source
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Episodes(Sequence[Episode]):
+    """Whole episodes laid end to end. Entry t holds S(t), A(t) and the reward R(t+1) for them.
+
+    `sample` gives one, and `Episodes([episode, ...])` makes one from sequences of (state, action,
+    reward) or (state, action, reward, propensity). Iterating gives such episodes again.
+
+    Attributes:
+        starts: Where each episode begins, and then where the last one stops.
+        states, actions: Each step's position in `state_labels` and in `action_labels`.
+        observations: What the environment gave for each state, where that is not its label.
+        propensities: b(A|S), the probability with which each action was taken.
+        cut: For each episode, whether it was stopped before its end.
+
+    A column that is not known is empty.
+    """
+
+    episodes: InitVar[Iterable[Iterable[Sequence[Any]]] | None] = field(default=None, kw_only=False)
+    starts: Ids = field(default_factory=lambda: np.zeros(1, np.uint32))
+    states: Ids = field(default_factory=lambda: NO_IDS)
+    actions: Ids = field(default_factory=lambda: NO_IDS)
+    rewards: Floats = field(default_factory=lambda: NO_FLOATS)
+    propensities: Floats = field(default_factory=lambda: NO_FLOATS)
+    cut: Flags = field(default_factory=lambda: NO_FLAGS)
+    state_labels: Sequence[Label] = ()
+    action_labels: Sequence[Label] = ()
+    observations: Sequence[Any] = ()
+    lists_propensities: bool = False  # whether a step is given with its fourth item
+    sampling: Sampling = UNCHECKED
+
+    def __post_init__(self, episodes: Iterable[Iterable[Sequence[Any]]] | None) -> None:
+        if episodes is not None:
+            vars(self).update(flattened(read_episodes(episodes)))
+            self.locked()
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @overload
+    def __getitem__(self, at: int) -> Episode: ...
+    @overload
+    def __getitem__(self, at: slice) -> "Episodes": ...
+    def __getitem__(self, at: int | slice) -> "Episode | Episodes":
+        chosen = range(len(self))[at]
+        if isinstance(chosen, int):
+            return self._episode(chosen)
+        if chosen.step != 1:
+            return Episodes(map(self._episode, chosen))
+        return self.between(chosen.start, chosen.start + len(chosen))
+
+    def __iter__(self) -> Iterator[Episode]:
+        return map(self._episode, range(len(self)))
+
+    def __repr__(self) -> str:
+        return f"<Episodes: {counted(len(self), 'episode')}, {counted(self.steps, 'step')}>"
+
+    @property
+    def steps(self) -> int:
+        return int(self.starts[-1])
+
+    @property
+    def lengths(self) -> Ids:
+        return np.diff(self.starts)
+
+    @cached_property
+    def last(self) -> Flags:
+        """Whether each step is its episode's last."""
+        if self.sampling.last is not None:
+            return self.sampling.last
+        last = np.zeros(self.steps, np.bool_)
+        last[self.starts[1:] - 1] = True
+        return last
+
+    @property
+    def columns(self) -> Columns:
+        return Columns(self.states, self.actions, self.rewards, self.propensities)
+
+    def step_numbers(self) -> Ids:
+        """Each step's position in its own episode."""
+        return np.arange(self.steps, dtype=np.uint32) - np.repeat(self.starts[:-1], self.lengths)
+
+    def between(self, begin: int, end: int) -> "Episodes":
+        """Episodes `begin` to `end − 1`, sharing these arrays."""
+        starts, how = self.starts[begin : end + 1], self.sampling
+        steps = slice(starts[0], starts[-1])
+        if how is not UNCHECKED:
+            how = how._replace(
+                weighings=tuple(
+                    Weighing(ratios[steps], unknown[steps], target, rows[steps])
+                    for ratios, unknown, target, rows in how.weighings
+                ),
+                counted=None if how.counted is None else how.counted[begin:end],
+                unlisted=how.unlisted if begin == 0 else {},
+                last=self.last[steps],
+                returns=None if how.returns is None else how.returns[steps],
+            )
+        return self.of_steps(steps, starts - starts[0], self.cut[begin:end]).drawn(how)
+
+    def of_steps(self, steps: slice | Array, starts: Ids, cut: Flags) -> "Episodes":
+        """Some of the steps, as episodes that begin at `starts`."""
+        columns = self.columns._asdict().items()
+        kept = {name: column[steps] if len(column) else column for name, column in columns}
+        return replace(self, starts=starts, cut=cut, sampling=UNCHECKED, **kept)
+
+    def drawn(self, sampling: Sampling) -> "Episodes":
+        return replace(self, sampling=sampling)
+
+    def locked(self) -> "Episodes":
+        """For a user, who must not be able to change it."""
+        for array in (self.starts, self.cut, *self.columns):
+            array.flags.writeable = not len(array)  # the empty ones are shared
+        return self
+
+    def _episode(self, number: int) -> Episode:
+        steps = slice(self.starts[number], self.starts[number + 1])
+        states, actions, rewards, propensities = (each[steps].tolist() for each in self.columns)
+        if self.observations:
+            states = [unshared(self.observations[state]) for state in states]
+        else:
+            states = [self.state_labels[state] for state in states]
+        columns = [states, [self.action_labels[action] for action in actions], rewards]
+        if self.lists_propensities:
+            columns.append(propensities)
+        is_cut = bool(len(self.cut) and self.cut[number])
+        return Episode(zip(*columns, strict=True), propensities, is_cut)
 
 
 def pair_keys(states: Ids, actions: Ids, state_count: int, action_count: int) -> tuple[Ids, Ints]:
@@ -108,3 +204,11 @@ def pair_keys(states: Ids, actions: Ids, state_count: int, action_count: int) ->
         return states * np.uint32(action_count) + actions, np.arange(state_count * action_count)
     codes, keys = np.unique(states.astype(np.int64) * action_count + actions, return_inverse=True)
     return keys.astype(np.uint32), codes
+
+
+def pairs_met(firsts: Ids, seconds: Ids, count: int) -> tuple[Ids, list[tuple[int, int]]]:
+    """The pairs that occur, and each step's place among them. `seconds` are below `count`."""
+    keys, codes = pair_keys(firsts, seconds, int(firsts.max()) + 1, count)
+    present = np.bincount(keys, minlength=len(codes)) > 0
+    pairs = [divmod(code, count) for code in codes[present].tolist()]
+    return (present.cumsum() - 1).astype(np.uint32)[keys], pairs

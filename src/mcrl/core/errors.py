@@ -8,9 +8,20 @@ class McrlError(Exception):
 
     result: object = None  # the run's answer, where only writing a file failed
 
+    @property
+    def for_command(self) -> str:
+        """The message as it was written, which names options by their flags."""
+        return super().__str__()
+
+    def __str__(self) -> str:
+        """The message for a Python caller, which names options by their keywords."""
+        from mcrl.options.keywords import as_keywords  # late, since the options raise this error
+
+        return as_keywords(self.for_command)
+
     def append(self, line: str) -> None:
         """Add to the message what only a caller knows."""
-        self.args = (f"{self}\n{line}",)
+        self.args = (f"{self.for_command}\n{line}",)
 
 
 class CannotResume(McrlError):

@@ -28,4 +28,4 @@ def interval(low: float | None, high: float | None, confidence: float) -> str:
 
 
 def counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'s' * (count != 1)}"
+    return f"1 {thing}" if count == 1 else f"{count:,} {thing}s"

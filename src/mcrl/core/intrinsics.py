@@ -7,8 +7,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from mcrl.core.arrays import Ids
-from mcrl.core.jit import inline
+from mcrl.core.arrays import Flags, Ids
+from mcrl.core.jit import kernel
 
 
 def _split(context: Any, bits: Any, count: Any) -> Any:
@@ -43,11 +43,17 @@ def _lowest_bit(context: Any, bits: Any) -> Any:
     return types.uint64(types.uint64), generate
 
 
-def _mirrored(context: Any, bits: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.bitreverse(arguments[0])
+def _word_of_flags(context: Any, flags: Any, at: Any) -> Any:
+    """flags[at : at + 64] as the bits of one word."""
 
-    return types.uint64(types.uint64), generate
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.VectorType(ir.IntType(8), 64)
+        data = context.make_array(flags)(context, builder, arguments[0]).data
+        place = builder.bitcast(builder.gep(data, [arguments[1]]), kind.as_pointer())
+        are_set = builder.icmp_unsigned("!=", builder.load(place, align=1), kind([0] * 64))
+        return builder.bitcast(are_set, ir.IntType(64))
+
+    return (types.uint64(flags, types.int64), generate) if flags.layout == "C" else None
 
 
 def _add_together(context: Any, row: Any, at: Any, three: Any) -> Any:
@@ -79,15 +85,21 @@ def _flag(context: Any, flags: Any, at: Any) -> Any:
 
 
 split, multiply_add, flag = map(intrinsic, (_split, _multiply_add, _flag))
-lowest_bit, mirrored, add_together = map(intrinsic, (_lowest_bit, _mirrored, _add_together))
+lowest_bit, word_of_flags = map(intrinsic, (_lowest_bit, _word_of_flags))
+add_together = intrinsic(_add_together)
 
 
-@inline
-def list_bits(word: np.uint64, size: int, begin: int, positions: Ids, count: int) -> int:
-    """Append the positions of the set bits, where the highest of `size` bits is at `begin`."""
-    word, one, at = mirrored(word) >> np.uint64(64 - size), np.uint64(1), np.uint64(count)
-    while word:
-        positions[at] = np.uint64(begin) + lowest_bit(word)
-        word &= word - one
-        at += one
-    return int(np.int64(at))
+@kernel
+def list_flagged(flags: Flags, positions: Ids, offset: int) -> int:
+    """np.flatnonzero(flags) + offset, 64 at a time and without the GIL. Returns how many."""
+    count, one, whole = np.uint64(0), np.uint64(1), len(flags) // 64 * 64
+    for begin in range(0, whole, 64):
+        word = word_of_flags(flags, begin)
+        while word:
+            positions[count] = np.uint64(begin + offset) + lowest_bit(word)
+            word, count = word & (word - one), count + one
+    for at in range(whole, len(flags)):
+        if flags[at]:
+            positions[count] = at + offset
+            count += one
+    return int(np.int64(count))

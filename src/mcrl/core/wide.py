@@ -5,11 +5,13 @@ import operator
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.core.types import Number
 from numba.extending import overload
 
 from mcrl.core.arrays import Floats
 from mcrl.core.intrinsics import multiply_add
 from mcrl.core.jit import inline
+from mcrl.core.views import compile_operator
 
 # Far enough inside a float's range that a weight squared, times a return squared, still fits.
 _LARGE = 2.0**128
@@ -22,13 +24,42 @@ class Wide(NamedTuple):
     mantissa: float
     exponent: float
 
-    def __mul__(self, other: float) -> "Wide":  # type: ignore[override]
-        return _tidy(self.mantissa * other, self.exponent)
+    def __mul__(self, factor: float) -> "Wide":  # type: ignore[override]
+        return _tidy(self.mantissa * factor, self.exponent)
 
-    def __add__(self, other: "Wide") -> "Wide":  # type: ignore[override]
-        if self.exponent == other.exponent:
-            return _tidy(self.mantissa + other.mantissa, self.exponent)
-        return _add_apart(self, other)
+    def __rmul__(self, factor: float) -> "Wide":  # type: ignore[override]
+        return self * factor
+
+    def __add__(self, other: "Wide | float") -> "Wide":  # type: ignore[override]
+        addend = _as_wide(other)
+        if self.exponent == addend.exponent:
+            return _tidy(self.mantissa + addend.mantissa, self.exponent)
+        return _add_apart(self, addend)
+
+    def __radd__(self, other: float) -> "Wide":
+        return self + other
+
+    def __sub__(self, other: float) -> "Wide":
+        return self + -other
+
+    def __truediv__(self, other: "Wide") -> float:
+        """0 where the divisor is 0."""
+        divisor = other.mantissa + (other.mantissa == 0.0)
+        return narrow(Wide(self.mantissa / divisor, self.exponent - other.exponent))
+
+
+class UnlessEnded(NamedTuple):
+    """A product over the later steps of an episode: 1 at its last step, and otherwise `product`."""
+
+    product: Wide
+    ended: int
+
+    def __mul__(self, factor: float) -> Wide:  # type: ignore[override]
+        """By arithmetic, as a branch would miss, and so that one instruction waits on `product`."""
+        goes_on, (mantissa, exponent) = 1.0 - self.ended, self.product
+        return _tidy(
+            multiply_add(mantissa, goes_on * factor, self.ended * factor), exponent * goes_on
+        )
 
 
 @inline
@@ -66,28 +97,6 @@ def narrow(number: Wide) -> float:
 
 
 @inline
-def quotient(top: Wide, bottom: Wide) -> float:
-    """top / bottom, or 0 where bottom is 0."""
-    divisor = bottom.mantissa + (bottom.mantissa == 0.0)
-    return narrow(Wide(top.mantissa / divisor, top.exponent - bottom.exponent))
-
-
-@inline
-def carried(number: Wide, last: int, afresh: float) -> Wide:
-    """`number`, or `afresh` at an episode's last step; by arithmetic, as a branch would miss."""
-    goes_on = 1.0 - last
-    return Wide(multiply_add(number.mantissa, goes_on, afresh * last), number.exponent * goes_on)
-
-
-@inline
-def carried_times(number: Wide, last: int, factor: float) -> Wide:
-    """carried(number, last, 1) × factor, arranged so that one instruction waits on `number`."""
-    goes_on = 1.0 - last
-    mantissa = multiply_add(number.mantissa, goes_on * factor, last * factor)
-    return _tidy(mantissa, number.exponent * goes_on)
-
-
-@inline
 def load(numbers: Floats, at: int) -> Wide:
     return Wide(numbers[np.uint64(2 * at)], numbers[np.uint64(2 * at + 1)])
 
@@ -97,12 +106,29 @@ def store(numbers: Floats, at: int, number: Wide) -> None:
     numbers[np.uint64(2 * at)], numbers[np.uint64(2 * at + 1)] = number
 
 
-def _compile_operator(symbol: Any, method: Any) -> None:
-    def for_wide(self: Any, other: Any) -> Any:
-        return method if getattr(self, "instance_class", None) is Wide else None
-
-    overload(symbol, strict=False, jit_options={"forceinline": True})(for_wide)
+def _as_wide(number: Wide | float) -> Wide:
+    return number if isinstance(number, Wide) else wide(number)
 
 
-_compile_operator(operator.mul, Wide.__mul__)
-_compile_operator(operator.add, Wide.__add__)
+def _is_wide(kind: Any) -> bool:
+    return getattr(kind, "instance_class", None) is Wide
+
+
+@overload(_as_wide, strict=False, jit_options={"forceinline": True})  # type: ignore[untyped-decorator]
+def _as_wide_in_kernels(number: Any) -> Any:
+    return (lambda number: number) if _is_wide(number) else (lambda number: wide(number))
+
+
+def _compile_reflected(symbol: Any) -> None:
+    def choose(left: Any, right: Any) -> Any:
+        is_reflected = _is_wide(right) and isinstance(left, Number)
+        return (lambda left, right: symbol(right, left)) if is_reflected else None
+
+    overload(symbol, strict=False, jit_options={"forceinline": True})(choose)
+
+
+for _symbol in (operator.mul, operator.add, operator.sub, operator.truediv):
+    compile_operator(_symbol, Wide, getattr(Wide, f"__{_symbol.__name__}__"))
+for _symbol in (operator.mul, operator.add):
+    _compile_reflected(_symbol)
+compile_operator(operator.mul, UnlessEnded, UnlessEnded.__mul__)

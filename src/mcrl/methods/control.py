@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mcrl.core.arrays import Floats, Ids, Ints
-from mcrl.core.episodes import Trace
+from mcrl.core.by_count import at_count
+from mcrl.core.episodes import Columns
 from mcrl.core.jit import inline
 from mcrl.methods.prediction import step_back
 
@@ -17,12 +18,13 @@ from mcrl.methods.prediction import step_back
 _HEAVIEST = 1e250
 
 
-class Rule(NamedTuple):
+class Updating(NamedTuple):
     gamma: float
     off_policy: bool
     every_visit: bool
     alpha: float  # a constant step size, or 0
     forgetting: float  # c, which is 0 for the plain average
+    alpha_by_count: Floats | None = None  # a step size for each count of a pair's returns
 
 
 class Values(NamedTuple):
@@ -44,6 +46,7 @@ class Exploration(NamedTuple):
     epsilon: float
     decay: float
     at_start_only: bool  # exploring starts: the first action is random, and the rest are greedy
+    epsilon_by_count: Floats | None = None  # in place of the decay: an ε for each count
 
 
 class SoftGreedy(NamedTuple):
@@ -78,8 +81,27 @@ def improve(values: Values, policy: SoftGreedy, state: int) -> None:
 
 
 @inline
+def _step_size(how: Updating, by_count: Floats | None, N: int, W: float, C: float) -> float:
+    if by_count is None and how.alpha == 0.0:
+        return W / C
+    alpha = how.alpha if by_count is None else at_count(by_count, N)
+    return 1.0 - (1.0 - alpha) ** W if how.off_policy else alpha
+
+
+@inline
+def _explore_less(values: Values, policy: SoftGreedy, by_count: Floats | None, S: int) -> None:
+    if by_count is not None:
+        returns = 0
+        for action in range(values.visits.shape[1]):
+            returns += values.visits[S, action]
+        policy.epsilon[S] = at_count(by_count, returns)
+    elif policy.exploration.decay > 0.0:
+        policy.epsilon[S] /= math.sqrt(1.0 + policy.exploration.decay * policy.epsilon[S] ** 2)
+
+
+@inline
 def update(
-    values: Values, policy: SoftGreedy, rule: Rule, S: int, A: int, G: float, W: float
+    values: Values, policy: SoftGreedy, how: Updating, S: int, A: int, G: float, W: float
 ) -> None:
     """C ← C + W and Q ← Q + (W / C)(G − Q); then improve the policy.
 
@@ -87,66 +109,81 @@ def update(
     step size is then (c + 1) / (c + N).
     """
     N, C, Q = values.visits[S, A], values.C[S, A], values.Q[S, A]
-    C = (C * N / (N + rule.forgetting) if rule.forgetting > 0.0 else C) + W
-    step_size = W / C
-    if rule.alpha > 0.0:
-        step_size = 1.0 - (1.0 - rule.alpha) ** W if rule.off_policy else rule.alpha
+    C = (C * N / (N + how.forgetting) if how.forgetting > 0.0 else C) + W
+    step_size = _step_size(how, how.alpha_by_count, N + 1, W, C)
     # An infinite Q is no initial value, only the mark of an untried action.
     Q = G if N == 0 and math.isinf(Q) else Q + step_size * (G - Q)
     values.visits[S, A], values.C[S, A], values.Q[S, A] = N + 1, C, Q
-    if policy.exploration.decay > 0.0:
-        policy.epsilon[S] /= math.sqrt(1.0 + policy.exploration.decay * policy.epsilon[S] ** 2)
+    _explore_less(values, policy, policy.exploration.epsilon_by_count, S)
     improve(values, policy, S)
 
 
 @inline
 def on_policy_control(
-    values: Values, policy: SoftGreedy, rule: Rule, trace: Trace, begin: int, end: int, counted: int
+    values: Values,
+    policy: SoftGreedy,
+    how: Updating,
+    steps: Columns,
+    begin: int,
+    end: int,
+    counted: int,
 ) -> float:
     """Sections 5.3 and 5.4: average the return after each pair, and be greedy towards that."""
     G = 0.0
     for back in range(end - begin):
         t = np.uint32(end - 1 - back)
-        S, A = trace.states[t], trace.actions[t]
-        G = step_back(G, trace.rewards[t], rule.gamma)
-        if t < counted and (rule.every_visit or values.first_step[S, A] == t):
-            update(values, policy, rule, S, A, G, 1.0)
+        S, A = steps.states[t], steps.actions[t]
+        G = step_back(G, steps.rewards[t], how.gamma)
+        if t < counted and (how.every_visit or values.first_step[S, A] == t):
+            update(values, policy, how, S, A, G, 1.0)
     return G
 
 
 @inline
 def off_policy_control(
-    values: Values, policy: SoftGreedy, rule: Rule, trace: Trace, begin: int, end: int, counted: int
+    values: Values,
+    policy: SoftGreedy,
+    how: Updating,
+    steps: Columns,
+    begin: int,
+    end: int,
+    counted: int,
 ) -> None:
     """Section 5.7: learn from the episode's tail, back to its last action that is not greedy."""
     G, W = 0.0, 1.0
     for back in range(end - begin):
         t = np.uint32(end - 1 - back)
-        S, A = trace.states[t], trace.actions[t]
-        G = step_back(G, trace.rewards[t], rule.gamma)
-        if t < counted and (rule.every_visit or values.first_step[S, A] == t):
-            update(values, policy, rule, S, A, G, W)
+        S, A = steps.states[t], steps.actions[t]
+        G = step_back(G, steps.rewards[t], how.gamma)
+        if t < counted and (how.every_visit or values.first_step[S, A] == t):
+            update(values, policy, how, S, A, G, W)
         if policy.greedy[S] != A:
             break
-        W = min(W / trace.propensities[t], _HEAVIEST)
+        W = min(W / steps.propensities[t], _HEAVIEST)
 
 
 @inline
 def learn(
-    values: Values, policy: SoftGreedy, rule: Rule, trace: Trace, begin: int, end: int, counted: int
+    values: Values,
+    policy: SoftGreedy,
+    how: Updating,
+    steps: Columns,
+    begin: int,
+    end: int,
+    counted: int,
 ) -> float:
-    """Learn from the episode in trace[begin:end], counting visits before `counted`.
+    """Learn from the episode in steps[begin:end], counting visits before `counted`.
 
     Returns the episode's return.
     """
-    if not rule.every_visit:  # going backwards, each pair's earliest step is written last
+    if not how.every_visit:  # going backwards, each pair's earliest step is written last
         for back in range(end - begin):
             t = np.uint32(end - 1 - back)
-            values.first_step[trace.states[t], trace.actions[t]] = t
-    if not rule.off_policy:
-        return on_policy_control(values, policy, rule, trace, begin, end, counted)
-    off_policy_control(values, policy, rule, trace, begin, end, counted)
+            values.first_step[steps.states[t], steps.actions[t]] = t
+    if not how.off_policy:
+        return on_policy_control(values, policy, how, steps, begin, end, counted)
+    off_policy_control(values, policy, how, steps, begin, end, counted)
     G = 0.0
     for back in range(end - begin):
-        G = step_back(G, trace.rewards[end - 1 - back], rule.gamma)
+        G = step_back(G, steps.rewards[end - 1 - back], how.gamma)
     return G

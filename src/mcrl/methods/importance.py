@@ -1,16 +1,26 @@
 """Off-policy prediction by importance sampling (Sutton and Barto, sections 5.5 to 5.9).
 
-`ratios[t]` is π(A(t)|S(t)) / b(A(t)|S(t)), and ρ(t:h) is their product from t to h. Each rule gives
-every step a target, a weight or both; `stats.moments` averages them. For V, `own_action` is true.
-For Q it is false: the action is given, so its own ratio is left out.
+`ratios[t]` is π(A(t)|S(t)) / b(A(t)|S(t)), and ρ(t:h) is their product from t to h. For V,
+`own_action` is true. For Q it is false: the action is given, so its own ratio is left out.
+
+Products of ratios are `Wide` numbers, which neither overflow nor underflow.
 """
 
 import numpy as np
 
-from mcrl.core.arrays import Flags, Floats
+from mcrl.core.arrays import Flags, Floats, Ids
 from mcrl.core.intrinsics import flag
 from mcrl.core.jit import kernel
-from mcrl.core.wide import carried, carried_times, narrow, quotient, store, wide
+from mcrl.core.views import Column
+from mcrl.core.wide import UnlessEnded, load, narrow, store, wide
+from mcrl.stats.moments import append_weighted
+
+
+def importance_ratios(target: Floats, behavior: Floats) -> Floats:
+    """π(A|S) / b(A|S), or 0 for an action that the behaviour never takes."""
+    if behavior.all():
+        return target / behavior
+    return np.divide(target, behavior, out=target * 0.0, where=behavior > 0)
 
 
 @kernel
@@ -18,16 +28,24 @@ def importance_weights(ratios: Floats, last: Flags, own_action: bool, weights: F
     """W ← W π(A(t)|S(t)) / b(A(t)|S(t)), which gives ρ(t:T−1) for V and ρ(t+1:T−1) for Q."""
     W = wide(1.0)
     for t in range(len(ratios) - 1, -1, -1):
-        if not own_action:
-            store(weights, t, carried(W, flag(last, t), 1.0))
-        W = carried_times(W, flag(last, t), ratios[np.uint64(t)])
-        if own_action:
-            store(weights, t, W)
+        later = UnlessEnded(W, flag(last, t))
+        W = later * ratios[t]
+        store(weights, t, W if own_action else later * 1.0)
+
+
+@kernel
+def average_weighted_returns(
+    keys: Ids, returns: Floats, weights: Floats, visits: Ids, Returns: Floats
+) -> None:
+    """The box of section 5.6: C ← C + W and V ← V + (W / C)(G − V), which is ΣWG / ΣW."""
+    for visit in range(len(visits)):
+        t = visits[visit]
+        append_weighted(Returns[keys[t]], returns[t], load(weights, t))
 
 
 @kernel
 def per_decision_returns(
-    rewards: Floats, ratios: Floats, last: Flags, gamma: float, own_action: bool, targets: Floats
+    rewards: Floats, ratios: Floats, discounts: Column, own_action: bool, targets: Floats
 ) -> None:
     """Section 5.9: each reward is weighted only by the decisions before it.
 
@@ -35,8 +53,8 @@ def per_decision_returns(
     """
     G = wide(0.0)
     for t in range(len(rewards) - 1, -1, -1):
-        given_action = wide(rewards[t]) + carried(G, flag(last, t), 0.0) * gamma
-        G = given_action * ratios[t]
+        given_action = rewards[t] + discounts[t] * G
+        G = ratios[t] * given_action
         targets[t] = narrow(G if own_action else given_action)
 
 
@@ -44,8 +62,7 @@ def per_decision_returns(
 def discounting_aware_returns(
     rewards: Floats,
     ratios: Floats,
-    last: Flags,
-    gamma: float,
+    discounts: Column,
     own_action: bool,
     targets: Floats,
     weights: Floats,
@@ -60,19 +77,18 @@ def discounting_aware_returns(
     """
     N, D = wide(0.0), wide(1.0)
     for t in range(len(rewards) - 1, -1, -1):
-        D_given = wide(1.0 - gamma) + carried(D, flag(last, t), 1.0) * gamma
-        N_given = D_given * rewards[t] + carried(N, flag(last, t), 0.0) * gamma
-        N, D = N_given * ratios[t], D_given * ratios[t]
-        targets[t] = quotient(N_given, D_given)
-        store(weights, t, D if own_action else D_given)
+        D_given_action = (1.0 - discounts[t]) + discounts[t] * D
+        N_given_action = rewards[t] * D_given_action + discounts[t] * N
+        N, D = ratios[t] * N_given_action, ratios[t] * D_given_action
+        targets[t] = N_given_action / D_given_action
+        store(weights, t, D if own_action else D_given_action)
 
 
 @kernel
 def doubly_robust_returns(
     rewards: Floats,
     ratios: Floats,
-    last: Flags,
-    gamma: float,
+    discounts: Column,
     fitted_v: Floats,
     fitted_q: Floats,
     own_action: bool,
@@ -84,19 +100,6 @@ def doubly_robust_returns(
     """
     G = wide(0.0)
     for t in range(len(rewards) - 1, -1, -1):
-        given_action = wide(rewards[t]) + carried(G, flag(last, t), 0.0) * gamma
-        G = wide(fitted_v[t]) + (given_action + wide(-fitted_q[t])) * ratios[t]
+        given_action = rewards[t] + discounts[t] * G
+        G = fitted_v[t] + ratios[t] * (given_action - fitted_q[t])
         targets[t] = narrow(G if own_action else given_action)
-
-
-@kernel
-def set_aside_uncovered(ratios: Floats, last: Flags, unknown: Flags) -> None:
-    """A NaN ratio marks a state that the target does not cover. Zero it, and flag the steps
-    from which the target would get there."""
-    ahead = False
-    for t in range(len(ratios) - 1, -1, -1):
-        uncovered = ratios[t] != ratios[t]
-        ahead = uncovered or (ahead and not last[t] and ratios[t] > 0.0)
-        unknown[t] = ahead
-        if uncovered:
-            ratios[t] = 0.0

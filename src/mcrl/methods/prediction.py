@@ -1,73 +1,78 @@
 """Monte Carlo prediction (Sutton and Barto, sections 5.1 and 5.2).
 
-The textbook's box has three parts: work out the return G of every step, pick the visits that
-count, and average their returns. The first two are here; `stats.moments` averages.
+The box of section 5.1 does three things with an episode, and so do the first three rules here:
 
-Each rule runs over episodes laid end to end, with `last` marking each one's final step. A key is
-a state when estimating V, and a state-action pair when estimating Q.
+    discounted_returns   going backwards, G ← R(t+1) + γG
+    first_visits         skip t if S(t) appears earlier in the episode
+    average_returns      append G to Returns(S(t)), whose average is V(S(t))
+
+Each rule runs over many episodes laid end to end. `last[t]` marks an episode's last step, and
+`discounts[t]` is 0 there and γ elsewhere. A key is a state for V, and a state-action pair for Q.
 """
 
 import numpy as np
 
 from mcrl.core.arrays import Flags, Floats, Ids
-from mcrl.core.intrinsics import flag, list_bits, multiply_add
+from mcrl.core.intrinsics import flag, multiply_add
 from mcrl.core.jit import inline, kernel
+from mcrl.core.views import Column
+from mcrl.stats.moments import append
 
 
 @inline
-def step_back(later_return: float, reward: float, gamma: float) -> float:
-    """G ← γG + R(t+1)."""
-    G: float = multiply_add(gamma, later_return, reward)
-    return G
+def step_back(G: float, reward: float, discount: float) -> float:
+    """G ← R(t+1) + γG."""
+    earlier: float = multiply_add(discount, G, reward)
+    return earlier
 
 
 @kernel
-def discounted_returns(rewards: Floats, last: Flags, gamma: float, returns: Floats) -> None:
-    """returns[t] = R(t+1) + γ R(t+2) + …, for t = T−1, T−2, …, 0."""
+def discounted_returns(rewards: Column, discounts: Column, returns: Floats) -> None:
+    """returns[t] = R(t+1) + γR(t+2) + γ²R(t+3) + …"""
     G = 0.0
-    for t in range(len(rewards) - 1, -1, -1):
-        G = step_back(G, rewards[t], gamma * (1 - flag(last, t)))
-        returns[t] = G
+    for t in range(len(returns) - 1, -1, -1):
+        returns[t] = G = step_back(G, rewards[t], discounts[t])
 
 
 @kernel
-def first_visits(keys: Ids, last: Flags, episode: int, seen_in: Ids, visits: Ids) -> int:
-    """List each t unless its key appears at 0, 1, …, t−1 of the same episode. Returns how many.
+def first_visits(keys: Ids, last: Flags, first_episode: int, seen_in: Ids, is_first: Flags) -> None:
+    """`seen_in[key]` is the latest episode that held the key, and is below `first_episode`."""
+    episode = np.uint32(first_episode)
+    for t in range(len(keys)):
+        key = keys[t]
+        is_first[t] = seen_in[key] < episode
+        seen_in[key] = episode
+        episode = np.uint32(episode + flag(last, t))
 
-    `seen_in[key]` is the latest episode that held the key. Episodes are numbered from `episode`.
-    """
-    count, number = 0, np.uint32(episode)
-    # Verdicts are gathered a word at a time: listing each at once would stall the next look-up.
-    for begin in range(0, len(keys), 64):
-        firsts, size = np.uint64(0), min(64, len(keys) - begin)
-        for offset in range(size):
-            t = np.uint64(begin + offset)
-            key = keys[t]
-            firsts += firsts + np.uint64(seen_in[key] < number)
-            seen_in[key] = number
-            number = np.uint32(number + flag(last, t))
-        count = list_bits(firsts, size, begin, visits, count)
-    return count
+
+@kernel
+def average_returns(keys: Ids, returns: Floats, visits: Ids, Returns: Floats) -> None:
+    """`visits` lists the steps that count. Returns(s) is kept as running sums, not as a list."""
+    for visit in range(len(visits)):
+        t = visits[visit]
+        append(Returns[keys[t]], returns[t])
 
 
 @kernel
 def constant_alpha(
-    keys: Ids, returns: Floats, visits: Ids, last: Flags, alpha: float, rows: Floats
+    keys: Ids, returns: Floats, visits: Ids, last: Flags, alpha: float, V: Floats
 ) -> None:
-    """V ← V + α(G − V), episode by episode, from each one's last visit to its first.
-
-    A row holds V as if it had begun at 0, and the share of its true beginning that is left.
-    """
+    """Equation 6.1: V ← V + α(G − V), from each episode's last visit to its first."""
     begin = 0
     while begin < len(visits):
-        final_step = np.int64(visits[begin])
-        while not last[final_step]:
-            final_step += 1
-        end = begin
-        while end < len(visits) and visits[end] <= final_step:
-            end += 1
+        end = _end_of_episode(visits, begin, last)
         for visit in range(end - 1, begin - 1, -1):
             t = visits[visit]
-            rows[keys[t], 0] += alpha * (returns[t] - rows[keys[t], 0])
-            rows[keys[t], 1] *= 1.0 - alpha
+            V[keys[t]] += alpha * (returns[t] - V[keys[t]])
         begin = end
+
+
+@inline
+def _end_of_episode(visits: Ids, begin: int, last: Flags) -> int:
+    """The first of the visits that lies in a later episode than visits[begin]."""
+    final_step, end = np.int64(visits[begin]), begin
+    while not last[final_step]:
+        final_step += 1
+    while end < len(visits) and visits[end] <= final_step:
+        end += 1
+    return end

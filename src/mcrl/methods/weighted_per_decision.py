@@ -10,7 +10,7 @@ import numpy as np
 
 from mcrl.core.arrays import Flags, Floats, Ids, Ints
 from mcrl.core.jit import inline, kernel
-from mcrl.core.wide import Wide, load, quotient, store, wide
+from mcrl.core.wide import Wide, load, store, wide
 
 _PAID, _RUNNING, _ENDED = range(3)
 SUMS_PER_CELL = 3
@@ -82,7 +82,7 @@ def estimate(offsets: Ints, cells: Floats, gamma: float, values: Floats) -> None
         for cell in range(offsets[key], offsets[key + 1]):
             at = SUMS_PER_CELL * cell
             weight = load(cells, at + _RUNNING) + ended
-            value += discount * quotient(load(cells, at + _PAID), weight)
+            value += discount * (load(cells, at + _PAID) / weight)
             ended = ended + load(cells, at + _ENDED)
             discount *= gamma
         values[key] = value if offsets[key + 1] > offsets[key] else np.nan

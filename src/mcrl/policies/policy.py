@@ -189,6 +189,10 @@ class Policy:
         return self._bound
 
 
+def as_policy(form: object) -> Policy | None:
+    return None if form is None else Policy(form)
+
+
 def fingerprint(rule: Rule) -> str:
     """What identifies a policy in a saved run. A function is known only by how it acts."""
     if isinstance(rule, FeatureRule):

@@ -75,6 +75,11 @@ class EstimateData(ResultData):
 class PredictionData(EstimateData):
     value: float | None = None
 
+    # With several runs, of which all else is the first's: each one's value, and how that grew.
+    run_values: list[float | None] = field(default_factory=list)
+    runs: pl.DataFrame | None = detail()  # run, episodes, value
+    errors: pl.DataFrame | None = detail()  # where the exact values are known
+
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class ComparisonData(EstimateData):

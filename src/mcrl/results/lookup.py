@@ -24,8 +24,8 @@ class Values(Mapping[Any, float]):
     Under a horizon the step comes first: `(step, state)` or `(step, state, action)`.
     """
 
-    def __init__(self, table: pl.DataFrame) -> None:
-        table = table.drop_nulls("value")
+    def __init__(self, table: pl.DataFrame, column: str = "value") -> None:
+        table = table.drop_nulls(column)
         columns = {"step": ["step"], "state": state_columns(table), "action": ["action"]}
         self._roles = {
             role: _Labels(table.select(names))
@@ -33,7 +33,7 @@ class Values(Mapping[Any, float]):
             if names[0] in table.columns
         }
         keys = zip(*(labels.by_row for labels in self._roles.values()), strict=True)
-        self._values: dict[tuple[Label, ...], float] = dict(zip(keys, table["value"], strict=True))
+        self._values: dict[tuple[Label, ...], float] = dict(zip(keys, table[column], strict=True))
         if len(self._values) < len(table):
             raise McrlError(
                 "Two labels, such as 1 and '1', are written alike in this result's table, so "
@@ -60,10 +60,14 @@ class Values(Mapping[Any, float]):
         return len(self._values)
 
     def __repr__(self) -> str:
-        entries = [f"{show(key)}: {value!r}" for key, value in islice(self.items(), _SHOWN_IN_REPR)]
-        if len(self) > _SHOWN_IN_REPR:
-            entries.append(f"... and {len(self) - _SHOWN_IN_REPR:,} more")
-        return "{" + ", ".join(entries) + "}"
+        return first_entries(self)
+
+
+def first_entries(mapping: Mapping[Any, Any]) -> str:
+    entries = [f"{show(key)}: {value!r}" for key, value in islice(mapping.items(), _SHOWN_IN_REPR)]
+    if len(mapping) > _SHOWN_IN_REPR:
+        entries.append(f"... and {len(mapping) - _SHOWN_IN_REPR:,} more")
+    return "{" + ", ".join(entries) + "}"
 
 
 class _Labels:

@@ -7,19 +7,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from mcrl.core.files import PathLike
 from mcrl.core.layout import Layout
 from mcrl.core.stored import Tree, checked, restore_labels, store_labels
 from mcrl.policies.bins import Grid
 from mcrl.policies.policy import Policy
 from mcrl.policies.rules import UNIFORM, FeatureRule, Origin, Ranking, TableRule
-from mcrl.results.archive import read_archive, reading
 from mcrl.results.types import Comparison, Control, Prediction, Result
 
 _KINDS: dict[str, type[Result]] = {
     kind.__name__: kind for kind in (Prediction, Comparison, Control)
 }
-_SINCE_VERSION_2 = {"save_error"}
+_SINCE_VERSION_2 = {"save_error", "run_values", "runs", "errors"}
 _ESTIMATE = dict.fromkeys(("value", "low", "high"), pl.Float64)
 # What each kind's table, and each other frame, must hold. None is any type.
 _COLUMNS: dict[str, dict[str, Any]] = {
@@ -29,19 +27,14 @@ _COLUMNS: dict[str, dict[str, Any]] = {
     "history": _ESTIMATE | {"episodes": pl.Int64},
     "sample": {"return": pl.Float64, "weight": pl.Float64},
     "curve": {"run": None, "episodes": pl.Int64, "mean_return": pl.Float64, "exact": pl.Float64},
+    "runs": {"run": pl.Int64, "episodes": pl.Int64, "value": pl.Float64},
+    "errors": {"episodes": pl.Int64, "mse": pl.Float64},
     "chart": {"action": pl.Int64, "probability": pl.Float64},
 }
 
 
-def load(path: PathLike) -> Any:
-    """Open a run that `save=` wrote, as the result that it had reached. No code in it is run."""
-    tree = read_archive(path)
-    with reading(path):
-        return restore_result(tree["result"])
-
-
 def store_result(result: Result) -> Tree:
-    stored = {each.name: _store(getattr(result, each.name)) for each in fields(result)}
+    stored = {each.name: store_value(getattr(result, each.name)) for each in fields(result)}
     return {"kind": type(result).__name__, "fields": stored}
 
 
@@ -50,7 +43,7 @@ def restore_result(tree: Tree) -> Result:
     for each in fields(kind):
         if each.name in _SINCE_VERSION_2 and each.name not in tree["fields"]:
             continue
-        value = values[each.name] = _restore(tree["fields"][each.name])
+        value = values[each.name] = restore_value(tree["fields"][each.name])
         if "detail" not in each.metadata:
             values[each.name] = _validated(each.type, value)
         elif not isinstance(value, each.type):  # type: ignore[arg-type]
@@ -84,7 +77,7 @@ def _check_chart(result: Result) -> None:
             raise ValueError("its chart has an unknown action")
 
 
-def _store(value: Any) -> Any:
+def store_value(value: Any) -> Any:
     match value:
         case pl.DataFrame():
             return {"$frame": [_store_column(column) for column in value]}
@@ -97,7 +90,7 @@ def _store(value: Any) -> Any:
     return value
 
 
-def _restore(value: Any) -> Any:
+def restore_value(value: Any) -> Any:
     match value:
         case {"$frame": columns}:
             return pl.DataFrame([_restore_column(column) for column in columns])

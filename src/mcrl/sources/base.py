@@ -1,64 +1,36 @@
-"""What every source of episodes offers."""
+"""What every source of episodes offers. Nothing above `sources` asks which kind it holds."""
 
 import hashlib
-import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-import numpy as np
+import polars as pl
 
-from mcrl.core.arrays import Array, Flags, Floats
+from mcrl.core.arrays import Array, Floats
 from mcrl.core.chunks import Chunk, Schedule
 from mcrl.core.episodes import Episodes
-from mcrl.core.errors import McrlError, NeverEndsError
+from mcrl.core.errors import McrlError
 from mcrl.core.labels import Label
 from mcrl.core.layout import Layout
-from mcrl.methods.importance import set_aside_uncovered
+from mcrl.core.stored import Tree
 from mcrl.models.model import Model
-from mcrl.policies.binding import Binding
+from mcrl.options.groups import MethodName, StepSizeName
+from mcrl.options.verbs import ControlOptions
 from mcrl.policies.policy import Policy
 from mcrl.policies.rules import Rule
-from mcrl.sources.faults import unknown_first_step
+from mcrl.sources.audit import Audit
+from mcrl.sources.task import Task
 
-DEFAULT_MAX_STEPS = 1_000_000
-NEGLIGIBLE = 1e-9  # the share of a return that may be left out beyond a cut
-_MOST_STATES_CHECKED = 200_000  # at once; more are checked as they are met
-_LONGEST_TAIL = 10_000_000
+if TYPE_CHECKING:
+    from mcrl.sources.training import Trainer
 
-
-@dataclass(frozen=True)
-class Task:
-    """How returns are counted, and from where."""
-
-    gamma: float = 1.0
-    horizon: int | None = None
-    max_steps: int | None = None
-    start: Label | None = None
-    inferred: bool = False  # the horizon is the source's own, and must hold for every episode
-
-    @property
-    def window(self) -> int:
-        """Visits from this step on are not counted."""
-        return self.horizon or self.max_steps or DEFAULT_MAX_STEPS
-
-    def tail(self, negligible: float = NEGLIGIBLE) -> int | None:
-        """The steps after which the rest of a return is negligible, or None if it never is."""
-        if self.horizon is not None or self.gamma == 1:
-            return None
-        steps = math.ceil(math.log(negligible) / math.log(self.gamma)) if self.gamma else 1
-        return steps if steps <= _LONGEST_TAIL else None
-
-    def outlasted(self, title: str) -> NeverEndsError:
-        return NeverEndsError(
-            f"{title} ran an episode for {self.window:,} steps without ending it. Pass --horizon "
-            "to make the first steps the task, a lower --gamma to discount the rest, or a larger "
-            "--max-steps if episodes are just that long."
-        )
+TITLES = {"policy": "The policy", "baseline": "The baseline", "behavior": "The behaviour"}
+_TINY_STEPS = 100_000
 
 
 @dataclass(frozen=True)
-class Wants:
+class Needs:
     """What episodes must carry, beside what gives their returns."""
 
     states: bool = True
@@ -69,25 +41,83 @@ class Wants:
     paired: bool = False  # episode n meets the same chance events under any policy
 
 
-class Sampler:
-    """A source with its policies, ready to give any chunk's episodes. It can be pickled."""
+class About(NamedTuple):
+    """What a result says of its source."""
 
-    # The labels of numbered states. None where states are labelled as they turn up.
-    states: Sequence[Label] | None = None
+    name: str
+    path: Literal["compiled", "stepped", "log"]
+    state_names: Sequence[str] = ()
+    layout: Layout | None = None
+    return_range: tuple[float, float] | None = None
+
+
+class Chunked:
+    """Work that comes in numbered chunks, and where that can run. It can be pickled."""
+
+    about: About
+    task: Task
+    states: Sequence[Label] | None = None  # None where states are labelled as they turn up
     actions: Sequence[Label] = ()
+    model: Model | None = None  # of the task, where one is known
+    schedule = Schedule(1, 1024)
+    default_episodes: int | None = 1_000  # None where all that there are will be read
+    threaded = True  # whether it releases the GIL. If not, it needs processes
+    may_copy = False  # whether it may move to processes unasked
+
+    def chunks(self, episodes: int | None, begin: int = 0) -> Iterator[Chunk]:
+        return self.schedule.chunks(episodes, begin)
+
+    def length(self, episodes: int | None) -> int | None:
+        """Of the run, in what its chunks' sizes count."""
+        return episodes
+
+    def resumes_at(self, number: int, episodes: int) -> bool:
+        """Whether the chunk of this number follows so many episodes."""
+        chunk = next(self.chunks(episodes + 1, number), None)
+        return chunk is not None and chunk.first == episodes
+
+
+class Sampler(Chunked):
+    """A source with its policies, ready to give any chunk's episodes."""
+
     has_states = True
+    targets = 0  # how many policies its episodes are weighed towards
+    are_propensities_given = False  # by the user, so that they may be wrong
     compiled = False
     steps_per_episode = 1.0
-    schedule = Schedule(1, 1024)
-    # Where a model is known: the task as sampled, and the policy whose value is estimated.
-    model: Model | None = None
+    # With a model: the probabilities of the policy that acts, and of the one that is estimated.
+    acting: Floats | None = None
     evaluated: Floats | None = None
     code: Any = None  # whatever of the user's it runs
     runs_users_code = False  # to make its episodes
     holds_environment = False
 
-    def chunks(self, episodes: int | None, begin: int = 0) -> Iterator[Chunk]:
-        return self.schedule.chunks(episodes, begin)
+    def batches(self, seed: int, chunk: Chunk) -> Iterator[Episodes]:
+        """They depend on nothing else. Each is valid only until the next is asked for."""
+        raise NotImplementedError
+
+    @property
+    def members(self) -> Sequence["Sampler"]:
+        """One for each policy that plays."""
+        return (self,)
+
+    def is_tiny(self, chunk: Chunk) -> bool:
+        """Whether it costs less than handing it to a thread."""
+        return chunk.size * self.steps_per_episode < _TINY_STEPS
+
+    def notes(self) -> list[str]:
+        """What the user should know of how the episodes were drawn."""
+        return []
+
+    def review(
+        self, target: int, audit: Audit, whole: bool
+    ) -> tuple[pl.DataFrame | None, list[str]]:
+        """The target's actions that the episodes never show, and warnings. `whole` is whether
+        the audit has seen them all."""
+        return None, []
+
+    def close(self) -> None:
+        """On a worker, once the run is over."""
 
     def digest(self) -> str | None:
         """What identifies its policies' probabilities, where no episodes are needed for that."""
@@ -98,10 +128,10 @@ class Sampler:
         meet leaves it the same."""
 
         def content(episodes: Episodes) -> Iterator[bytes]:
-            states = [] if episodes.states is None else episodes.states[:100].tolist()
+            states = episodes.states[:100].tolist()
             yield repr([episodes.state_labels[s] for s in states]).encode()
-            for array in (episodes.rewards, episodes.actions, episodes.ratios):
-                yield b"" if array is None else array.tobytes()
+            for array in _numbers_in(episodes):
+                yield array.tobytes()
 
         return self._digest_of(content)
 
@@ -109,8 +139,8 @@ class Sampler:
         """The like for a worker, where labels may print, and last bits round, in another way."""
 
         def content(episodes: Episodes) -> Iterator[bytes]:
-            for array in (episodes.states, episodes.rewards, episodes.actions, episodes.ratios):
-                yield b"" if array is None else repr([f"{x:.6g}" for x in array[:999]]).encode()
+            for array in [episodes.states, *_numbers_in(episodes)]:
+                yield repr([f"{x:.6g}" for x in array[:999]]).encode()
 
         return self._digest_of(content)
 
@@ -128,129 +158,93 @@ class Sampler:
             return None
         return hashed.hexdigest()
 
-    def close(self) -> None:
-        """On a worker, once the run is over."""
-
-    def notes(self) -> list[str]:
-        """What the user should know of how the episodes were drawn."""
-        return []
-
-    def batches(self, seed: int, chunk: Chunk) -> Iterator[Episodes]:
-        """Each batch is valid only until the next is asked for."""
-        raise NotImplementedError
-
 
 class Source:
-    name: str
-    path: Literal["compiled", "stepped", "log"]
-    states: Sequence[Label] | None = None  # where they can be listed
-    actions: Sequence[Label] = ()
-    action_names: Sequence[str] = ()  # where an action is a dict
-    features_digest = ""  # of the function that labels its observations
-    state_names: Sequence[str] = ()
-    layout: Layout | None = None
-    model: Model | None = None
-    observation_space: Any = None  # Gymnasium's, where states are its observations as they come
-    return_range: tuple[float, float] | None = None
-    time_limit: int | None = None  # Gymnasium's, which was lifted
-    starts_anywhere = False
-    shared = False  # whether it is the user's own object, which is not copied unless they ask
+    """Each method that takes policies gives something that yields episodes for them."""
+
+    about: About
+    step_size: StepSizeName = "forgetting"  # control's default
+    draws_episodes = True  # so that a seed bears on them
+    warnings: Sequence[str] = ()
 
     def sampler(
-        self,
-        task: Task,
-        behavior: Policy,
-        target: Policy | None,
-        wants: Wants,
-        title: str = "The policy",
+        self, task: Task, policy: Policy | None, behavior: Policy | None, needs: Needs
     ) -> Sampler:
-        """Episodes under `behavior`, weighted towards `target` if there is one."""
+        """The policy's episodes or, off-policy, the behaviour's, weighed towards it."""
         raise NotImplementedError
 
-    def identity(self) -> Any:
+    def comparing(
+        self,
+        task: Task,
+        policy: Policy | None,
+        baseline: Policy | None,
+        behavior: Policy | None,
+        needs: Needs,
+    ) -> Sampler:
+        """Episodes that each policy plays, or the same ones weighed towards each."""
+        raise NotImplementedError
+
+    def trainer(self, task: Task, behavior: Policy | None, options: ControlOptions) -> "Trainer":
+        raise NotImplementedError
+
+    def player(self, task: Task, policy: Policy | None) -> Sampler:
+        """New episodes, with all four of their columns."""
+        raise NotImplementedError
+
+    def model_for(self, task: Task) -> Model:
+        """The model, with the task's start and horizon built in."""
+        raise McrlError(
+            f"No model of {self.about.name} is known, so it cannot be solved exactly. Estimate "
+            "with predict or control, or vouch for an environment's table with "
+            "Model.from_gymnasium."
+        )
+
+    def probabilities(self, task: Task, policy: Policy) -> tuple[Floats, list[str]]:
+        """The policy over the model's states, and notes on it."""
+        raise NotImplementedError
+
+    def able_to_run(self, task: Task, **policies: Policy | None) -> "Source":
+        """This source or, if its fast way cannot run these, the same by a slower way."""
+        return self
+
+    def inapplicable(self, verb: str) -> Mapping[str, tuple[str, ...]]:
+        """The options that mean nothing here, by the end of the sentence that says so."""
+        return {}
+
+    def control_method(self, options: ControlOptions) -> MethodName:
+        """The one that was asked for if it can run here, or else the default."""
+        raise NotImplementedError
+
+    def task_to_learn(self, task: Task, by_step: bool) -> Task:
+        return task
+
+    def rule(self, policy: Policy) -> Rule:
+        raise NotImplementedError
+
+    def observation_space(self, policy: Policy) -> Any:
+        """Gymnasium's, where the states of this policy's episodes are its observations."""
+        return None
+
+    def identity(self) -> Tree:
         """What a saved run is checked against."""
         raise NotImplementedError
 
+    def is_cut_otherwise(self, saved: Tree) -> bool:
+        """Whether a saved run had these very episodes, but in other chunks."""
+        return False
+
+    def first_release_fault(self, was_compiled: bool) -> str:
+        """What mcrl 0.1.0 did wrong in playing it, if anything."""
+        return ""
+
     def notes(self, task: Task) -> list[str]:
         """What the user should know of how the source was taken."""
-        if self.time_limit in (None, task.horizon):
-            return []
-        return [
-            f"Gymnasium's time limit of {self.time_limit:,} steps is lifted. "
-            f"Pass --horizon {self.time_limit} for Gymnasium's own score."
-        ]
-
-    def stepped(self, task: Task, reason: "NeedsStepping") -> "Source":
-        """The same source, run in Python."""
-        return self
+        return []
 
     def close(self) -> None:
         pass
 
-    def rule(self, policy: Policy) -> Rule:
-        return policy.rule_for(self.states, self.actions, self.state_names)
 
-    def bind(self, policy: Policy, task: Task, title: str) -> Binding:
-        rule = self.rule(policy)
-        if rule.timed and task.horizon is None:
-            raise McrlError(
-                f"{title} depends on the step. Pass the --horizon that it is meant for."
-            )
-        binding = Binding(rule, self.actions, title)
-        if (table := rule.table) is None:
-            return binding
-        if table is rule and table.origin.features not in ("", self.features_digest):
-            given = "These label observations in another way" if self.features_digest else ""
-            raise McrlError(
-                f"{title} was learned with --features, and lists the labels that they gave. "
-                f"{given or 'There are none here'}: pass the same --features."
-            )
-        if (
-            rule.timed
-            and rule.has_catch_all
-            and not (table.origin.counts_steps or 0 in table.steps)
-        ):
-            raise unknown_first_step(title)
-        if self.states is not None and len(self.states) <= _MOST_STATES_CHECKED:
-            binding.check_rows(self.states, are_labels=True)
-        return binding
-
-    def bind_both(
-        self, task: Task, behavior: Policy, target: Policy | None, title: str
-    ) -> tuple[Binding, Binding | None]:
-        if target is None:
-            return self.bind(behavior, task, title), None
-        return self.bind(behavior, task, "The behaviour"), self.bind(target, task, title)
-
-
-class NeedsStepping(Exception):
-    """The job cannot be compiled after all. The message says why."""
-
-    def __init__(self, reason: str, mend: str = "") -> None:
-        super().__init__(reason)
-        self.mend = mend  # what would let it be compiled, where that is worth a warning
-
-
-class NeedsEnvironment(NeedsStepping):
-    """It is the user's own environment that must be stepped, and not its model."""
-
-
-def compiled_schedule(states: int, steps_per_episode: float) -> Schedule:
-    """Chunks of milliseconds, and long enough to repay a table of this many states."""
-    most_steps = min(max(1 << 21, 8 * states), 1 << 22)
-    largest = max(1, int(most_steps / steps_per_episode))
-    smallest = max(min(256, largest // 8 + 1), int(min(states, most_steps) / steps_per_episode))
-    return Schedule(smallest, largest)
-
-
-def mark_uncovered(episodes: Episodes) -> int | None:
-    """Deal with NaN ratios. Returns a step at which the target really is uncovered, if any."""
-    assert episodes.ratios is not None
-    uncovered: Array = np.flatnonzero(np.isnan(episodes.ratios))
-    if not len(uncovered):
-        return None
-    unknown: Flags = np.empty(episodes.steps, np.bool_)
-    set_aside_uncovered(episodes.ratios, episodes.last, unknown)
-    episodes.unknown = unknown
-    reaching = episodes.starts[:-1][unknown[episodes.starts[:-1]]]
-    return int(uncovered[np.searchsorted(uncovered, reaching[0])]) if len(reaching) else None
+def _numbers_in(episodes: Episodes) -> list[Array]:
+    ratios = (weighing.ratios for weighing in episodes.sampling.weighings)
+    return [episodes.rewards, episodes.actions, *ratios]

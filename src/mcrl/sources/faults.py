@@ -12,6 +12,20 @@ def never_taken(action: Label, state: Label) -> McrlError:
     )
 
 
+def never_logged(place: str, action: Label, state: Label) -> McrlError:
+    return McrlError(
+        f"{place}: the behaviour never takes action {show(action)} in state {show(state)}, so it "
+        "did not make this log."
+    )
+
+
+def no_propensities() -> McrlError:
+    return McrlError(
+        "Off-policy, each step needs a fourth item: the probability with which its action was "
+        "taken. Add that, or pass the policy that acted as --behavior."
+    )
+
+
 def no_legal_action(state: Label, mend: str = "") -> McrlError:
     problem = f"State {show(state)} has no legal action, yet the episode goes on."
     return McrlError(f"{problem} {mend}".rstrip())

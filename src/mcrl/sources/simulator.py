@@ -16,7 +16,7 @@ from mcrl.core.labels import Index, Label, parts, show, show_some, to_label
 from mcrl.core.limits import MAX_REWARD, MAX_STATES
 from mcrl.core.user_code import blame, name_of, without_addresses
 from mcrl.sources.faults import bad_reward
-from mcrl.sources.worlds import Legal, World
+from mcrl.sources.stepped.world import Legal, World
 
 _CHECKED_STEPS = 40
 
@@ -120,7 +120,7 @@ class Simulator:
                     "or keeps something between calls. Draw only from the rng that is passed in."
                 )
         if self.compile:
-            from mcrl.sources.compiled_simulator import compile_world, constants_of
+            from mcrl.sources.compiled.simulator_stage import compile_world, constants_of
 
             compile_world(self, None, constants_of(self))
 

@@ -10,20 +10,20 @@ from scipy.special import stdtrit
 
 from mcrl.core.arrays import Flags, Floats, Ids, Ints
 from mcrl.core.jit import kernel
-from mcrl.core.wide import load, quotient, store, wide
+from mcrl.core.wide import load, store, wide
 from mcrl.stats.moments import SHIFT, Moments
 
 
-def add_clusters(
-    clusters: Moments, keys: Ids, returns: Floats, weights: Floats | None, visits: Ids, last: Flags
-) -> None:
-    """Add one entry for each episode and key: its visits' mean return, with their total weight."""
+def episode_totals(
+    keys: Ids, returns: Floats, weights: Floats | None, visits: Ids, last: Flags, size: int
+) -> tuple[Ids, Floats, Floats, Ids]:
+    """One entry for each episode and key: the key, its visits' mean return, their total weight,
+    and the entries' positions."""
     entries = np.empty(len(visits), np.uint32), np.empty(len(visits)), np.empty(2 * len(visits))
     episodes: Ints = np.cumsum(last) - last
-    latest = np.full(len(clusters.rows), -1)
     given = np.empty(0) if weights is None else weights
-    count = _total_by_episode(keys, returns, given, visits, episodes, latest, *entries)
-    clusters.add(*entries, np.arange(count, dtype=np.uint32))
+    count = _total_by_episode(keys, returns, given, visits, episodes, np.full(size, -1), *entries)
+    return *entries, np.arange(count, dtype=np.uint32)
 
 
 @kernel
@@ -48,7 +48,7 @@ def _total_by_episode(
             count += 1
         entry, w = latest[keys[t]], load(weights, t) if len(weights) else wide(1.0)
         total = load(totals, entry) + w
-        means[entry] += quotient(w, total) * (returns[t] - means[entry])
+        means[entry] += w / total * (returns[t] - means[entry])
         store(totals, entry, total)
     return count
 

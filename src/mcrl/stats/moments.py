@@ -14,7 +14,7 @@ from mcrl.core.arrays import Flags, Floats, Ids, Ints
 from mcrl.core.intrinsics import add_together
 from mcrl.core.jit import inline, kernel
 from mcrl.core.stored import Tree, checked
-from mcrl.core.wide import load, scaled
+from mcrl.core.wide import Wide, load, scaled
 
 SHIFT, LEAST, MOST, EXPONENT = range(4)  # the row's weights are in units of 2^EXPONENT
 # Each is followed by its products with d and with d², and by a gap that fills a vector register.
@@ -72,32 +72,24 @@ def _common_unit(row: Floats, exponent: float) -> float:
     return 1.0
 
 
-@kernel
-def add_returns(keys: Ids, returns: Floats, visits: Ids, rows: Floats) -> None:
-    for visit in range(len(visits)):
-        t = visits[visit]
-        row = rows[keys[t]]
-        add_together(row, COUNT, _powers(1.0, _offset(row, returns[t], row[COUNT])))
+@inline
+def append(row: Floats, G: float) -> None:
+    add_together(row, COUNT, _powers(1.0, _offset(row, G, row[COUNT])))
+
+
+@inline
+def append_weighted(row: Floats, G: float, weight: Wide) -> None:
+    d, (w, exponent) = _offset(row, G, row[COUNT]), weight
+    if exponent != row[EXPONENT]:
+        w *= _common_unit(row, exponent) if w != 0.0 else 0.0
+    add_together(row, COUNT, _powers(1.0, d))
+    add_together(row, WEIGHT, _powers(w, d))
+    add_together(row, SQUARED_WEIGHT, _powers(w * w, d))
 
 
 @kernel
-def add_weighted_returns(
-    keys: Ids, returns: Floats, weights: Floats, visits: Ids, rows: Floats
-) -> None:
-    for visit in range(len(visits)):
-        t = visits[visit]
-        row = rows[keys[t]]
-        d, (w, exponent) = _offset(row, returns[t], row[COUNT]), load(weights, t)
-        if exponent != row[EXPONENT]:
-            w *= _common_unit(row, exponent) if w != 0.0 else 0.0
-        add_together(row, COUNT, _powers(1.0, d))
-        add_together(row, WEIGHT, _powers(w, d))
-        add_together(row, SQUARED_WEIGHT, _powers(w * w, d))
-
-
-@kernel
-def add_returns_to_one(returns: Floats, visits: Ids, row: Floats) -> None:
-    """With one key, the sums can stay in registers, where each need not wait on memory."""
+def append_all(returns: Floats, visits: Ids, row: Floats) -> None:
+    """With one row, the sums can stay in registers, where each need not wait on memory."""
     sums = _get(row, COUNT)
     for visit in range(len(visits)):
         sums = _plus(sums, 1.0, _offset(row, returns[visits[visit]], sums[0]))
@@ -105,7 +97,7 @@ def add_returns_to_one(returns: Floats, visits: Ids, row: Floats) -> None:
 
 
 @kernel
-def add_weighted_returns_to_one(returns: Floats, weights: Floats, visits: Ids, row: Floats) -> None:
+def append_all_weighted(returns: Floats, weights: Floats, visits: Ids, row: Floats) -> None:
     plain, linear, squared = _get(row, COUNT), _get(row, WEIGHT), _get(row, SQUARED_WEIGHT)
     for visit in range(len(visits)):
         t = visits[visit]
@@ -166,16 +158,6 @@ class Moments:
     def weighted(self) -> bool:
         return bool(self.rows.shape[1] == WEIGHTED_WIDTH)
 
-    def add(self, keys: Ids, returns: Floats, weights: Floats | None, visits: Ids) -> None:
-        if weights is None and len(self.rows) == 1:
-            add_returns_to_one(returns, visits, self.rows[0])
-        elif weights is None:
-            add_returns(keys, returns, visits, self.rows)
-        elif len(self.rows) == 1:
-            add_weighted_returns_to_one(returns, weights, visits, self.rows[0])
-        else:
-            add_weighted_returns(keys, returns, weights, visits, self.rows)
-
     def merge(self, keys: Ints, other: "Moments") -> None:
         merge_rows(keys, other.rows, self.rows)
 
@@ -231,6 +213,10 @@ class Moments:
         """ΣwG / n, where n counts the visits of weight 0 too."""
         weight, total, _ = self.sums(1)
         return self._unscaled((self.rows[:, SHIFT] * weight + total) / self.count)
+
+    def total_weight(self) -> Floats:
+        """Σw, the textbook's C."""
+        return self._unscaled(self.sums(1)[0])
 
     @np.errstate(all="ignore")
     def mean_weight(self) -> Floats:

@@ -1,0 +1,156 @@
+"""What every verb does around its own work: open the source, keep the run, write the outputs."""
+
+import secrets
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial, wraps
+from typing import ParamSpec, TypeVar
+
+from mcrl.api.outputs import check_outputs, write_outputs
+from mcrl.core.errors import Interrupted, McrlError, SimulatorError, WorkerError
+from mcrl.core.generators import outer_run_set_aside
+from mcrl.core.signals import termination_as_interrupt
+from mcrl.options.keywords import takes
+from mcrl.options.option import Options
+from mcrl.options.verbs import Learning, Playing
+from mcrl.policies.policy import Policy
+from mcrl.results.types import Result
+from mcrl.run.checkpoint import Checkpoint
+from mcrl.run.feeds import Feed
+from mcrl.run.learner import Learner
+from mcrl.run.pools import Pool
+from mcrl.run.run_file import RunFile, SavedRun, as_json, goal_of, identify
+from mcrl.sources.base import Sampler, Source
+from mcrl.sources.opening import open_source
+from mcrl.sources.task import Task
+
+Given = ParamSpec("Given")
+Group = TypeVar("Group", bound=Options)
+AnyPlaying = TypeVar("AnyPlaying", bound=Playing)
+Answer = TypeVar("Answer")
+
+
+def verb(
+    group: Callable[Given, Group],
+) -> Callable[[Callable[[Group], Answer]], Callable[Given, Answer]]:
+    """Make a public function of one that takes a group of options. Its files are checked before
+    any work is done, and written after it, also when it is stopped."""
+
+    def decorate(work: Callable[[Group], Answer]) -> Callable[Given, Answer]:
+        @wraps(work)
+        def with_outputs(options: Group) -> Answer:
+            with termination_as_interrupt(), outer_run_set_aside():
+                check_outputs(options)
+                try:
+                    answer = work(options)
+                except Interrupted as stop:
+                    try:
+                        write_outputs(stop.result, options)
+                    except McrlError as error:
+                        stop.add_note(str(error))
+                    raise
+                write_outputs(answer, options)
+                return answer
+
+        return takes(group)(with_outputs)
+
+    return decorate
+
+
+@dataclass(frozen=True)
+class Job:
+    """One call of a verb, with its source open."""
+
+    command: str
+    source: Source
+    task: Task
+    seed: int
+    began: float
+    is_seed_given: bool = True  # when the run began
+    saved: SavedRun | None = None
+    file: RunFile | None = None
+
+    def able_to_run(self, **policies: Policy | None) -> "Job":
+        return replace(self, source=self.source.able_to_run(self.task, **policies))
+
+    def under_horizon(self, horizon: int) -> "Job":
+        """To begin again, with the horizon at which the source has turned out to cut episodes."""
+        return replace(self, task=replace(self.task, horizon=horizon, inferred=True), saved=None)
+
+    @contextmanager
+    def keeping(
+        self,
+        learner: Learner,
+        feed: Feed,
+        options: Learning,
+        witness: Callable[[], Sampler],
+        policies: Mapping[str, Policy | None],
+    ) -> Iterator[Checkpoint]:
+        """Start the workers, and resume and save the learner as the options ask. A saved run is
+        known by its policies, and by the episodes of the `witness`."""
+        with feed.pool:
+            write, settings = None, {}
+            if self.saved is not None or self.file is not None:
+                settings = {"command": self.command, "seed": self.seed, **options.fixed()}
+                settings = as_json(settings | identify(self.source, witness(), policies))
+            if self.file is not None:
+                header = {
+                    "settings": settings,
+                    "goal": goal_of(options),
+                    "found_horizon": self.task.horizon if self.task.inferred else None,
+                    "is_seed_given": self.is_seed_given,
+                }
+                write = partial(self.file.write, header)
+            describe = partial(self.describe, options, feed.pool)
+            checkpoint = Checkpoint(learner, describe, write, options.save_every)
+            if self.saved is not None:
+                self.saved.check_was_run_rightly(self.source, policies)
+                resumed = learner, self.source, feed.source, settings, options
+                checkpoint.next_chunk = self.saved.restore(*resumed)
+            with checkpoint:
+                yield checkpoint
+
+    def describe(self, options: Options, pool: Pool, result: Result) -> None:
+        """Add to a result how the run was made."""
+        source = self.source
+        result.seed = self.seed if source.draws_episodes or self.command == "control" else None
+        result.settings = {
+            name: each for name, each in options.settings().items() if name != "seed"
+        }
+        result.settings |= {} if result.seed is None else {"seed": self.seed}
+        result.warnings[:0] = source.warnings
+        result.notes[:0] = source.notes(replace(self.task, horizon=result.horizon))
+        result.seconds = time.monotonic() - self.began
+        result.workers = pool.description
+
+
+@contextmanager
+def open_job(command: str, options: AnyPlaying) -> Iterator[tuple[Job, AnyPlaying]]:
+    """The job, and its options with whatever a resumed run gives."""
+    began, task, is_seed_given = time.monotonic(), task_of(options), options.seed is not None
+    saved = file = None
+    if isinstance(options, Learning) and options.save is not None:
+        file = RunFile(options)
+    if isinstance(options, Learning) and options.resume is not None:
+        saved = SavedRun(options.resume)
+        (options, horizon), is_seed_given = saved.fill_in(options), saved.is_seed_given
+        task = task if horizon is None else replace(task, horizon=horizon, inferred=True)
+    seed = secrets.randbelow(2**32) if options.seed is None else options.seed
+    if isinstance(options.source, Source):  # another verb's, which has it open
+        yield Job(command, options.source, task, seed, began), options
+        return
+    with closing(open_source(options, seed, is_seed_given=is_seed_given)) as source:
+        options.refuse_all(source.inapplicable(command))
+        try:
+            yield Job(command, source, task, seed, began, is_seed_given, saved, file), options
+        except (SimulatorError, WorkerError) as error:
+            if source.draws_episodes:
+                error.append(f"--seed {seed} repeats this run.")
+            raise
+
+
+def task_of(options: Options) -> Task:
+    given = vars(options)
+    return Task(given.get("gamma", 1.0), given["horizon"], given.get("max_steps"), given["start"])

@@ -1,0 +1,100 @@
+"""A policy's episodes, in memory."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from mcrl.api.job import Job, open_job, verb
+from mcrl.core.chunks import Chunk
+from mcrl.core.episodes import Episodes
+from mcrl.core.errors import McrlError, NeverEndsError
+from mcrl.core.labels import Index, plain
+from mcrl.options.verbs import SampleOptions
+from mcrl.policies.policy import Policy, as_policy
+from mcrl.run.pools import Pool
+from mcrl.run.progress import Progress
+from mcrl.sources.base import Sampler
+from mcrl.sources.logged.in_memory import only_met
+from mcrl.sources.stepped.spaces import observation_of
+
+_MOST_STEPS = 200_000_000
+
+
+@verb(SampleOptions)
+def sample(options: SampleOptions) -> Episodes:
+    """Play a policy's episodes, and give them whole, with their propensities.
+
+    With the same seed they are the episodes that `predict` draws. They can be iterated over, given
+    to a learner's `update`, or be the source of any verb that takes a log.
+    """
+    with open_job("sample", options) as (job, options), needing_an_end():
+        job, sampler, space = player(job, as_policy(options.policy))
+        count, batches, steps = int(options.episodes or sampler.default_episodes or 0), [], 0
+        pool = Pool.for_sampler(_Copies(sampler, job.seed), options, sampler, may_copy=False)
+        with pool, Progress("Sampling", count, options.progress) as progress:
+            for chunk, played in pool.map(sampler.chunks(count)):
+                batches += played
+                if (steps := steps + sum(each.steps for each in played)) > _MOST_STEPS:
+                    raise McrlError(
+                        f"These episodes pass the limit of {_MOST_STEPS:,} steps in memory. Pass "
+                        "fewer --episodes, or write them to a file with record."
+                    )
+                progress.update(chunk.first + chunk.size, chunk.first + chunk.size)
+    episodes = _joined(batches)
+    if space is not None:
+        observations = tuple(observation_of(space, label) for label in episodes.state_labels)
+        episodes = replace(episodes, observations=observations)
+    return episodes.locked()
+
+
+def player(job: Job, policy: Policy | None) -> tuple[Job, Sampler, Any]:
+    """The sampler of whole episodes, and the space of their states if those are observations."""
+    job = job.able_to_run(policy=policy)
+    sampler = job.source.player(job.task, policy)
+    return job, sampler, policy and job.source.observation_space(policy)
+
+
+@contextmanager
+def needing_an_end() -> Iterator[None]:
+    """Where there is no discount to suggest."""
+    try:
+        yield
+    except NeverEndsError as error:
+        cause = error.for_command.partition(" Pass ")[0]
+        raise NeverEndsError(f"{cause} Pass --horizon to keep the first steps.") from None
+
+
+@dataclass(frozen=True)
+class _Copies:
+    sampler: Sampler
+    seed: int
+
+    def __call__(self, chunk: Chunk) -> list[Episodes]:
+        """A sampler reuses its arrays, and may label many states that were not met."""
+        copies = []
+        for episodes in self.sampler.batches(self.seed, chunk):
+            states, labels = only_met(episodes.states, episodes.state_labels)
+            cut = episodes.cut if len(episodes.cut) else np.zeros(len(episodes), np.bool_)
+            steps = np.arange(episodes.steps)
+            copy = episodes.of_steps(steps, episodes.starts.copy(), cut.copy())
+            copies.append(replace(copy, states=states, state_labels=list(map(plain, labels))))
+        return copies
+
+
+def _joined(batches: list[Episodes]) -> Episodes:
+    index = Index()
+    states = [index.add_all(each.state_labels).astype(np.uint32)[each.states] for each in batches]
+    lengths = np.concatenate([[0], *(each.lengths for each in batches)])
+    return Episodes(
+        starts=lengths.cumsum().astype(np.uint32),
+        states=np.concatenate(states),
+        actions=np.concatenate([each.actions for each in batches]),
+        rewards=np.concatenate([each.rewards for each in batches]),
+        propensities=np.concatenate([each.propensities for each in batches]),
+        cut=np.concatenate([each.cut for each in batches]),
+        state_labels=tuple(index.labels),
+        action_labels=tuple(batches[0].action_labels),
+    )

@@ -1,0 +1,60 @@
+"""A verb's options as the parameters of its subcommand, and their words back as values."""
+
+import inspect
+from dataclasses import MISSING
+from typing import Annotated, Any
+
+import typer
+
+from mcrl.options.option import Declared, Options, declared
+
+_PANELS = (
+    *("What to estimate", "How long", "Method", "The interval", "The source"),
+    *("Seeds and workers", "Output"),
+)
+_JSON = typer.Option(
+    "--json", help="Print one JSON object in place of the summary.", rich_help_panel="Output"
+)
+
+
+def signature_for(group: type[Options]) -> inspect.Signature:
+    """What Typer reads. Every value is left as text, for its own form to parse."""
+    options = [each for each in declared(group).values() if each.option.form.metavar]
+    options.sort(key=lambda each: _PANELS.index(each.option.panel))
+    parameters = [*map(_parameter, options), _keyword("json", Annotated[bool, _JSON], False)]
+    return inspect.Signature(parameters)
+
+
+def values_of(group: type[Options], given: dict[str, Any]) -> dict[str, Any]:
+    """The keywords for what Typer has collected."""
+    options, values = declared(group), {}
+    for name, words in given.items():
+        if isinstance(words, bool):
+            values[name] = words
+        elif words is not None:
+            values[name] = options[name].parse([words] if isinstance(words, str) else list(words))
+    return values
+
+
+def _parameter(each: Declared) -> inspect.Parameter:
+    form = each.option.form
+    text = each.help + (" Repeatable." if form.repeats else "")
+    shown: dict[str, Any] = {"help": text, "rich_help_panel": each.option.panel}
+    if each.name == "source":
+        return _keyword("source", Annotated[str, typer.Argument(metavar=form.metavar, help=text)])
+    if not form.width:
+        flags = f"{each.flag}/{each.flag_as_given}" if each.default else each.flag
+        return _keyword(each.name, Annotated[bool, typer.Option(flags, **shown)], each.default)
+    default = each.default not in (None, MISSING) and form.words(each.default)[0]
+    option = typer.Option(each.flag, metavar=form.metavar, show_default=default, **shown)
+    if each.default is MISSING:
+        return _keyword(each.name, Annotated[str, option])
+    kind: Any = list[str] if form.repeats else tuple[str, str] if form.width == 2 else str
+    return _keyword(each.name, Annotated[kind | None, option], None)
+
+
+def _keyword(
+    name: str, annotation: Any, default: Any = inspect.Parameter.empty
+) -> inspect.Parameter:
+    kind = inspect.Parameter.KEYWORD_ONLY
+    return inspect.Parameter(name, kind, default=default, annotation=annotation)

@@ -1,0 +1,41 @@
+"""Columns that kernels index like arrays, but that are worked out as they are read.
+
+They let a rule be written plainly, as `discounts[t]`, without the cost of filling an array.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+from numba.extending import overload
+
+from mcrl.core.arrays import Flags
+from mcrl.core.intrinsics import flag
+
+
+class Column(Protocol):
+    def __getitem__(self, t: int, /) -> Any: ...
+
+
+class Discounts(NamedTuple):
+    """γ, but 0 at an episode's last step. That is arithmetic, as a branch would often miss."""
+
+    gamma: float
+    last: Flags
+
+    def __getitem__(self, t: int) -> float:  # type: ignore[override]
+        discount: float = self.gamma * (1 - flag(self.last, t))
+        return discount
+
+
+def compile_operator(symbol: Callable[..., Any], kind: type, method: Callable[..., Any]) -> None:
+    """Let kernels apply an operator to a kind of named tuple, on its left."""
+
+    def choose(self: Any, other: Any) -> Any:
+        return method if getattr(self, "instance_class", None) is kind else None
+
+    options = {"forceinline": True, "_nrt": False, "error_model": "numpy"}
+    overload(symbol, strict=False, jit_options=options)(choose)
+
+
+compile_operator(operator.getitem, Discounts, Discounts.__getitem__)

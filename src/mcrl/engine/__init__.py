@@ -1,1 +1,0 @@
-"""Chunks, workers, stopping and checkpoints."""

@@ -1,0 +1,1 @@
+"""What learns from episodes, and makes the result: prediction, comparison and control."""

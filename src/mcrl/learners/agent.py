@@ -1,0 +1,188 @@
+"""The learner of a policy. `control` drives it, and users can play it one step at a time."""
+
+import copy
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from mcrl.core.episode_lists import looks_like_episodes, read_episode
+from mcrl.core.episodes import UNCHECKED, Episodes
+from mcrl.core.files import PathLike
+from mcrl.core.labels import to_label
+from mcrl.core.stored import Tree
+from mcrl.learners import learner_files
+from mcrl.learners.control_report import ControlReport
+from mcrl.learners.control_settings import method_for, settled_for_control
+from mcrl.learners.learning_curve import LearningCurve
+from mcrl.learners.live_values import LiveValues
+from mcrl.learners.player import Player, actions_of
+from mcrl.learners.priors import Priors
+from mcrl.options.keywords import init_takes
+from mcrl.options.verbs import AgentOptions
+from mcrl.policies.policy import Policy, as_policy
+from mcrl.policies.q_table import Method, QTable
+from mcrl.results.types import Control
+from mcrl.sources.logged.in_memory import GIVEN
+from mcrl.sources.task import Task
+from mcrl.sources.training import Trainer
+
+
+class Agent:
+    """Monte Carlo control: ε-soft by default, with exploring starts, or off-policy.
+
+        agent = mcrl.Agent(["hit", "stick"], epsilon=lambda n: 100 / (100 + n))
+        action = agent.act(state)
+        agent.update(steps)  # the episode's (state, action, reward)
+        agent.Q[state, "hit"], agent.policy
+
+    With exploring starts, the first action after an update is random. Choosing a random first
+    state is up to the caller.
+    """
+
+    @init_takes(AgentOptions)
+    def __init__(self, options: AgentOptions) -> None:
+        """An agent that has seen no episode."""
+        name = options.method or ("epsilon-soft" if options.behavior is None else "off-policy")
+        actions = actions_of(options.actions, options.initial)
+        options = settled_for_control(replace(options, actions=actions), name, "forgetting")
+        priors = Priors.of(options.initial, options.initial_visits, by_action=True)
+        method = method_for(
+            options, options.gamma, None if math.isnan(priors.value) else priors.value
+        )
+        self._begin(QTable(method, list(map(to_label, actions)), None), options.seed or 0)
+        self._options = options
+        self._player = Player(
+            self.table, actions, priors, as_policy(options.behavior), options.seed
+        )
+
+    @classmethod
+    def following(cls, trainer: Trainer, method: Method, seed: int) -> Self:
+        """For the episodes of a source."""
+        agent = cls.__new__(cls)
+        agent._begin(QTable(method, trainer.actions, trainer.legal), seed)
+        return agent
+
+    def _begin(self, table: QTable, seed: int) -> None:
+        self.table, self.seed, self.curve = table, seed, LearningCurve()
+        self.episodes = self.steps = 0
+
+    def act(self, state: Any, legal: Iterable[Any] | None = None) -> Any:
+        """The action to take, exploring as the method does. The state may be a new one."""
+        return self._player.act(state, legal)
+
+    def update(self, episodes: Episodes | Iterable[Sequence[Any]]) -> None:
+        """Learn from one episode, which is a sequence of (state, action, reward), or from many.
+
+        Off-policy, a step that `act` did not choose needs its propensity as a fourth item. A bad
+        episode is an error that leaves the agent as it was.
+        """
+        if isinstance(episodes, Episodes) and episodes.sampling is not UNCHECKED:
+            self._update_from_source(episodes)
+            return
+        if isinstance(episodes, Episodes) or looks_like_episodes(episodes):
+            many: Any = episodes
+            steps, starts, cut = self._player.admit_all(
+                many if isinstance(many, Episodes) else Episodes(many)
+            )
+        else:
+            steps, starts, cut = self._player.admit(read_episode(episodes))
+        self.count(len(starts) - 1, len(steps.rewards), self.table.learn(steps, starts), cut)
+        self.close_curve_point()
+
+    def _update_from_source(self, episodes: Episodes) -> None:
+        steps, sampling = episodes.columns, episodes.sampling
+        if sampling.legal is not None:
+            rows = self.table.rows_for(episodes.state_labels, sampling.legal)
+            steps = steps._replace(states=rows.astype(np.uint32)[steps.states])
+            self.table.masks_vary |= sampling.masks_vary
+        total = self.table.learn(steps, episodes.starts, sampling.counted)
+        self.count(len(episodes), len(steps.rewards), total, int(np.count_nonzero(episodes.cut)))
+
+    def result(self) -> Control:
+        """The policy so far, with its table and plots. `predict` can say what it is worth."""
+        result = self._report().control([self], self, "finished")
+        result.notes.append(
+            "The policy has not been evaluated: pass the agent to predict for that."
+        )
+        return result
+
+    @property
+    def policy(self) -> Policy:
+        """The greedy policy as it stands. It acts at random where nothing has been learned."""
+        return self._report().policy(self.table, [])[0]
+
+    @property
+    def Q(self) -> Mapping[Any, float]:
+        """`Q[state, action]`. An untried action has no value, unless `initial` gives one."""
+        return LiveValues(self._player.pairs, self._player.value, by_action=True)
+
+    @property
+    def N(self) -> Mapping[Any, int]:
+        """`N[state, action]`: how many returns each value has had."""
+        return LiveValues(self._player.pairs, self._player.visits, by_action=True)
+
+    @property
+    def V(self) -> Mapping[Any, float]:
+        """`V[state]`: the value of its best action."""
+        return LiveValues(lambda: self.table.index.ids, self._player.best_value, by_action=False)
+
+    def save(self, path: PathLike) -> None:
+        """Write the agent to a file, from which `mcrl.load` gives it back."""
+        learner_files.save(path, "Agent", self._options, self.store() | self._player.store())
+
+    @classmethod
+    def load(cls, path: PathLike, **functions: Any) -> Self:
+        """An option that was a function, which a file cannot hold, must be passed again."""
+        with learner_files.opened(path, "Agent", functions) as (options, state):
+            priors = Priors.restored(state["priors"])
+            if not math.isnan(priors.value):
+                options |= {"initial": priors.value, "initial_visits": priors.visits}
+            agent = cls(**options)
+            agent.restore(state)
+            agent._player.restore(state)
+        return agent
+
+    def __repr__(self) -> str:
+        return f"<Agent ({self.table.method.name}) after {self.episodes:,} episodes>"
+
+    def _report(self) -> ControlReport:
+        trainer = Trainer()
+        trainer.about, trainer.task, trainer.actions = (
+            GIVEN,
+            Task(self._options.gamma),
+            self.table.actions,
+        )
+        trainer.always_lists_otherwise = True
+        return ControlReport(trainer)
+
+    # What a run asks of it.
+
+    def count(self, episodes: int, steps: int, total_return: float, cut: int) -> None:
+        self.episodes += episodes
+        self.steps += steps
+        self.curve.count(episodes, total_return, cut)
+
+    def close_curve_point(self) -> None:
+        self.curve.close_point(self.episodes)
+
+    def copy(self) -> Self:
+        if hasattr(self, "_player"):
+            return copy.deepcopy(self)
+        twin = copy.copy(self)
+        twin.table, twin.curve = self.table.copy(), self.curve.copy()
+        return twin
+
+    def signature(self) -> object:
+        return self.steps, self.table.column("Q").tobytes()
+
+    def store(self) -> Tree:
+        counts = {"episodes": self.episodes, "steps": self.steps, "curve": self.curve.as_array()}
+        return counts | self.table.store()
+
+    def restore(self, tree: Tree) -> None:
+        self.episodes, self.steps = int(tree["episodes"]), int(tree["steps"])
+        self.curve.restore(tree["curve"])
+        self.table.restore(tree)

@@ -1,0 +1,154 @@
+"""One policy's estimates as a value, an interval and a table."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from mcrl.core.arrays import Floats
+from mcrl.core.chunks import Chunk
+from mcrl.core.figures import finite
+from mcrl.estimators.base import Estimator
+from mcrl.learners import frames, weight_checks
+from mcrl.learners.changes import counts_of
+from mcrl.learners.estimates import Estimates
+from mcrl.learners.headers import header, no_interval_warning, stop_warnings
+from mcrl.learners.priors import Priors
+from mcrl.learners.return_bounds import Limits, ReturnBounds
+from mcrl.learners.value_table import ValueTable
+from mcrl.options.groups import Interval
+from mcrl.results.types import Prediction
+from mcrl.run.learner import Status
+from mcrl.sources.base import Sampler
+from mcrl.stats.intervals import Range, value_interval
+
+
+class Start(NamedTuple):
+    """The value of the start. Without an interval, its ends are NaN."""
+
+    value: float | None
+    low: float
+    high: float
+    bounds: Range
+
+
+class ValueReport:
+    def __init__(
+        self, sampler: Sampler, interval: Interval, priors: Priors | None = None, seed: int = 0
+    ) -> None:
+        self.sampler, self.priors, self._seed = sampler, priors or Priors(), seed
+        self.confidence, self.max_weight = interval.confidence, interval.max_weight
+        self.bounds = ReturnBounds(sampler, interval.return_range)
+
+    def start(self, estimates: Estimates) -> Start:
+        start, bounds = estimates.start, self.bounds.start_range(estimates.start.first)
+        low, high = start.interval(lambda _: bounds, self.confidence, self.max_weight)
+        values = _within(estimates.start_value(), self.bounds.start_limits, start)
+        return Start(finite(values[0]), float(low[0]), float(high[0]), bounds)
+
+    def prediction(self, estimates: Estimates, status: Status) -> Prediction:
+        sampler, about, start = self.sampler, self.sampler.about, estimates.start
+        self.check_cuts([estimates], status)
+        value, low, high, bounds = self.start(estimates)
+        result = Prediction(
+            value=value,
+            low=finite(low),
+            high=finite(high),
+            confidence=self.confidence,
+            exact=self.bounds.exact_start(),
+            episodes=estimates.episodes,
+            steps=estimates.steps,
+            table=self._table(estimates.table) if estimates.table else None,
+            history=self._history(estimates, [estimates.episodes, value, low, high]),
+            sample=frames.sample_frame(estimates.sample),
+            chart=frames.chart_frame(about, sampler.states, sampler.actions, sampler.evaluated),
+            notes=sampler.notes() + estimates.audit.notes() + self._notes(start),
+            **header(sampler, status),
+            **self.bounds.range_fields(bounds),
+            **(weight_checks.weight_fields(start, value) if start.how.off_policy else {}),
+        )
+        result.warnings += stop_warnings(sampler, status)
+        if start.has_interval and result.low is None:
+            result.warnings.append(no_interval_warning(estimates.episodes, start.how.off_policy))
+        if start.how.off_policy and value is None:
+            result.warnings.append(
+                "There is no estimate, as no episode follows the policy to its end. Use a "
+                "behaviour nearer to it, a --horizon, or --estimator weighted-per-decision."
+            )
+        if start.how.off_policy:
+            result.unseen, warnings = self.review(estimates, bounds, status)
+            result.warnings += warnings
+        elif frames.shows_trajectories(about):
+            result.trajectories = frames.trajectories_frame(sampler, self._seed)
+        return result
+
+    def review(
+        self, estimates: Estimates, bounds: Range, status: Status
+    ) -> tuple[pl.DataFrame | None, list[str]]:
+        """Off-policy: the target's actions that the episodes lack, and what to warn of."""
+        warnings = weight_checks.weight_warnings(estimates, self.sampler, bounds, self.max_weight)
+        target, whole = estimates.start.how.target or 0, status == "finished"
+        unseen, more = self.sampler.review(target, estimates.audit, whole)
+        return unseen, warnings + more
+
+    def found_horizon(self, sides: Sequence[Estimates]) -> int | None:
+        """Where the source has turned out to cut its episodes, if the task has no horizon."""
+        found = (side.audit.cuts.own_horizon for side in sides)
+        return None if self.sampler.task.horizon else next(filter(None, found), None)
+
+    def cannot_go_on(self, sides: Sequence[Estimates], chunk: Chunk) -> bool:
+        """A log is read to its end all the same, so that the error counts all of its cuts."""
+        fit = all(side.audit.cuts.fit(self.sampler.task.horizon) for side in sides)
+        return not fit and (not chunk.parts or self.found_horizon(sides) is not None)
+
+    def check_cuts(self, sides: Sequence[Estimates], status: Status) -> None:
+        for side in sides if status != "running" else ():
+            side.audit.cuts.check(self.sampler.about.name, side.episodes, self.sampler.task.horizon)
+
+    def _notes(self, start: Estimator) -> list[str]:
+        if not start.has_interval:
+            return ["A constant step size tracks a changing value, so it has no interval."]
+        if self.priors.visits or any(self.priors.counts.values()):
+            return [
+                "The table's values and visits include the initial ones. The start's value and "
+                "the intervals rest on the episodes alone, each stretched to hold its value."
+            ]
+        return []
+
+    def _table(self, table: ValueTable) -> pl.DataFrame:
+        sampler, by_action = self.sampler, table.estimator.how.by_action
+        keys, rows = table.visited()
+        labels: list[Any] = table.labels_of(keys) if sampler.states is None else []
+        prior = self.priors.at(labels) if self.priors else None
+        limits = self.bounds.table_limits(keys, by_action)
+        values = _within(rows.values(prior), limits, rows)
+        low, high = rows.interval(
+            lambda m: self.bounds.table_range(m, limits), self.confidence, None
+        )
+        if prior is not None:
+            low, high = np.minimum(low, values), np.maximum(high, values)
+        visits = counts_of(rows, prior).astype(np.int64)
+        numbers = {"value": values, "low": low, "high": high, "visits": visits}
+        if (exact := self.bounds.exact_table(by_action)) is not None:
+            numbers["exact"] = exact[keys]
+        names = sampler.about.state_names
+        if sampler.states is not None:
+            actions = sampler.actions if by_action else None
+            return frames.numbered_frame(sampler.states, actions, keys, names, numbers)
+        if by_action:
+            states, taken = [pair[0] for pair in labels], [pair[1] for pair in labels]
+            return frames.keyed_frame(states, taken, names, numbers)
+        return frames.keyed_frame(labels, None, names, numbers)
+
+    def _history(self, estimates: Estimates, last: list[Any]) -> pl.DataFrame:
+        episodes, values, moments = estimates.history.points(estimates.start.first.width)
+        low = high = np.full(len(values), np.nan)
+        if estimates.start.has_interval:
+            low, high = value_interval(moments, self.bounds.start_range(moments), self.confidence)
+        return frames.history_frame(episodes, values, low, high, last)
+
+
+def _within(values: Floats, limits: Limits, estimator: Estimator) -> Floats:
+    """Only rounding, or the tail of a cut, takes an average of returns past the model's limits."""
+    return np.clip(values, *limits) if estimator.stays_within_returns else values

@@ -1,0 +1,70 @@
+"""What the weights of an off-policy answer show, and what they warn of."""
+
+from typing import Any
+
+from mcrl.core.errors import McrlError
+from mcrl.core.figures import finite
+from mcrl.estimators.base import Estimator
+from mcrl.learners.estimates import Estimates
+from mcrl.sources.base import Sampler
+from mcrl.stats import overlap
+from mcrl.stats.frontier import Frontier
+from mcrl.stats.intervals import FEWEST_FOR_ASSUMED_RANGE, Range
+
+POOR_OVERLAP = "Poor overlap"
+
+
+def weight_fields(estimator: Estimator, value: float | None) -> dict[str, Any]:
+    start = estimator.first
+    estimates = {"ordinary": start.ordinary_mean(), "weighted": start.weighted_mean()}
+    return {
+        "estimator": estimator.name,
+        "ess": finite(start.effective_size()[0]),
+        "mean_weight": finite(start.mean_weight()[0]),
+        "largest_weight": finite((estimator.frontier or Frontier()).points()[0].max()),
+        "estimates": {name: finite(each[0]) for name, each in estimates.items()}
+        | {estimator.name: value},
+    }
+
+
+def weight_warnings(
+    estimates: Estimates, sampler: Sampler, bounds: Range, bound: float | None
+) -> list[str]:
+    """Raises where the weights prove the input wrong. `bound` is the declared largest."""
+    start, frontier, warnings = estimates.start.first, estimates.start.frontier or Frontier(), []
+    title = "the baseline" if estimates.start.how.target else "the policy"
+    largest, mean = frontier.points()[0].max(), start.mean_weight()[0]
+    if bound is not None and largest > bound * (1 + 1e-9):
+        raise McrlError(
+            f"An episode has a weight of {largest:,.6g}, above --max-weight {bound:g}. The bound "
+            "must hold for the product of an episode's ratios, in every possible episode."
+        )
+    if sampler.are_propensities_given and overlap.weights_are_impossible(start, frontier):
+        problem = (
+            f"Some propensities in {sampler.about.name} are wrong: the episodes' weights average "
+            f"{_weight(mean)}, and true ones average at most 1. Check that each is the probability "
+            "that the logging policy gave to the logged action, unrounded, and that no episodes "
+            "were filtered out by their actions."
+        )
+        if estimates.episodes >= FEWEST_FOR_ASSUMED_RANGE:
+            raise McrlError(problem)
+        warnings.append(problem)
+
+    size = overlap.informative_size(start, bounds)
+    reasons = []
+    if size < overlap.ENOUGH_EFFECTIVE_EPISODES:
+        reasons.append(
+            f"the answer rests on about {size:.2g} effective episodes of {estimates.episodes:,}"
+        )
+    if overlap.mean_weight_is_off(start):
+        reasons.append(f"the weights average {_weight(mean)}, not 1")
+    if reasons:
+        warnings.append(
+            f"{POOR_OVERLAP} with {title}: {', and '.join(reasons)} (the largest weight is "
+            f"{_weight(largest)}). Go by the interval, not the estimate."
+        )
+    return warnings
+
+
+def _weight(weight: float) -> str:
+    return f"{weight:,.5g}" if weight < 1e308 else "over 1e308"

@@ -1,0 +1,1 @@
+"""Every option's type, default, check, help and spelling, each written once."""

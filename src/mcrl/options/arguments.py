@@ -1,0 +1,87 @@
+"""The named types of a source and of a policy, and the options that take them."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any, Protocol, TypeAlias
+
+from mcrl.options import groups
+from mcrl.options.forms import Form
+from mcrl.options.groups import POLICY, what
+from mcrl.options.option import Options
+
+if TYPE_CHECKING:
+    import gymnasium
+    import numpy as np
+
+    from mcrl.core.episodes import Episodes
+    from mcrl.logs import Log
+    from mcrl.models.model import Model
+    from mcrl.policies.policy import Policy
+    from mcrl.sources.base import Source
+    from mcrl.sources.simulator import Simulator
+
+
+class Frame(Protocol):
+    """A Polars or pandas frame."""
+
+    @property
+    def columns(self) -> Any: ...
+
+
+class MinariDataset(Protocol):
+    def iterate_episodes(self) -> Any: ...
+
+
+class HoldsPolicy(Protocol):
+    """An `Agent`, or the result of `control` or `solve`."""
+
+    @property
+    def policy(self) -> "Policy": ...
+
+
+Name: TypeAlias = str | os.PathLike[str]
+EpisodeLike: TypeAlias = Iterable[Sequence[Any]]
+Playable: TypeAlias = "gymnasium.Env[Any, Any] | Model | Simulator"
+LogLike: TypeAlias = (
+    "Sequence[Name] | Log | Frame | MinariDataset | Episodes | Sequence[EpisodeLike]"
+)
+SourceLike: TypeAlias = "Name | Playable | Callable[..., Playable] | LogLike | Source"
+PolicyTable: TypeAlias = "Mapping[Any, Any] | Sequence[Any] | np.ndarray[Any, Any] | Frame"
+PolicyLike: TypeAlias = "Name | Policy | PolicyTable | Callable[[Any], Any] | HoldsPolicy"
+
+
+@dataclass(frozen=True)
+class Subject(groups.Horizon, groups.Environment):
+    source: Annotated[
+        "SourceLike",
+        what(
+            Form("SOURCE"),
+            "A Gymnasium id, file.py:name, or a log: a file, a folder or a glob. In Python also an "
+            "environment or a function that makes one, a Model, a Simulator, a frame, or episodes.",
+        ),
+    ]
+
+
+@dataclass(frozen=True)
+class Target(Options):
+    policy: Annotated[
+        "PolicyLike | None",
+        what(
+            POLICY,
+            "'uniform', a table file, file.py:name, or in Python any form that Policy takes. On a "
+            "log, leave it out for the logging policy, or the one in a target_propensity column.",
+        ),
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Behavior(Options):
+    behavior: Annotated[
+        "PolicyLike | None",
+        what(
+            POLICY,
+            "Off-policy: the policy whose episodes are used. On a log it stands in for the "
+            "propensities.",
+        ),
+    ] = None

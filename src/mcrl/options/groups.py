@@ -1,0 +1,384 @@
+"""The options, in the groups that the verbs and the learners share."""
+
+import math
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, Any, Literal, get_args
+
+from mcrl.core.errors import McrlError
+from mcrl.core.files import PathLike
+from mcrl.core.labels import show
+from mcrl.core.limits import MAX_REWARD, MAX_STEPS
+from mcrl.options import forms
+from mcrl.options.forms import Choice, Count, File, Form, Number, Switch
+from mcrl.options.option import Option, Options
+
+# Each is the name of a file in mcrl/estimators.
+EstimatorName = Literal[
+    "weighted",
+    "ordinary",
+    "per-decision",
+    "weighted-per-decision",
+    "discounting-aware",
+    "weighted-discounting-aware",
+    "doubly-robust",
+]
+MethodName = Literal["exploring-starts", "epsilon-soft", "off-policy"]
+Visits = Literal["first", "every"]
+ValueKind = Literal["state", "action"]
+StepSizeName = Literal["average", "forgetting"]
+PlotKind = Literal[
+    "values",
+    "surface",
+    "policy",
+    "convergence",
+    "learning",
+    "returns",
+    "weights",
+    "estimators",
+    "error",
+]
+ByCount = Callable[[int], float]
+
+what, how_long = partial(Option, "What to estimate"), partial(Option, "How long")
+how, interval = partial(Option, "Method"), partial(Option, "The interval")
+reading, where = partial(Option, "The source"), partial(Option, "Seeds and workers")
+output = partial(Option, "Output", role="means")
+
+EPISODES = Count("N", 1, 10**15)
+POLICY = Form("POLICY", "uniform")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Discount(Options):
+    gamma: Annotated[
+        float,
+        what(Number("G", "between 0 and 1", lambda x: 0 <= x <= 1), "The discount.", "fixed"),
+    ] = 1.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Horizon(Options):
+    horizon: Annotated[
+        int | None,
+        what(
+            Count("H", 1, MAX_STEPS),
+            "Make the first so many steps the task. Gymnasium's own time limit is lifted.",
+            "fixed",
+        ),
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Values(Options):
+    values: Annotated[
+        ValueKind, what(Choice("KIND", ValueKind), "Whether to give V or Q.", "fixed")
+    ] = "state"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Length(Options):
+    episodes: Annotated[
+        int | float | None,
+        how_long(EPISODES, "How many episodes to run. By default about a second's worth."),
+    ] = None
+    max_steps: Annotated[
+        int | float | None,
+        how_long(
+            Count("N", 1, MAX_STEPS),
+            "The most steps of an episode that count. Without a discount a longer one is an error, "
+            "except while control learns.",
+            "fixed",
+        ),
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Precision(Options):
+    precision: Annotated[
+        float | None,
+        how_long(
+            Number("X", "above 0", lambda x: 0 < x < math.inf),
+            "Stop estimating once the interval's half-width is at most this.",
+        ),
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Updates(Options):
+    visits: Annotated[
+        Visits | None,
+        how(
+            Choice("KIND", Visits),
+            "Which of a state's visits in an episode count. By default the first, or in "
+            "off-policy control every one.",
+            "fixed",
+        ),
+    ] = None
+    step_size: Annotated[
+        StepSizeName | float | ByCount | None,
+        how(
+            Number(
+                "SIZE",
+                "average, forgetting, or a number above 0 and at most 1",
+                lambda x: 0 < x <= 1,
+                get_args(StepSizeName),
+                by_count=True,
+            ),
+            "The textbook's average, or a constant. Control also takes forgetting, its default on "
+            "a simulator, and in Python a function of the pair's count, from 1.",
+            "fixed",
+        ),
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Initial(Options):
+    initial: Annotated[
+        float | None,
+        how(
+            Number("V", "a finite number", lambda x: abs(x) <= MAX_REWARD),
+            "The value that a constant step size starts from, or in control the Q of an untried "
+            "action.",
+            "fixed",
+        ),
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Estimator(Options):
+    estimator: Annotated[
+        EstimatorName | None,
+        how(Choice("NAME", EstimatorName), "Off-policy; weighted by default.", "fixed"),
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exploring(Options):
+    method: Annotated[
+        MethodName | None,
+        how(
+            Choice("NAME", MethodName),
+            "By default exploring starts where the source can start anywhere, off-policy on a log "
+            "or with --behavior, and otherwise ε-soft.",
+            "fixed",
+        ),
+    ] = None
+    epsilon: Annotated[
+        float | ByCount | None,
+        how(
+            Number("E", "above 0 and at most 1", lambda x: 0 < x <= 1, by_count=True),
+            "A constant probability of exploring or, in Python, a function of the state's count, "
+            "from 0. By default it decays in each state.",
+            "fixed",
+        ),
+    ] = None
+    epsilon_decay: Annotated[
+        float | None,
+        how(
+            Number("K", "above 0", lambda x: 0 < x < math.inf),
+            "In a state with n returns, ε is divided by the root of 1 + n / this.",
+            "fixed",
+        ),
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Interval(Options):
+    confidence: Annotated[
+        float,
+        interval(
+            Number("C", "above 0 and below 1, such as 0.95", lambda x: 0 < x < 1),
+            "The intervals' level.",
+        ),
+    ] = 0.95
+    return_range: Annotated[
+        tuple[float, float] | None,
+        interval(forms.Range("LO HI"), "Bounds that every return is known to lie within."),
+    ] = None
+    max_weight: Annotated[
+        float | None,
+        interval(
+            Number("W", "at least 1, since weights average 1", lambda x: 1 <= x <= MAX_REWARD),
+            "A known bound on an episode's weight. It asserts that the behaviour can take every "
+            "action of the policy, and narrows the interval.",
+        ),
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Environment(Options):
+    start: Annotated[
+        Hashable | Sequence[Any] | None,
+        what(forms.State("STATE"), "Begin every episode here, such as 5 or 13,2,1.", "fixed"),
+    ] = None
+    env_args: Annotated[
+        Mapping[str, Any] | None,
+        reading(
+            forms.Arguments("KEY=VALUE"),
+            "For gymnasium.make, or the function that makes the source.",
+            flag="--env-arg",
+        ),
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stepping(Options):
+    bins: Annotated[
+        int | Sequence[int | Sequence[float]] | None,
+        reading(
+            forms.Bins("BINS"),
+            "Cut a continuous observation into a grid: a count, or for each of its numbers a count "
+            "or a list of edges.",
+        ),
+    ] = None
+    features: Annotated[
+        Callable[[Any], Hashable] | str | None,
+        reading(Form("FILE:NAME"), "A function from an observation to a hashable label."),
+    ] = None
+    set_state: Annotated[
+        Callable[[Any, Any], Any] | str | None,
+        reading(
+            Form("FILE:NAME"),
+            "A function of (env, state) that moves an environment there, for --start and for "
+            "exploring starts.",
+        ),
+    ] = None
+    masks: Annotated[bool, reading(Switch(), "Honour the environment's action masks.", "fixed")] = (
+        True
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class LogReading(Options):
+    columns: Annotated[
+        Mapping[str, str | Sequence[str]] | None,
+        reading(
+            forms.Roles("ROLE=NAME"),
+            "A log's column for episode, step, state, action, reward, propensity, "
+            "target_propensity, terminated or truncated.",
+            flag="--column",
+        ),
+    ] = None
+    one_step: Annotated[bool, reading(Switch(), "Each row of the log is an episode.")] = False
+    sheets: Annotated[
+        str | Sequence[str] | None,
+        reading(forms.Names("NAME"), "The sheets of a workbook to read.", flag="--sheet"),
+    ] = None
+    encoding: Annotated[
+        str | None,
+        reading(Form("NAME"), "That of a log's text, if not UTF-8, UTF-16 or Windows-1252."),
+    ] = None
+    ids_per_file: Annotated[
+        bool, reading(Switch(), "The same id in two files, or two sheets, is two episodes.")
+    ] = False
+    complete: Annotated[
+        bool, reading(Switch(), "Vouch that every episode had ended when the log was exported.")
+    ] = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Seed(Options):
+    seed: Annotated[
+        int | None,
+        where(
+            Count("N", 0, 2**128),
+            "Gives the same result on any workers. By default a fresh one, which is reported.",
+        ),
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Runs(Options):
+    runs: Annotated[
+        int,
+        where(
+            Count("N", 1, 10_000),
+            "Independent runs, across cores. Prediction gives their error curves, and control "
+            "keeps the best policy.",
+            "fixed",
+        ),
+    ] = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Workers(Options):
+    workers: Annotated[
+        int | None,
+        where(
+            Count("N", 1, 100_000),
+            "Threads for compiled sources and logs, processes for stepped ones. By default all "
+            "cores, where that is faster.",
+            "means",
+        ),
+    ] = None
+    executor: Annotated[
+        Executor | None, where(Form(), "Run on this concurrent.futures.Executor.", "means")
+    ] = None
+    scheduler: Annotated[
+        str | None, where(Form("ADDRESS"), "Run on the Dask cluster at this address.", "means")
+    ] = None
+    progress: Annotated[
+        bool, output(Switch(), "Show a progress bar, on a terminal or in a notebook.")
+    ] = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.executor is not None and self.scheduler is not None:
+            raise McrlError("Pass an executor or --scheduler, not both.")
+        if self.executor is not None and not hasattr(self.executor, "submit"):
+            raise McrlError(
+                f"executor must be a concurrent.futures.Executor, not {show(self.executor)}."
+            )
+
+    @property
+    def elsewhere(self) -> bool:
+        return self.executor is not None or self.scheduler is not None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outputs(Options):
+    table: Annotated[
+        PathLike | None, output(File("FILE"), "Write the table to this .csv or .parquet file.")
+    ] = None
+    plot: Annotated[
+        PathLike | None, output(File("FILE"), "Draw the result in this .png, .svg or .pdf file.")
+    ] = None
+    plot_kind: Annotated[
+        PlotKind | None, output(Choice("KIND", PlotKind), "The picture for --plot to draw.")
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class PolicyOutput(Options):
+    policy_out: Annotated[
+        PathLike | None,
+        output(File("FILE"), "Write the policy to this file, in the form that --policy reads."),
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Saving(Options):
+    save: Annotated[
+        PathLike | None,
+        output(
+            File("RUN"),
+            "Keep the run in this file: at intervals, when it is stopped, and at the end.",
+        ),
+    ] = None
+    overwrite: Annotated[
+        bool, output(Switch(), "Let --save replace a file that is not being resumed.")
+    ] = False
+    save_every: Annotated[
+        float,
+        output(
+            Number("SECONDS", "a number of seconds", lambda x: x >= 0),
+            "The seconds between saves.",
+        ),
+    ] = 30.0
+    resume: Annotated[
+        PathLike | None,
+        output(File("RUN"), "Continue the run in this file, up to --episodes in all."),
+    ] = None

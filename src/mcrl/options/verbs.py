@@ -1,0 +1,161 @@
+"""The options of each verb and each online learner: the groups that it shares, and its own."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+from mcrl.core.files import PathLike
+from mcrl.options import groups as g
+from mcrl.options.arguments import Behavior, Subject, Target
+from mcrl.options.forms import Count, File, Form, Number, Switch
+from mcrl.options.option import Options
+
+if TYPE_CHECKING:
+    from mcrl.options.arguments import PolicyLike
+    from mcrl.results.types import Control, Prediction, Solution
+
+
+@dataclass(frozen=True, kw_only=True)
+class Playing(g.Workers, g.Seed, g.Stepping, g.Length, Subject):
+    """Of every verb that draws episodes."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Learning(
+    g.Saving, g.Outputs, g.LogReading, g.Interval, g.Precision, Behavior, g.Discount, Playing
+):
+    """Of every verb that learns from them."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Predicting(g.Interval, g.Estimator, g.Updates, g.Values, Behavior, g.Discount, Target):
+    """What `predict` and `Predictor` share."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Improving(g.Exploring, g.Updates, Behavior, g.Discount):
+    """What `control` and `Agent` share."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictOptions(g.Runs, g.Initial, Predicting, Learning):
+    """Estimate a policy's value, from the start and in each state."""
+
+
+@dataclass(frozen=True)
+class _Baseline(Target):
+    baseline: Annotated[
+        "PolicyLike | None",
+        g.what(g.POLICY, "What to compare with. On a log, the logging policy by default."),
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompareOptions(g.Estimator, _Baseline, Learning):
+    """Say whether a policy is better or worse than another."""
+
+    until_decided: Annotated[
+        bool,
+        g.how_long(
+            Switch(),
+            "On a simulator, stop as soon as there is a verdict. The interval is widened to allow "
+            "for the repeated looks.",
+        ),
+    ] = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class ControlOptions(g.PolicyOutput, g.Runs, g.Initial, Improving, Learning):
+    """Learn a policy, and evaluate it on fresh episodes."""
+
+    evaluation_episodes: Annotated[
+        int | float | None, g.how_long(g.EPISODES, "How many fresh episodes evaluate the policy.")
+    ] = None
+    by_step: Annotated[
+        bool,
+        g.how(
+            Switch(),
+            "Let the policy depend on the step under a horizon of over 20 steps, as it does under "
+            "a shorter one. That takes far more episodes.",
+            "fixed",
+        ),
+    ] = False
+    holdout: Annotated[
+        float | None,
+        g.how(
+            Number("SHARE", "above 0 and below 1", lambda x: 0 < x < 1),
+            "The share of a log's episodes that is kept for evaluation; a half by default.",
+            "fixed",
+        ),
+    ] = None
+    batch: Annotated[
+        int | None,
+        g.where(
+            Count("N", 1, 1_000_000),
+            "Freeze the policy for this many episodes, so that workers can play them. It is 256 "
+            "where a stepped source is given workers.",
+            "fixed",
+        ),
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SampleOptions(Target, Playing):
+    """Play a policy's episodes."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecordOptions(SampleOptions):
+    """Write a policy's episodes as a log, propensities included."""
+
+    out: Annotated[
+        PathLike, g.output(File("FILE"), "The log to write: CSV, TSV, Parquet or JSON Lines.")
+    ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SolveOptions(g.PolicyOutput, g.Outputs, g.Values, g.Discount, Target, Subject):
+    """Give a policy's exact value, or the optimum, where a model is known."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Priors(Options):
+    initial: Annotated[
+        "float | Mapping[Any, float] | Prediction | Control | Solution | None",
+        g.how(
+            Form(),
+            "The values to start from: one number, a dict by state (for Q, by state and action), "
+            "or an earlier result, whose counts are taken too.",
+        ),
+    ] = None
+    initial_visits: Annotated[
+        int | Mapping[Any, int] | None,
+        g.how(Form(), "How many returns each initial value stands for: one count, or a dict."),
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictorOptions(Priors, g.Horizon, Predicting):
+    pass
+
+
+@dataclass(frozen=True)
+class _Actions(Options):
+    actions: Annotated[
+        int | Sequence[Hashable] | None,
+        g.what(Form(), "Their labels, or how many. By default those of an earlier result."),
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class AgentOptions(g.Seed, Priors, Improving, _Actions):
+    pass
+
+
+COMMANDS: dict[str, type[Options]] = {
+    "predict": PredictOptions,
+    "compare": CompareOptions,
+    "control": ControlOptions,
+    "record": RecordOptions,
+    "solve": SolveOptions,
+}

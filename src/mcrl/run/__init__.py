@@ -1,0 +1,1 @@
+"""Taking a learner through a source's chunks: the loop, workers and checkpoints."""

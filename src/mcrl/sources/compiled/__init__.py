@@ -1,0 +1,1 @@
+"""Sources whose states are numbered, and whose episodes come from compiled code."""

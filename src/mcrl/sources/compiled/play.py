@@ -1,0 +1,156 @@
+"""Playing episodes one at a time, in compiled code, between any world and any actor.
+
+A world has `begin(episode, anywhere, bits)` and `advance(inner, action, bits)`. Both give the inner
+state and the number of what is observed; `advance` adds the reward and whether the episode ended.
+An actor has `choose(state, step, unit)`, which gives an action, or -1, and its probability.
+
+Every episode has a random stream of its own, so two policies can meet the same chance events.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from mcrl.core.arrays import Array, Flags, Floats, Ids
+from mcrl.core.episodes import Columns
+from mcrl.core.jit import compile_method, inline, kernel
+from mcrl.core.scratch import scratch
+from mcrl.core.seeds import STRIDE, Bits, draw, to_unit
+from mcrl.models.model import Model
+from mcrl.sources.compiled import alias
+
+for _method in ("begin", "advance", "choose"):
+    compile_method(_method)
+
+ENDED, CUT, STUCK = range(3)
+_BATCH_STEPS = 1 << 16
+
+
+class Stage(Protocol):
+    """Whatever can hand a world to a kernel."""
+
+    def run(self, function: Callable[..., Any], *arguments: Any) -> Any: ...
+
+
+class ModelWorld(NamedTuple):
+    """An alias table, with what each of its choices does. To spare a multiplication, an inner
+    state is known by its first row, and a negative one ends the episode."""
+
+    thresholds: Array
+    rows: Array  # one for each inner state and action; then the start; then any reachable state
+    successor: Array
+    reward: Floats
+    observed: Ids
+
+    def begin(self, episode: int, anywhere: bool, bits: Bits) -> tuple[int, int]:
+        at = alias.place(self.thresholds, self.rows[Bits(len(self.rows) - 2 + anywhere)], bits)
+        return int(np.int64(self.successor[at])), int(self.observed[at])
+
+    def advance(self, inner: int, action: int, bits: Bits) -> tuple[int, int, float, bool]:
+        at = alias.place(self.thresholds, self.rows[Bits(inner + action)], bits)
+        inner = int(np.int64(self.successor[at]))
+        return inner, int(self.observed[at]), self.reward[at], inner < 0
+
+
+class ModelStage:
+    def __init__(self, model: Model, reached: Flags) -> None:
+        starts, anywhere = np.flatnonzero(model.start), np.flatnonzero(reached)
+        (thresholds, choices), rows = alias.build(
+            np.append(model.first, model.first[-1] + np.cumsum([len(starts), len(anywhere)])),
+            np.concatenate([model.probability, model.start[starts], np.ones(len(anywhere))]),
+        )
+        successor = np.concatenate([model.successor, starts, anywhere])[choices]
+        self._world = ModelWorld(
+            thresholds,
+            rows,
+            (successor * len(model.actions)).astype(np.int32),
+            np.pad(model.reward, (0, len(starts) + len(anywhere)))[choices],
+            model.observed[successor],
+        )
+
+    def run(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        return function(self._world, *arguments)
+
+
+class FixedActor(NamedTuple):
+    probabilities: Floats
+    ladder: Floats  # running totals, exactly 1 from the last possible action on
+
+    @staticmethod
+    def of(probabilities: Floats) -> "FixedActor":
+        ladder = probabilities.cumsum(axis=1)
+        return FixedActor(probabilities, ladder / np.maximum(ladder[:, -1:], 1e-300))
+
+    def choose(self, state: int, step: int, unit: float) -> tuple[int, float]:
+        row, action, width = Bits(state), 0, self.ladder.shape[1]
+        for rung in range(width):
+            action += unit >= self.ladder[row, rung]
+        return (-1, 0.0) if action == width else (action, self.probabilities[row, Bits(action)])
+
+
+@inline
+def open_episode(world: Any, seed: Bits, episode: int, anywhere: bool) -> tuple[Bits, Any, int]:
+    """The episode's own random stream, its first inner state, and what is observed there."""
+    _, bits = draw(seed + Bits(episode) * STRIDE)
+    inner, state = world.begin(episode, anywhere, bits)
+    return bits, inner, state
+
+
+@inline
+def play_episode(
+    world: Any, actor: Any, opening: tuple[Bits, Any, int], limit: int, columns: Columns, t: int
+) -> tuple[int, int]:
+    """Write one episode into the columns from `t` on. Returns where it stops, and why."""
+    stream, inner, state = opening
+    for step in range(limit):
+        at = Bits(t + step)
+        columns.states[at] = state
+        stream, bits = draw(stream)
+        action, columns.propensities[at] = actor.choose(state, step, to_unit(bits))
+        if action < 0:
+            return t + step, STUCK
+        columns.actions[at] = action
+        stream, bits = draw(stream)
+        inner, state, columns.rewards[at], ended = world.advance(inner, action, bits)
+        if ended:
+            return t + step + 1, ENDED
+    return t + limit, CUT
+
+
+@kernel
+def _play(
+    world: Any,
+    actor: Any,
+    seed: Bits,
+    first: int,
+    anywhere: bool,
+    limit: int,
+    columns: Columns,
+    starts: Ids,
+    endings: Array,
+) -> int:
+    t = starts[0] = 0
+    for count in range(len(endings)):
+        opening = open_episode(world, seed, first + count, anywhere)
+        t, endings[count] = play_episode(world, actor, opening, limit, columns, t)
+        starts[count + 1] = t
+        if t >= _BATCH_STEPS or endings[count] == STUCK:
+            return count + 1
+    return len(endings)
+
+
+def play(
+    stage: Stage, actor: Any, seed: int, episodes: range, limit: int, *, anywhere: bool = False
+) -> tuple[Columns, Ids, Array]:
+    """Some of these episodes, from the first: their steps, their starts and their endings.
+
+    After a STUCK ending, which is the last, the columns holds the state at fault.
+    """
+    most = min(len(episodes), _BATCH_STEPS)
+    columns = Columns.with_room(_BATCH_STEPS + limit)
+    starts, endings = scratch("starts", most + 1, np.uint32), scratch("endings", most, np.int8)
+    count = stage.run(
+        _play, actor, Bits(seed), episodes[0], anywhere, limit, columns, starts, endings
+    )
+    return columns, starts[: count + 1], endings[:count]

@@ -1,0 +1,1 @@
+"""Episodes that were played already: logs, and episodes in memory."""

@@ -1,0 +1,203 @@
+"""A log's episodes, weighted towards each policy. Each of its parts is a chunk."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any, Protocol
+
+import numpy as np
+import polars as pl
+
+from mcrl.core.arrays import Ints
+from mcrl.core.chunks import Chunk
+from mcrl.core.episodes import NO_FLOATS, NO_IDS, Episodes, Sampling, pairs_met
+from mcrl.core.errors import McrlError
+from mcrl.core.labels import Index, Observe, Timed
+from mcrl.core.references import references
+from mcrl.logs import LoggedEpisodes
+from mcrl.policies.rules import FunctionRule, Rule, TableRule
+from mcrl.sources.audit import Audit
+from mcrl.sources.base import TITLES, About, Needs, Sampler
+from mcrl.sources.logged import coverage
+from mcrl.sources.logged.answers import Answers
+from mcrl.sources.logged.holdout import WHOLE_LOG, LogTrace, Share
+from mcrl.sources.logged.policy_reading import PolicyReading
+from mcrl.sources.logged.weigher import Weigher
+from mcrl.sources.task import Task
+
+_TARGETS = (TITLES["policy"], TITLES["baseline"])
+
+
+class Part(Protocol):
+    def load(self) -> LoggedEpisodes: ...
+
+
+class LogSampler(Sampler):
+    """`actions` lists all of the log's where a policy needs that, and is otherwise empty.
+
+    Args:
+        targets: None stands for the target_propensity column.
+    """
+
+    default_episodes = None
+    are_propensities_given = True
+    # Reads the states and actions after all, for the pairs that have a propensity of 1.
+    find_certain: Callable[[], coverage.Shown] | None = None
+
+    def __init__(
+        self,
+        about: About,
+        parts: Sequence[Part],
+        task: Task,
+        behavior: Rule | None,
+        targets: list[Rule | None],
+        needs: Needs,
+        observe: Observe,
+    ) -> None:
+        self.about, self.parts, self.task, self.needs = about, parts, task, needs
+        self.targets, self._observe = len(targets), observe
+        self._answers: dict[str, Answers] = {}
+        first = cache(lambda: parts[0].load())
+        given = zip((TITLES["behavior"], *_TARGETS), (behavior, *targets), strict=False)
+        read = [PolicyReading(rule, title, first) if rule else None for title, rule in given]
+        self._readings = [each for each in read if each is not None]
+        self.behavior, *self._targets = (None if each is None else each.rule for each in read)
+        self.share = self._held_out()
+        self._is_narrowed = self.share is not None
+        self.code = [rule.code for rule in self.rules]
+
+    def _held_out(self) -> Share | None:
+        """The episodes on which a policy that was learned from this log can be judged."""
+        shares = set()
+        for title, target in zip(_TARGETS, self._targets, strict=False):
+            for text in _traces_in(target):
+                trace = LogTrace.read(text, title)
+                shares.add(trace.share_in((part.load() for part in self.parts), title))
+        if len(shares := shares - {None}) > 1:
+            raise McrlError(
+                "Both policies were learned from this log, but from different episodes of it. "
+                "Learn them with one --seed and --holdout, or compare them on a later log."
+            )
+        return next(iter(shares), None)
+
+    @property
+    def rules(self) -> list[Rule]:
+        return [rule for rule in (self.behavior, *self._targets) if rule is not None]
+
+    def chunks(self, episodes: int | None, begin: int = 0) -> Iterator[Chunk]:
+        for number in range(begin, len(self.parts)):
+            yield Chunk(number, number, 1, parts=len(self.parts), part=self.parts[number])
+
+    def resumes_at(self, number: int, episodes: int) -> bool:
+        return True
+
+    def length(self, episodes: int | None) -> int:
+        return len(self.parts)
+
+    def is_tiny(self, chunk: Chunk) -> bool:
+        return chunk.parts == 1
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A chunk carries its own part."""
+        return vars(self) | {"parts": (), "_answers": {}, "_observe": None, "find_certain": None}
+
+    def digest(self) -> str:
+        """A function is known only by how it acts: here, on the log's first part."""
+        hashed = hashlib.sha256()
+        if any(isinstance(rule, FunctionRule) for rule in self.rules):
+            for episodes in self.batches(0, next(self.chunks(None))):
+                hashed.update(episodes.propensities.tobytes())
+                for weighing in episodes.sampling.weighings:
+                    hashed.update(weighing.ratios.tobytes())
+        return hashed.hexdigest()
+
+    def review(
+        self, target: int, audit: Audit, whole: bool
+    ) -> tuple[pl.DataFrame | None, list[str]]:
+        rule, names = self._targets[target], self.about.state_names
+        unseen, warnings = coverage.review(
+            rule, _TARGETS[target], audit, whole, self._observe, names
+        )
+        shown: coverage.Shown = audit.shown
+        if whole and self.find_certain is not None and 1 in shown.values():
+            shown = self.find_certain()
+        return unseen, warnings + ([] if target else coverage.propensity_warnings(shown))
+
+    def notes(self) -> list[str]:
+        notes = [note for reading in self._readings for note in reading.notes]
+        if self._is_narrowed:
+            notes.append("A policy was learned from this log, so only the episodes held out count.")
+        if any(rule.uses_uniform for rule in self.rules):
+            notes.append(
+                f"Uniform means each of the {len(self.actions):,} actions that the log shows."
+            )
+        return notes
+
+    def batches(self, seed: int, chunk: Chunk) -> Iterator[Episodes]:
+        logged: LoggedEpisodes = chunk.part.load()
+        for reading in self._readings:
+            reading.check(logged)
+        episodes, rows = self._episodes(logged, chunk.number)
+        if not len(episodes):
+            return
+        weigher = Weigher(logged, episodes, rows, self.behavior, self.needs, self._answers)
+        else_as_logged = self.share is not None and self.share.else_as_logged
+        targets = zip(self._targets, _TARGETS, strict=False)
+        weighings = tuple(weigher.towards(*target, else_as_logged) for target in targets)
+        sampling = Sampling(weighings, unlisted=weigher.unlisted, shown=weigher.shown)
+        yield replace(episodes, propensities=weigher.propensities, sampling=sampling)
+
+    def _episodes(self, logged: LoggedEpisodes, number: int) -> tuple[Episodes, Any]:
+        """The part's share up to the horizon, and which of its rows those are."""
+        episodes = Episodes(
+            starts=logged.starts,
+            states=NO_IDS if logged.states is None else logged.states,
+            actions=NO_IDS if logged.actions is None else logged.actions,
+            rewards=logged.rewards,
+            propensities=NO_FLOATS if logged.propensities is None else logged.propensities,
+            cut=logged.cut,
+            state_labels=logged.state_labels,
+            action_labels=logged.action_labels,
+        )
+        rows: Any = slice(None)
+        horizon = None if self.task.inferred else self.task.horizon
+        if horizon is not None or self.share is not None:
+            kept = np.minimum(episodes.lengths, horizon or episodes.steps).astype(np.int64)
+            if self.share is not None:
+                kept *= self.share.members(number, len(kept))
+            episodes, rows = shortened(episodes, kept)
+        if len(episodes.states) and (self.task.horizon or any(rule.timed for rule in self.rules)):
+            episodes = timed(episodes)
+        if self.actions and len(episodes.actions):
+            numbers = Index(self.actions).ids
+            actions = np.array([numbers[label] for label in episodes.action_labels], np.uint32)
+            episodes = replace(
+                episodes, actions=actions[episodes.actions], action_labels=self.actions
+            )
+        return episodes, rows
+
+
+def shortened(episodes: Episodes, kept: Ints) -> tuple[Episodes, Ints]:
+    """So many of each episode's first steps, and which steps those are."""
+    lengths = episodes.lengths
+    rows = np.flatnonzero(episodes.step_numbers() < np.repeat(kept, lengths))
+    starts = np.concatenate([[0], kept[kept > 0].cumsum()]).astype(np.uint32)
+    return episodes.of_steps(rows, starts, (episodes.cut & (kept == lengths))[kept > 0]), rows
+
+
+def timed(episodes: Episodes) -> Episodes:
+    """With the step as a part of each state."""
+    labels = episodes.state_labels
+    states, pairs = pairs_met(episodes.step_numbers(), episodes.states, len(labels))
+    timed_labels = [Timed(step, labels[state]) for step, state in pairs]
+    return replace(episodes, states=states, state_labels=timed_labels)
+
+
+def _traces_in(rule: Rule | None) -> set[str]:
+    """Those of a learned table, or of any that a function calls."""
+    if rule is None:
+        return set()
+    within = [rule.table, *references({"": rule.code}).objects.values()]
+    traces = {each.origin.log for each in within if isinstance(each, TableRule)}
+    return {trace for trace in traces if trace and not trace.startswith(WHOLE_LOG)}

@@ -1,0 +1,78 @@
+"""A log in files or in a frame, as a source."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import Any
+
+from mcrl.core.errors import McrlError
+from mcrl.core.labels import Label
+from mcrl.core.stored import Tree
+from mcrl.logs import Log, Parts, is_log, read_log
+from mcrl.logs.notes import describe
+from mcrl.options.groups import LogReading, Stepping
+from mcrl.options.option import Options, declared
+from mcrl.policies.policy import Policy
+from mcrl.policies.rules import Rule
+from mcrl.sources.base import About, Source
+from mcrl.sources.logged.holdout import WHOLE_LOG
+from mcrl.sources.logged.source import LoggedSource
+from mcrl.sources.request import Request
+from mcrl.sources.task import Task
+
+
+def open_log(given: Any, request: Request) -> Source | None:
+    if request.factory is not None or not is_log(given):
+        return None
+    request.options.refuse("to a log", "env_args", *declared(Stepping))
+    return LogSource(read_log(given, **request.options.among(LogReading)))
+
+
+def log_named(options: Options) -> Log | None:
+    """The log that is the options' source, if it is one."""
+    given = vars(options)["source"]
+    return read_log(given, **options.among(LogReading)) if is_log(given) else None
+
+
+class LogSource(LoggedSource):
+    def __init__(self, log: Log) -> None:
+        self.log, self.about = log, About(log.name, "log", log.columns.get("state", ()))
+        self.action_name = log.columns.get("action", [""])[0]
+        self._open = ExitStack()
+        self._parts: dict[tuple[frozenset[str], int | None], Parts] = {}
+
+    def has(self, role: str) -> bool:
+        return self.log.has(role)
+
+    def parts(self, roles: set[str], horizon: int | None) -> Parts:
+        if (key := (frozenset(roles), horizon)) not in self._parts:
+            self._parts[key] = self._open.enter_context(self.log.parts(*key))
+        return self._parts[key]
+
+    def observe(self, states: Sequence[Label]) -> list[Any]:
+        return self.log.observer(states)
+
+    def rule(self, policy: Policy) -> Rule:
+        rule = super().rule(policy)
+        trace = "" if rule.table is None else rule.table.origin.log
+        if trace.startswith(WHOLE_LOG) and self.log.has_fingerprint(trace.removeprefix(WHOLE_LOG)):
+            raise McrlError(
+                f"The policy was learned from {self.log.name} by mcrl 0.1.0, and would look too "
+                "good on it. Learn it again, so that only the episodes held out count, or use a "
+                "log of later episodes."
+            )
+        return rule
+
+    def identity(self) -> Tree:
+        """A saved run can go on only from the same parts."""
+        split = "; ".join(sorted({parts.split for parts in self._parts.values()}))
+        return {"source": self.log.fingerprint(), "split": split}
+
+    def is_cut_otherwise(self, saved: Tree) -> bool:
+        is_other_split = saved.get("split") != self.identity()["split"]
+        return is_other_split and self.log.has_fingerprint(saved["source"])
+
+    def notes(self, task: Task) -> list[str]:
+        return describe(self.log, next(reversed(self._parts.values()), None), task.horizon)
+
+    def close(self) -> None:
+        self._open.close()

@@ -1,0 +1,170 @@
+"""The importance ratios of a log's rows."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from mcrl.core.arrays import Floats, Ids
+from mcrl.core.episodes import Episodes, Weighing, pair_keys
+from mcrl.core.errors import McrlError
+from mcrl.core.gather import gather
+from mcrl.core.jit import kernel
+from mcrl.core.labels import Label, Matcher, plain
+from mcrl.core.limits import SMALLEST_PROPENSITY, check_pairs
+from mcrl.logs import LoggedEpisodes
+from mcrl.methods.importance import importance_ratios
+from mcrl.policies.binding import Binding, Choice
+from mcrl.policies.rules import Rule
+from mcrl.sources.base import TITLES, Needs
+from mcrl.sources.faults import never_logged, never_taken
+from mcrl.sources.logged.answers import Answers, Asked
+from mcrl.sources.weighing import covering
+
+
+class Pairs:
+    """The state-action pairs that some episodes show."""
+
+    def __init__(self, episodes: Episodes) -> None:
+        states, actions = episodes.state_labels, episodes.action_labels
+        self.keys, codes = pair_keys(episodes.states, episodes.actions, len(states), len(actions))
+        largest, given = np.zeros(len(codes)), episodes.propensities
+        # Without a column any number between 0 and 1 will do, to mark a pair as shown.
+        _largest_by_key(self.keys, given if len(given) else np.full(episodes.steps, 0.5), largest)
+        self.size, self.used = len(codes), np.flatnonzero(largest)
+        self.numbers = [divmod(code, len(actions)) for code in codes[self.used].tolist()]
+        labels = [(states[state], actions[action]) for state, action in self.numbers]
+        self.shown = dict(zip(labels, largest[self.used].tolist(), strict=True))
+
+
+class Weigher:
+    """Looks up each state-action pair of one part once, and spreads the answers over its rows."""
+
+    def __init__(
+        self,
+        logged: LoggedEpisodes,
+        episodes: Episodes,
+        rows: Any,
+        behavior: Rule | None,
+        needs: Needs,
+        kept: dict[str, Answers],
+    ) -> None:
+        self.logged, self.episodes, self.rows, self._kept = logged, episodes, rows, kept
+        self.behavior, self.needs, self.propensities = behavior, needs, episodes.propensities
+        self.unlisted: dict[str, tuple[int, int]] = {}
+        self.shown: dict[tuple[Label, Label], float] = {}
+        if len(episodes.actions) and (len(self.propensities) or behavior is not None):
+            self._pairs = Pairs(episodes)
+            self.shown = self._pairs.shown
+        elif len(self.propensities):
+            self.shown = {(None, None): float(self.propensities.max())}  # as the pairs are not read
+        if behavior is not None:
+            self.propensities = self._propensities_of(behavior)
+
+    def towards(self, target: Rule | None, title: str, else_as_logged: bool) -> Weighing:
+        if target is None:
+            return Weighing(self._ratios(np.asarray(self.logged.target_propensities)[self.rows]))
+        episodes, answers = self.episodes, self._answers(target, title)
+        asked = self._ask(answers, episodes)
+        self._check_support(answers.binding, asked)
+        weighing = Weighing(ratios := self._ratios(self._chances(answers, asked)))
+        if else_as_logged:
+            ratios[np.isnan(ratios)] = 1.0
+        elif None in asked.choices:
+            weighing, t = covering(episodes, ratios)
+            if t is not None:
+                state = episodes.state_labels[episodes.states[t]]
+                raise answers.binding.uncovered(state, f" ({self._place(t, 'state')})")
+        if not self.needs.target_rows:
+            return weighing
+        return weighing._replace(
+            target=self._matrix(asked.choices), target_rows=asked.rows(episodes)
+        )
+
+    def _ratios(self, chances: Floats) -> Floats:
+        ratios = importance_ratios(chances, self.propensities)
+        if np.fmax.reduce(ratios) > 1 / SMALLEST_PROPENSITY:
+            raise McrlError(
+                f"{self._place(int(np.nanargmax(ratios)), 'propensity')}: an action this "
+                "unlikely cannot have been logged. Check that it is a probability."
+            )
+        return ratios
+
+    def _propensities_of(self, behavior: Rule) -> Floats:
+        episodes, answers = self.episodes, self._answers(behavior, TITLES["behavior"])
+        asked = self._ask(answers, episodes)
+        self._supports = answers.binding, asked
+        chances = self._chances(answers, asked).copy()
+        if not (chances > 0).all():
+            t = int(np.argmin(chances > 0))
+            action = episodes.action_labels[episodes.actions[t]]
+            state = episodes.state_labels[episodes.states[t]]
+            raise never_logged(self._place(t, "action"), action, state)
+        return chances
+
+    def _answers(self, rule: Rule, title: str) -> Answers:
+        actions, answers = self.episodes.action_labels, self._kept.get(title)
+        if answers is None or answers.numbers.keys() != set(actions):
+            answers = self._kept[title] = Answers(rule, title, actions)
+        return answers
+
+    def _ask(self, answers: Answers, episodes: Episodes) -> Asked:
+        """Also counts the steps that fall to a catch-all."""
+        binding, states = answers.binding, episodes.state_labels
+        if binding.rule.has_catch_all:
+            seen = [plain(state) for state in states]
+            seen = self.logged.observe(seen) if binding.sees_observations else seen
+            falls = np.array(list(map(binding.falls_through, states, seen)))
+            self.unlisted[binding.title] = int(falls[episodes.states].sum()), episodes.steps
+        return answers.ask(episodes, self.logged.observe)
+
+    def _chances(self, answers: Answers, asked: Asked) -> Floats:
+        """Each row's probability of its logged action: NaN where its state is not covered."""
+        numbers = [answers.numbers[action] for action in self.episodes.action_labels]
+        questions: Iterable[tuple[int, int]] = self._pairs.numbers
+        if asked.by_step:
+            questions = enumerate(self.episodes.actions.tolist())
+        chances = [
+            np.nan if (choice := asked.choices[row]) is None else choice.get(numbers[action], 0.0)
+            for row, action in questions
+        ]
+        if asked.by_step:
+            return np.array(chances)
+        by_key = np.zeros(self._pairs.size)
+        by_key[self._pairs.used] = chances
+        return gather("chances", by_key, self._pairs.keys)
+
+    def _check_support(self, binding: Binding, asked: Asked) -> None:
+        if self.behavior is None:
+            return
+        (behavior, supports), episodes = self._supports, self.episodes
+        steps = np.arange(episodes.steps)
+        if not (asked.by_step or supports.by_step):
+            steps = np.unique(episodes.states, return_index=True)[1]
+        theirs = list(map(Matcher(behavior.actions).find, binding.actions))
+        rows = (each.rows(episodes)[steps].tolist() for each in (asked, supports))
+        for t, row, supported in zip(steps.tolist(), *rows, strict=True):
+            for action in asked.choices[row] or {}:
+                if theirs[action] not in (supports.choices[supported] or {}):
+                    state = episodes.state_labels[episodes.states[t]]
+                    raise never_taken(binding.actions[action], state)
+
+    def _matrix(self, choices: list[Choice | None]) -> Floats:
+        width = len(self.episodes.action_labels)
+        check_pairs(len(choices), width)
+        matrix = np.zeros((len(choices), width))
+        for state, choice in enumerate(choices):
+            for action, chance in (choice or {}).items():
+                if action < width:
+                    matrix[state, action] = chance
+        return matrix
+
+    def _place(self, t: int, role: str) -> str:
+        return self.logged.place(t if isinstance(self.rows, slice) else int(self.rows[t]), role)
+
+
+@kernel
+def _largest_by_key(keys: Ids, values: Floats, largest: Floats) -> None:
+    for t in range(len(keys)):
+        if values[t] > largest[keys[t]]:
+            largest[keys[t]] = values[t]

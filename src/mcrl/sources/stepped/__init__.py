@@ -1,0 +1,1 @@
+"""Sources that are stepped in Python: any environment, and any simulator."""

@@ -1,0 +1,128 @@
+"""Acting by a policy in Python, one step at a time."""
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any
+
+from mcrl.core.labels import Label, show
+from mcrl.core.user_code import blame, unshared
+from mcrl.policies.binding import Binding, Choice
+from mcrl.policies.rules import FunctionRule, Rule
+from mcrl.sources.faults import draws_its_own, never_taken
+from mcrl.sources.stepped.stepper import Act, as_it_is
+from mcrl.sources.stepped.world import Legal
+
+_DOUBLE_CHECKED_STEPS = 100  # in each chunk, to notice a function that draws at random
+
+
+@dataclass(slots=True)
+class Plan:
+    """How to act in one state."""
+
+    actions: list[int]
+    ladder: list[float]
+    behavior: Choice
+    target: Choice | None
+    unlisted: list[str]  # the titles of the policies whose catch-all gave their answer
+
+
+class PolicyActor:
+    """Each policy is asked once a step, as in the user's own loop.
+
+    Args:
+        weighed: Whether probabilities are needed. `taken` then holds each step's.
+    """
+
+    def __init__(self, behavior: Binding, target: Binding | None, weighed: bool) -> None:
+        self.behavior, self.target = behavior, target
+        self.taken: list[Plan] = []
+        self.unlisted = Counter[str]()  # the steps at which each policy's catch-all answered
+        self._keep, self._checked = weighed or target is not None, 0
+        # One object that is given in both roles must not hear of each step twice.
+        self._is_one = target is not None and _is_same_function(behavior.rule, target.rule)
+        self._bindings = [behavior] if target is None or self._is_one else [behavior, target]
+        self._functions = [each for each in self._bindings if each.sees_observations]
+        self._catching = [each for each in self._bindings if each.rule.has_catch_all]
+        self.to_reset = [each for each in self._functions if each.rule.reset is not None]
+        self._plans: dict[Any, Plan] | None = None if self._functions else {}
+        self.act: Act = self._act
+        if isinstance(behavior.rule, FunctionRule) and not self._keep:
+            self.act = _act_by_function(behavior.rule.function, behavior)
+        elif type(behavior.rule) is Rule and not self._keep:
+            self.act = _act_uniformly(len(behavior.actions))
+
+    def last_choice(self) -> Choice:
+        """The latest step's probabilities, which are then dropped from `taken`."""
+        return self.taken.pop().behavior
+
+    def _act(
+        self, state: int, label: Label, observation: Any, step: int, unit: float, legal: Legal
+    ) -> int:
+        plans, key = self._plans, state if legal is None else (state, legal)
+        if plans is None:
+            plan = self._plan(label, observation, legal)
+        elif (plan := plans.get(key)) is None:  # type: ignore[assignment]
+            plan = plans[key] = self._plan(label, observation, legal)
+        if self._keep:
+            self.taken.append(plan)
+        for title in plan.unlisted:
+            self.unlisted[title] += 1
+        return plan.actions[bisect_right(plan.ladder, unit)]
+
+    def _plan(self, label: Label, observation: Any, legal: Legal) -> Plan:
+        checks = self._keep and self._checked < _DOUBLE_CHECKED_STEPS
+        self._checked += checks
+        # A function may change what it is given, so each gets a copy if there are several calls.
+        shared = checks or len(self._functions) + len(self._catching) > 1
+
+        def seen() -> Any:
+            return unshared(observation) if shared and self._functions else observation
+
+        choice = self.behavior.require(label, seen(), legal)
+        aim = choice if self._is_one else None
+        if self.target is not None and not self._is_one:
+            aim = self.target.choice(label, seen(), legal)
+        for action in (aim or {}).keys() - choice.keys():
+            raise never_taken(
+                self.behavior.actions[action], label if label is not None else observation
+            )
+        for binding in self._functions if checks else ():
+            before = choice if binding is self.behavior else aim
+            if not binding.has_memory and binding.choice(label, seen(), legal) != before:
+                raise draws_its_own(binding.title, observation)
+        unlisted = [each.title for each in self._catching if each.falls_through(label, seen())]
+        return Plan(list(choice), list(accumulate(choice.values()))[:-1], choice, aim, unlisted)
+
+
+def _is_same_function(one: Rule, other: Rule) -> bool:
+    are_functions = isinstance(one, FunctionRule) and isinstance(other, FunctionRule)
+    return are_functions and (one.code[0] == other.code[0]) is True
+
+
+def _act_uniformly(count: int) -> Act:
+    return lambda state, label, observation, step, unit, legal: (
+        int(unit * count) if legal is None else legal[int(unit * len(legal))]
+    )
+
+
+def _act_by_function(function: Callable[[Any], Any], binding: Binding) -> Act:
+    """The commonest stepped policy is a function that gives an action, so that is kept short."""
+    numbers = {action: n for n, action in enumerate(binding.actions) if type(action) is int}
+    reader = Binding(FunctionRule(as_it_is), binding.actions, binding.title)
+
+    def act(
+        state: int, label: Label, observation: Any, step: int, unit: float, legal: Legal
+    ) -> int:
+        try:
+            answer = function(observation)
+        except Exception as error:
+            raise blame(error, f"{binding.title} failed in state {show(observation)}.") from error
+        if type(answer) is int and answer in numbers and legal is None:
+            return numbers[answer]
+        choice = reader.require(observation if label is None else label, answer, legal)
+        return list(choice)[bisect_right(list(accumulate(choice.values()))[:-1], unit)]
+
+    return act

@@ -1,0 +1,143 @@
+"""A fixed policy's episodes, stepped in Python."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from mcrl.core.chunks import Chunk
+from mcrl.core.episodes import Episodes, Sampling, Weighing
+from mcrl.core.generators import Generators
+from mcrl.core.labels import Label
+from mcrl.core.seeds import derive
+from mcrl.methods.importance import importance_ratios
+from mcrl.policies.binding import Binding
+from mcrl.sources.base import About, Needs, Sampler
+from mcrl.sources.stepped.actors import Plan, PolicyActor
+from mcrl.sources.stepped.stepper import Move, Stepper
+from mcrl.sources.stepped.world import World
+from mcrl.sources.task import SHORTEST_WINDOW, Cutoff, Task
+from mcrl.sources.weighing import covering
+
+_BATCH_STEPS = 1 << 15
+
+
+class SteppedSampler(Sampler):
+    runs_users_code = holds_environment = True
+    threaded = False
+
+    def __init__(
+        self,
+        about: About,
+        world: World,
+        label: Callable[[Any], Label] | None,
+        move: Move | None,
+        task: Task,
+        behavior: Binding,
+        target: Binding | None,
+        needs: Needs,
+    ) -> None:
+        self.world, self.move, self.task, self.needs = world, move, task, needs
+        self.about, self.targets = about, int(target is not None)
+        self.behavior, self.target, self.actions = behavior, target, world.actions
+        self.has_states, self.label = label is not None, label or no_label
+        tail = task.tail()
+        is_horizon = task.horizon is not None and not task.inferred
+        self.cutoff = Cutoff(task.window + task.inferred, is_horizon=is_horizon)
+        self.generators = Generators(world.turns)
+        if tail is not None:
+            patience = math.inf if task.max_steps else max(tail, SHORTEST_WINDOW)
+            self.cutoff = replace(self.cutoff, tail=tail, patience=patience)
+
+    def notes(self) -> list[str]:
+        if self.has_states:
+            return []
+        return [
+            f"The observations are {self.world.not_discrete}, so only the start has a value. "
+            "Pass --bins or --features for a table."
+        ]
+
+    @property
+    def code(self) -> dict[str, Any]:
+        policies = self.behavior.rule.code, self.target and self.target.rule.code
+        return {"world": self.world.code, "features": self.label, "policies": policies}
+
+    def close(self) -> None:
+        self.world.close()
+
+    def copy_digest(self) -> str | None:
+        with self.world.turns.trial():
+            return super().copy_digest()
+
+    def batches(self, seed: int, chunk: Chunk) -> Iterator[Episodes]:
+        timed = self.task.horizon is not None and self.has_states
+        stepper = Stepper(self.world, self.label, timed)
+        actor = PolicyActor(self.behavior, self.target, self.needs.propensities)
+        stepper.seed(seed, chunk.number)
+        left = range(chunk.first, chunk.first + chunk.size)
+        while left:
+            # The user's things are put back before each yield, after which we may never go on.
+            with self.world.running(), self.generators.seeded(derive(seed, left[0]), self.code):
+                stepper.play(
+                    actor.act, self.cutoff, self._batch(left, seed, stepper, actor), self.move
+                )
+            left = left[len(stepper.counted) :]
+            yield self._finish(stepper, actor)
+            stepper.clear()
+            actor.taken.clear()
+            actor.unlisted.clear()
+
+    def _batch(
+        self, numbers: range, seed: int, stepper: Stepper, actor: PolicyActor
+    ) -> Iterator[int]:
+        """Gives each episode's number when all is ready for it, until the batch is full."""
+        paired, must_end = self.needs.paired, not self.cutoff.tail and self.task.horizon is None
+        for number in numbers:
+            if paired:
+                stepper.seed(seed, "episode", number)
+                if stepper.rewards:
+                    self.generators.reseed(derive(seed, number))
+            for binding in actor.to_reset:
+                binding.reset()
+            yield number
+            if must_end and stepper.stopped[-1]:
+                stepper.checked_rewards()  # a bad one would be the likelier cause
+                raise self.task.outlasted(self.behavior.title)
+            if len(stepper.rewards) >= _BATCH_STEPS:
+                return
+
+    def _finish(self, stepper: Stepper, actor: PolicyActor) -> Episodes:
+        taken = list(zip(actor.taken, stepper.actions, strict=False))
+        propensities = [plan.behavior[action] for plan, action in taken]
+        episodes = stepper.episodes(propensities, stops_are_cuts=self.cutoff.is_horizon)
+        bindings = (each for each in (self.behavior, self.target) if each is not None)
+        catching = [binding.title for binding in bindings if binding.rule.has_catch_all]
+        counted = np.array(stepper.counted)
+        sampling = Sampling(
+            weighings=() if self.target is None else (self._weigh(self.target, episodes, taken),),
+            counted=counted if (episodes.lengths > counted).any() else None,
+            unlisted={title: (actor.unlisted[title], episodes.steps) for title in catching},
+        )
+        return episodes.drawn(sampling)
+
+    def _weigh(
+        self, target: Binding, episodes: Episodes, taken: list[tuple[Plan, int]]
+    ) -> Weighing:
+        chances = [np.nan if p.target is None else p.target.get(a, 0.0) for p, a in taken]
+        ratios = importance_ratios(np.array(chances), episodes.propensities)
+        weighing, step = covering(episodes, ratios)
+        if step is not None:
+            raise target.uncovered(episodes.state_labels[episodes.states[step]])
+        if not self.needs.target_rows:
+            return weighing
+        matrix = np.zeros((len(taken), len(self.actions)))
+        for t, (plan, _) in enumerate(taken):
+            for action, chance in (plan.target or {}).items():
+                matrix[t, action] = chance
+        return weighing._replace(target=matrix, target_rows=np.arange(len(taken), dtype=np.uint32))
+
+
+def no_label(observation: Any) -> Label:
+    return None

@@ -1,0 +1,166 @@
+"""Sources that are stepped in Python: any environment, and simulators that are not compiled."""
+
+from collections import Counter
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+from mcrl.core.errors import McrlError
+from mcrl.core.labels import Label, plain, show, to_label
+from mcrl.core.stored import Tree
+from mcrl.core.user_code import unshared
+from mcrl.options.verbs import ControlOptions
+from mcrl.policies.binding import Binding
+from mcrl.policies.bins import Grid
+from mcrl.policies.policy import Policy
+from mcrl.policies.rules import UNIFORM, FeatureRule, Origin, Rule, TableRule
+from mcrl.sources.base import TITLES, About, Needs, Sampler
+from mcrl.sources.playable import Playable
+from mcrl.sources.stepped.features import Features
+from mcrl.sources.stepped.rehearsal import rehearse
+from mcrl.sources.stepped.sampler import SteppedSampler, no_label
+from mcrl.sources.stepped.stepper import Move, as_it_is
+from mcrl.sources.stepped.trainer import SteppedTrainer
+from mcrl.sources.stepped.world import World
+from mcrl.sources.task import Task
+from mcrl.sources.training import Trainer
+
+
+class SteppedSource(Playable):
+    def __init__(
+        self, world: World, name: str, features: Callable[[Any], Label] | None, identity: Any
+    ) -> None:
+        self.world, self.features, self._identity = world, features, identity
+        self.about = About(name, "stepped", world.state_names if features is None else ())
+        self.states, self.actions = world.states if features is None else None, world.actions
+        self._why_stepped: list[str] = []  # where it could have been compiled
+
+    def say_why(self, reason: str, mend: str) -> None:
+        self._why_stepped = [f"{reason}, so it was stepped in Python. {mend}".rstrip()]
+        self.warnings = self._why_stepped if mend else []
+
+    def notes(self, task: Task) -> list[str]:
+        return ([] if self.warnings else self._why_stepped) + super().notes(task)
+
+    def identity(self) -> Tree:
+        return {"source": self._identity}
+
+    def first_release_fault(self, was_compiled: bool) -> str:
+        if self._why_stepped and was_compiled:
+            return f"made a table of any function. {self._why_stepped[0].rstrip('.')}"
+        if self.world.repeats_unless_seeded():
+            return "let this environment repeat one episode, as its reset has a fixed seed"
+        return ""
+
+    def observation_space(self, policy: Policy) -> Any:
+        """A policy over bins labels the states itself, and those labels are no observations."""
+        relabels = self.features is not None or isinstance(self.rule(policy), FeatureRule)
+        return None if relabels else self.world.observation_space
+
+    def close(self) -> None:
+        self.world.close()
+
+    @cached_property
+    def features_digest(self) -> str:  # type: ignore[override]
+        return self.features.digest(self.world) if isinstance(self.features, Features) else ""
+
+    def bind(self, policy: Policy, task: Task, title: str) -> Binding:
+        binding = super().bind(policy, task, title)
+        rule, grid = binding.rule, self.features
+        if isinstance(rule, FeatureRule) and rule.features == grid:  # so it is labelled only once
+            return Binding(rule.table, self.actions, title)
+        if not isinstance(grid, Grid) or not policy.is_table_file:
+            return binding
+        if isinstance(rule, FeatureRule) and isinstance(own := rule.features, Grid):
+            if not own.matches(grid):
+                bins = f"--bins {own.counts}" if own.counts != grid.counts else "other edges"
+                raise McrlError(
+                    f"{title} was learned with {bins}, and these bins are {grid.counts}. Leave "
+                    "--bins out: the file carries its own."
+                )
+            return binding
+        if rule.table is not None:
+            self._check_cells(rule.table, grid, title)
+        return binding
+
+    def _check_cells(self, table: TableRule, grid: Grid, title: str) -> None:
+        """For a table that does not carry its bins. One that was learned with these has rows for
+        the cells that random play meets first."""
+        listed = TableRule(dict.fromkeys(map(plain, table.states)))
+        if strangers := [state for state in listed.states if not grid.has_cell(state)]:
+            problem = f"lists state {show(strangers[0])}, which is no cell of"
+        elif (
+            table.otherwise is UNIFORM
+            and listed.states
+            and all(listed.row_of(cell) is None for cell in self._commonest_cells(grid))
+        ):
+            problem = "has no row for the commonest cells of"
+        else:
+            return
+        raise McrlError(
+            f"{title} {problem} --bins {grid.counts}. Pass the bins that it was made for."
+        )
+
+    def _commonest_cells(self, grid: Grid) -> list[Label]:
+        return [cell for cell, _ in Counter(self.world.survey(300, grid)).most_common(3)]
+
+    def require_states(self, why: str) -> Callable[[Any], Label]:
+        """The function that labels an observation."""
+        if self.features is None and self.world.not_discrete:
+            raise McrlError(
+                f"The observations of {self.about.name} are {self.world.not_discrete}, and {why}. "
+                "Pass --bins to cut them into a grid, or --features to label them."
+            )
+        return self.features or as_it_is
+
+    def mover(self, task: Task) -> Move | None:
+        if task.start is None:
+            return None
+        if not self.world.can_be_put:
+            raise McrlError(
+                f"--start cannot be used on {self.about.name}: Gymnasium has no call that sets the "
+                "state. Pass --set-state, a function of (env, state) that does."
+            )
+        world, start = self.world, task.start
+        return lambda unit, observation, info: world.put(start, info)
+
+    def trainer(self, task: Task, behavior: Policy | None, options: ControlOptions) -> Trainer:
+        label, move = self.require_states("control needs a table of states"), self.mover(task)
+        acting = None if behavior is None else self.bind(behavior, task, TITLES["behavior"])
+        if acting is not None:
+            rehearse(self.world, label, move, acting)
+        trainer = SteppedTrainer(self.about, task, self.world, label, acting, move, self.time_limit)
+        trainer.origin = Origin(learned=True, counts_steps=True, features=self.features_digest)
+        trainer.may_copy = not self.shared
+        return trainer
+
+    def playing(
+        self, task: Task, policy: Policy, title: str, target: Policy | None, needs: Needs
+    ) -> Sampler:
+        acting = self.bind(policy, task, title)
+        evaluated = None if target is None else self.bind(target, task, TITLES["policy"])
+        bindings = [acting, evaluated] if evaluated else [acting]
+        label: Callable[[Any], Label] | None = None
+        if any(not b.sees_observations and type(b.rule) is not Rule for b in bindings):
+            label = self.require_states("a policy that is a table needs states")
+        elif self.features or not self.world.not_discrete:
+            label = self.require_states("")
+        elif isinstance(rule := bindings[-1].rule, FeatureRule):
+            label = rule.features
+        elif needs.propensities:
+            label = to_label
+        if isinstance(label, Features) and any(b.sees_observations for b in bindings):
+            label = _on_a_copy(label)
+        move = self.mover(task)
+        for binding in bindings if evaluated is not None or needs.propensities else ():
+            rehearse(self.world, label or no_label, move, binding)
+        sampler = SteppedSampler(
+            self.about, self.world, label, move, task, acting, evaluated, needs
+        )
+        sampler.may_copy = not self.shared
+        return sampler
+
+
+def _on_a_copy(features: Features) -> Callable[[Any], Label]:
+    """The policy must see the observation as it came, whatever `features` does to it."""
+    return lambda observation: features(unshared(observation))
