@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from mcrl.core.arrays import Array, Flags, Floats, Ids, Ints
 from mcrl.core.errors import McrlError
+from mcrl.core.figures import counted
 from mcrl.core.labels import Label, parts, show, to_label
 from mcrl.core.layout import Layout
 from mcrl.models import checks
@@ -179,7 +180,7 @@ class Model:
             "action": len(self.actions),
             "outcome": len(self.reward),
         }
-        counts = (f"{size:,} {thing}{'s' * (size != 1)}" for thing, size in sizes.items())
+        counts = (counted(size, thing) for thing, size in sizes.items())
         return f"Model({self.name!r}: {', '.join(counts)})"
 
     def __setstate__(self, fields: dict[str, Any]) -> None:

@@ -1,6 +1,7 @@
 """The weight of each inner state among those that share its label: how often it is visited."""
 
 import numpy as np
+from scipy.sparse import csc_array
 
 from mcrl.core.arrays import Floats
 from mcrl.models.edges import edges_of, inner_policy, uniform_policy
@@ -28,13 +29,16 @@ def _totals(model: Model, weight: Floats) -> Floats:
 
 
 def _visits(model: Model, policy: Floats) -> Floats:
-    """The expected visits in an episode, or in its first many steps if it does not end."""
+    """The expected visits in an episode, or in its first many steps if it does not end.
+
+    They are summed step by step, as their linear system then has no solution.
+    """
     edges = edges_of(model, inner_policy(model, policy))
-    sources, bins = edges.sources(), edges.successor + 1
+    entries = edges.probability, edges.successor + 1, edges.first
+    step = csc_array(entries, shape=(edges.nodes + 1, edges.nodes))  # Row 0 is END.
     present, visits = model.start, model.start.copy()
-    for _ in range(max(200, _MOST_WORK // (len(bins) + _STEP_WORK))):
-        moved = np.bincount(bins, present[sources] * edges.probability, edges.nodes + 1)
-        present = moved[1:].astype(float)
+    for _ in range(max(200, _MOST_WORK // (step.nnz + _STEP_WORK))):
+        present = (step @ present)[1:]
         visits += present
         if (present <= 1e-16 * visits).all():
             break
