@@ -13,6 +13,7 @@ from prediction import random_model
 
 import mcrl
 from mcrl.models.edges import uniform_policy
+from mcrl.models.horizon import with_horizon
 from mcrl.models.solver import evaluate, optimise
 
 TASKS = "Blackjack-v1", "FrozenLake-v1", "Taxi-v4", "mcrl/Racetrack-v0"
@@ -51,11 +52,12 @@ if __name__ == "__main__":
     for task in TASKS:
         jobs = partial(mcrl.solve, task, "uniform"), partial(mcrl.solve, task)
         row(task, *(milliseconds(job, 20) for job in jobs))
-    side = round(states**0.5)
+    side, taxi = round(states**0.5), mcrl.Model.from_gymnasium("Taxi-v4")
     for name, make in {
         "Random": partial(random_model, states, 20),
         "Square grid": partial(grid, side, side),
         "Corridor": partial(grid, 1, states),
+        "Taxi under a horizon": partial(with_horizon, taxi, states // 400),
     }.items():
         model = make()
         jobs = partial(evaluate, model, uniform_policy(model), 1), partial(optimise, model, 1)

@@ -4,9 +4,16 @@ from hypothesis import strategies as st
 from models import mdp_oracle as oracle
 
 from mcrl.models.edges import edges_of
-from mcrl.models.graph import distances_from, leads_to, reachable, recurrent, steps_to_end
+from mcrl.models.graph import (
+    distances_from,
+    leads_to,
+    model_order,
+    reachable,
+    recurrent,
+    steps_to_end,
+)
 from mcrl.models.model import END, Model
-from mcrl.models.ordering import find_ordering
+from mcrl.tasks.racetrack import racetrack
 
 MODELS, SEEDS = oracle.models(most_states=8), st.integers(0, 100)
 
@@ -31,13 +38,27 @@ def test_searches_match_the_oracle(model, seed, some):
 
 
 @given(MODELS)
-def test_an_ordering_breaks_every_cycle(model):
-    acyclic, feedback = find_ordering(edges_of(model, None))
-    assert sorted([*acyclic, *feedback]) == list(model.states)
-    known = {END, *feedback}
-    for state in acyclic:
+def test_a_state_comes_after_its_successors_unless_they_lead_back(model):
+    order, fill = model_order(model)
+    assert sorted(order) == list(model.states)
+    known, late = {END}, set()
+    for state in order:
         known.add(state)
-        assert {to for _, to, _ in oracle.steps(model, model.legal, state)} <= known
+        for following in {to for _, to, _ in oracle.steps(model, model.legal, state)} - known:
+            assert state in oracle.depths(model, model.legal, [following])
+            late.add(following)
+    assert min(len(late), 1) <= fill <= len(late)
+
+
+def test_a_ring_fills_in_one_column_however_it_is_numbered():
+    ring = np.random.default_rng(0).permutation(5000).tolist()
+    model = Model({ring[at - 1]: [[(1, ring[at], 0)]] for at in np.argsort(ring)})
+    assert model_order(model)[1] == 1
+
+
+def test_a_racetrack_fills_in_only_at_its_start_line():
+    model = racetrack("bend")
+    assert model_order(model)[1] == np.count_nonzero(model.start)
 
 
 def test_distances_along_a_long_corridor():

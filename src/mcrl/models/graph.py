@@ -1,13 +1,29 @@
-"""Where a policy can go, by SciPy's graph searches. A policy of None may take any legal action."""
+"""Where a policy can go, and in what order to visit states, by SciPy's graph searches.
+
+A policy of None may take any legal action.
+"""
 
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csc_array, csr_array
-from scipy.sparse.csgraph import breadth_first_order, connected_components
+from scipy.sparse.csgraph import (
+    breadth_first_order,
+    connected_components,
+    dijkstra,
+    reverse_cuthill_mckee,
+)
 
 from mcrl.core.arrays import Array, Flags, Floats, Ints
-from mcrl.models.edges import Edges, edges_of, inner_policy, per_model, read_only, terminal_states
+from mcrl.models.edges import (
+    Edges,
+    edges_of,
+    inner_policy,
+    offsets,
+    per_model,
+    read_only,
+    terminal_states,
+)
 from mcrl.models.model import END, Model
 
 
@@ -34,17 +50,21 @@ def steps_to_end(model: Model) -> Ints:
 
 def distances_from(edges: Edges, roots: Ints) -> Ints:
     """The fewest edges from a root to each node, or -1."""
-    return _depths(_parents(_adjacency(csr_array, edges, roots)))
+    return _distances(_adjacency(csr_array, edges.first, edges.successor, roots))
 
 
 def distances_to_end(edges: Edges) -> Ints:
     """The fewest edges from each node to one with an edge to END, or -1."""
-    return _depths(_parents(_adjacency(csc_array, edges)))
+    return _distances(_adjacency(csc_array, edges.first, edges.successor))
 
 
 def leads_to_end(edges: Edges) -> Flags:
     """Whether each node has a path to END."""
-    return _parents(_adjacency(csc_array, edges)) >= 0
+    _, parents = breadth_first_order(
+        _adjacency(csc_array, edges.first, edges.successor), edges.nodes
+    )
+    found: Flags = parents[:-1] >= 0
+    return found
 
 
 def leads_to(edges: Edges, targets: Flags) -> Flags:
@@ -57,11 +77,100 @@ def leads_to(edges: Edges, targets: Flags) -> Flags:
 
 def recurrent(edges: Edges) -> Flags:
     """Whether each node is in a closed class: a strongly connected set that no edge leaves."""
-    graph = _adjacency(csr_array, edges).copy()
-    graph.sum_duplicates()  # SciPy's search for strong components needs each edge only once
-    _, component = connected_components(graph, connection="strong")
+    component = np.append(_components(moves_of(edges)), END)
     source, target = component[edges.sources()], component[edges.successor]
     return ~np.isin(component[:-1], source[source != target])
+
+
+def moves_of(edges: Edges) -> Any:
+    """The sparse matrix of the probabilities of moving from each node to each other one."""
+    moving = (edges.successor != END) & (edges.successor != edges.sources())
+    first = offsets(moving)[edges.first].astype(np.int32)
+    entries = edges.probability[moving], edges.successor[moving], first
+    moves = csr_array(entries, shape=(edges.nodes, edges.nodes))
+    moves.sum_duplicates()  # SciPy's search for strong components needs each edge only once
+    return moves
+
+
+def successors_first(moves: Any) -> tuple[Ints, int]:
+    """An order that puts nodes after their successors, as far as the cycles allow, and its fill.
+
+    The fill is about the most entries that an LU factorisation in this order adds to a row. It is 0
+    if there is no cycle.
+    """
+    nodes, component = moves.shape[0], _components(moves)
+    if component.max() == nodes - 1:
+        return np.argsort(component, kind="stable"), 0
+    # A task that restarts after a failure has most of its cycles through a few hubs. They go last.
+    source, target = moves.tocoo().coords
+    hubs = _hubs(np.bincount(target[component[source] == component[target]], minlength=nodes))
+    if hubs.any():
+        kept = ~hubs[target]
+        entries = moves.data[kept], (source[kept], target[kept])
+        component = _components(csr_array(entries, moves.shape)) + nodes * hubs
+
+    # Within a component, a breadth-first search finds most nodes before their successors.
+    inside = np.where(component[source] == component[target], target, END)
+    roots = np.unique(component, return_index=True)[1]
+    found, _ = breadth_first_order(_adjacency(csr_array, moves.indptr, inside, roots), nodes)
+    found = np.flip(found[1:])
+    order = found[np.argsort(component[found], kind="stable")]
+
+    # Only the column of a node that comes after a predecessor can fill in.
+    position, late = np.argsort(order), np.zeros(nodes, dtype=bool)
+    late[target[position[target] > position[source]]] = True
+    return order.astype(np.int64), int(
+        hubs.sum() + np.bincount(component[late & ~hubs]).max(initial=0)
+    )
+
+
+@per_model
+def model_order(model: Model) -> tuple[Ints, int]:
+    """The result of `successors_first` for all actions together."""
+    return successors_first(moves_of(edges_of(model, None)))
+
+
+@per_model
+def sweep_orders(model: Model) -> tuple[Ints, ...]:
+    """Orders for sweeps to take in turn, so that a change of value spreads fast in any direction.
+
+    One is enough if the graph has few cycles.
+    """
+    order, fill = model_order(model)
+    if fill**2 <= len(order):
+        return (order,)
+    nearest_the_end, forwards = (
+        np.argsort(steps_to_end(model), kind="stable"),
+        np.arange(len(order)),
+    )
+    return nearest_the_end, forwards, forwards[::-1].copy()
+
+
+def bandwidth(moves: Any) -> tuple[float, bool]:
+    """The mean width of the band into which the matrix can be ordered, and whether it has hubs.
+
+    A hub is left out of the band, and widens it by 1.
+    """
+    links = (moves + moves.T).tocsr()
+    hubs = _hubs(np.diff(links.indptr))
+    if hubs.any():
+        links = links[~hubs][:, ~hubs]
+    position = np.argsort(reverse_cuthill_mckee(links, symmetric_mode=True))
+    earliest = position.copy()
+    np.minimum.at(earliest, links.indices, np.repeat(position, np.diff(links.indptr)))
+    return float((position - earliest).mean() + hubs.sum()), bool(hubs.any())
+
+
+def _hubs(degree: Array) -> Flags:
+    """The nodes with far more neighbours than most."""
+    hubs: Flags = degree > 8 * max(degree.mean(), 4)
+    return hubs
+
+
+def _components(moves: Any) -> Array:
+    """Each node's strongly connected component. SciPy numbers one after all that it leads to."""
+    component: Array = connected_components(moves, connection="strong")[1]
+    return component
 
 
 def _takes_every_action(model: Model, policy: Floats | None) -> bool:
@@ -74,33 +183,19 @@ def _supported(model: Model, policy: Floats | None) -> Edges:
     return edges_of(model, inner_policy(model, policy))
 
 
-def _adjacency(layout: Any, edges: Edges, roots: Array | tuple[()] = ()) -> Any:
+def _adjacency(layout: Any, first: Ints, successor: Array, roots: Array | tuple[()] = ()) -> Any:
     """The adjacency matrix, with END as an extra last node that has an edge to each root.
 
     With `csc_array` as the layout, the same arrays give the graph with every edge reversed.
     """
-    size, count = edges.nodes + 1, len(edges.successor) + len(roots)
-    first = np.concatenate([edges.first, [count]], dtype=np.int32)
-    successor = np.concatenate([edges.successor, roots], dtype=np.int32, casting="unsafe")
-    successor[successor == END] = edges.nodes
+    size, count = len(first), len(successor) + len(roots)
+    first = np.concatenate([first, [count]], dtype=np.int32)
+    successor = np.concatenate([successor, roots], dtype=np.int32, casting="unsafe")
+    successor[successor == END] = size - 1
     return layout((np.ones(count), successor, first), shape=(size, size))
 
 
-def _parents(graph: Any) -> Array:
-    """Each node's parent in a breadth-first search from END, or a negative number."""
-    parents: Array = breadth_first_order(graph, graph.shape[0] - 1)[1]
-    return parents[:-1]
-
-
-def _depths(parents: Array) -> Ints:
-    """The depths in a search tree, from 0 for the children of END, or -1 outside the tree.
-
-    They are summed by pointer jumping, as SciPy's `dijkstra` takes several times as long.
-    """
-    end, found = len(parents), parents >= 0
-    ancestor = np.append(np.where(found, parents, end), end)
-    depth = (ancestor != end).astype(np.int64)
-    while ancestor.min() < end:
-        depth += depth[ancestor]
-        ancestor = ancestor[ancestor]
-    return np.where(found, depth[:-1], -1)
+def _distances(graph: Any) -> Ints:
+    """The fewest edges to each node from those that END leads to, or -1."""
+    steps = dijkstra(graph, indices=graph.shape[0] - 1, unweighted=True, min_only=True)[:-1]
+    return np.where(np.isfinite(steps), steps - 1, -1).astype(np.int64)

@@ -1,203 +1,204 @@
-"""Solving the Bellman equation v = r + γPv of one policy.
+"""Solving the Bellman equation v = r + γPv of one policy, with SciPy.
 
-Where a few nodes break every cycle, `elimination` is the fastest and the most accurate way. Any
-other chain goes to SciPy. One whose states mix fast, such as a random one, takes tens of iterations
-but would fill in an LU factorisation. A corridor or a flat grid is the other way round.
+A sparse LU factorisation does it, unless the chain is large and has many cycles. The factors would
+then fill in, so LGMRES goes first. The error of either grows with the length of an episode, so each
+also solves for that length.
 """
 
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import norm
-from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.sparse.linalg import LinearOperator, lgmres, splu
 
-from mcrl.core.arrays import Floats, Ints
+from mcrl.core.arrays import Floats
 from mcrl.core.errors import McrlError
 from mcrl.models.edges import Edges
-from mcrl.models.elimination import eliminate
-from mcrl.models.model import END
-from mcrl.models.ordering import Ordering, find_ordering
+from mcrl.models.graph import bandwidth, moves_of, successors_first
 
-# Takes r and v, and gives v after one Gauss–Seidel sweep of v ← r + Pv.
-Sweep = Callable[[Floats, Floats], Floats]
-
-_AFFORDABLE = 120_000_000  # A unit of work takes about a nanosecond.
-_FEW_FEEDBACK_NODES = 12
-_TOLERANCE = 1e-13  # of a residual, relative to the largest value
-_REFINEMENTS = 2
+SMALL = 2000  # nodes, whose factors are affordable even if they are dense
+_FEW_CYCLES = 1e9  # multiplications, at most, in a factorisation with successors first
 _LONGEST_EPISODE = 1e13  # beyond which too few digits are left to refine
+_TOLERANCE = 1e-12  # of LGMRES, relative to the largest value
+_ROUNDING = 1e-14
+_MOST_REFINEMENTS = 10
+_MOST_RESTARTS = 300
 
 
 class _System(NamedTuple):
     """v = rewards + moves @ v. Each row of `moves` sums to 1 less its entry of `stopping`."""
 
     moves: Any
-    rewards: Floats
     stopping: Floats
+    rewards: Floats
 
     def residual(self, values: Floats) -> Floats:
         """Neighbours' values are subtracted first, so that what they share cancels exactly."""
-        rise = self.moves.data * (values[self.moves.col] - values[self.moves.row])
-        onward = np.bincount(self.moves.row, rise, len(values))
-        return self.rewards + onward - self.stopping * values
+        source = np.repeat(np.arange(len(values)), np.diff(self.moves.indptr))
+        rise = self.moves.data * (values[self.moves.indices] - values[source])
+        return self.rewards + np.bincount(source, rise, len(values)) - self.stopping * values
 
 
-def solve_chain(
-    edges: Edges, gamma: float, ordering: Ordering, guess: Floats | None = None
-) -> Floats:
-    """The values of a Markov chain, given an ordering of its graph or of one with more edges.
+@np.errstate(over="ignore", invalid="ignore", divide="ignore")
+def solve_chain(edges: Edges, gamma: float, guess: Floats | None = None) -> Floats:
+    """The values of a Markov chain. With γ = 1 it must end from every node.
 
-    A node with no edge is worth 0. With γ = 1 the chain must end from every node.
+    A node with no edge is worth 0. A `guess` at the values can save iterations.
     """
-    if len(ordering.feedback) > _FEW_FEEDBACK_NODES:
-        # One policy often has far fewer cycles than all of them together.
-        ordering = min(ordering, find_ordering(edges), key=lambda found: len(found.feedback))
-    feedback = len(ordering.feedback)
-    eliminating, sweeping = work(edges.nodes, len(edges.reward), feedback, gamma)
-    if feedback <= _FEW_FEEDBACK_NODES or eliminating <= min(sweeping, _AFFORDABLE):
-        return eliminate(edges, gamma, ordering)
+    moves, stopping = moves_of(edges), edges.stopping(gamma)
+    # Divide out self-loops. Summing the ways to leave keeps the digits that 1 − P(stay) would lose.
+    leaving = stopping + gamma * moves.sum(axis=1)
+    if not leaving.all():
+        raise _too_long()
+    moves.data = gamma * moves.data / np.repeat(leaving, np.diff(moves.indptr))
+    stopping, rewards = stopping / leaving, edges.expected_rewards() / leaving
 
-    order = ordering.all_nodes()
-    system, values = _system(edges, gamma, order), np.zeros(edges.nodes)
-    if sweeping <= _AFFORDABLE:
-        values[order] = _by_sweeps(system, _sweeps_needed(gamma))
+    if edges.nodes <= SMALL:
+        values = _by_lu(_System(moves, stopping, rewards), "MMD_AT_PLUS_A")
     else:
-        values[order] = _by_lgmres_or_lu(system, (values if guess is None else guess)[order])
+        order, fill = successors_first(moves)
+        moves, values = moves[order][:, order], np.zeros(edges.nodes)
+        system = _System(moves, stopping[order], rewards[order])
+        if edges.nodes * fill**2 <= _FEW_CYCLES:
+            values[order] = _by_lu(system, "NATURAL")
+        else:
+            values[order] = _with_many_cycles(system, (values if guess is None else guess)[order])
+    if not np.isfinite(values).all():
+        raise _too_long()
     return values
 
 
-def work(nodes: int, edges: int, feedback: int, gamma: float) -> tuple[float, float]:
-    """Estimates of the nanoseconds that elimination takes, and that sweeps alone take."""
-    eliminating = (edges + 8 * nodes) * (feedback + 2) / 2 + feedback**3 / 8
-    sweeping = math.inf if gamma == 1 else (4 * edges + 8 * nodes + 2000) * _sweeps_needed(gamma)
-    return eliminating, sweeping
-
-
-def _sweeps_needed(gamma: float) -> int:
-    """Each sweep shrinks the error by γ, so after this many only rounding is left."""
-    return math.ceil(math.log(1e-17) / math.log(max(gamma, 1e-17)))
-
-
-def _system(edges: Edges, gamma: float, order: Ints) -> _System:
-    """The chain's equations, with its nodes numbered in `order` and self-loops divided out."""
-    sources, stopping = edges.sources(), edges.stopping(gamma)
-    moving = (edges.successor != END) & (edges.successor != sources)
-    sources, chance = sources[moving], gamma * edges.probability[moving]
-    leaving = stopping + np.bincount(sources, chance, edges.nodes)
-    number = np.empty(edges.nodes, dtype=np.int32)
-    number[order] = np.arange(edges.nodes)
-    places = number[sources], number[edges.successor[moving]]
-    moves = sparse.coo_array((chance / leaving[sources], places), shape=(edges.nodes, edges.nodes))
-    return _System(moves, (edges.expected_rewards() / leaving)[order], (stopping / leaving)[order])
-
-
-def _by_sweeps(system: _System, most: int) -> Floats:
-    sweep, values = _gauss_seidel(system.moves), np.zeros_like(system.rewards)
-    for _ in range(most):
-        before, values = values, sweep(system.rewards, values)
-        if (values == before).all():
-            break
-    return values
-
-
-def _by_lgmres_or_lu(system: _System, values: Floats) -> Floats:
-    """Iterate from `values` while that is fast. Then factorise if that fits, or else iterate on."""
-    sweep = _gauss_seidel(system.moves)
-    if _lgmres(system, sweep, values, restarts=30, least_gain=10.0):
+def _with_many_cycles(system: _System, guess: Floats) -> Floats:
+    """States that mix fast take few iterations. A corridor or a grid takes many, but is narrow."""
+    if (values := _by_lgmres(system, guess, least_gain=10)) is not None:
         return values
-    nodes, (bandwidth, hubs) = len(values), _bandwidth(system.moves)
-    if nodes * bandwidth <= 5e7 or (bandwidth <= 1.5 * math.sqrt(nodes) and nodes <= 3e6):
+    nodes, (width, has_hubs) = len(guess), bandwidth(system.moves)
+    if nodes * width <= 5e7 or (width <= 1.5 * math.sqrt(nodes) and nodes <= 3e6):
         # The minimum degree ordering fills in less, but takes time quadratic in a hub's degree.
-        return _by_lu(system, "COLAMD" if hubs else "MMD_AT_PLUS_A")
-    if _lgmres(system, sweep, values, restarts=300, least_gain=0.0):
+        return _by_lu(system, "COLAMD" if has_hubs else "MMD_AT_PLUS_A")
+    if (values := _by_lgmres(system, guess, least_gain=0)) is not None:
         return values
     raise _too_long()
 
 
-def _gauss_seidel(moves: Any) -> Sweep:
-    """A sweep is a solve with the lower triangle, which is its own LU factorisation."""
-    lower = _factorise(sparse.tril(moves), "NATURAL", relax=1, panel_size=1)
-    upper = sparse.triu(moves)
-    return lambda rewards, values: lower.solve(rewards + upper @ values)
+def _by_lu(system: _System, ordering: str) -> Floats:
+    factors = _accurate_factors(system.moves, ordering)
+    return _by_excursions(system, ordering) if factors is None else _refined(system, factors)
 
 
-def _lgmres(
-    system: _System, sweep: Sweep, values: Floats, restarts: int, least_gain: float
-) -> bool:
-    """Improve `values` by LGMRES, preconditioned with sweeps, and say whether they converged.
+def _by_excursions(system: _System, ordering: str) -> Floats:
+    """Cut episodes that are too long for LU into short ones, at the nodes where they linger.
 
-    It gives up after a restart that shrinks the residual by less than a factor of `least_gain`.
+    A policy that is nearly always wrong on CliffWalking takes 1e28 steps, and LU loses a digit to
+    each factor of 10. Joining the excursions again takes no subtraction, and so loses none.
     """
+    moves, ones = system.moves.copy(), np.ones_like(system.rewards)
+    cuts, arrivals, factors = list[int](), list[Floats](), None
+    while factors is None:
+        if len(cuts) * len(ones) > 2e6:
+            raise _too_long()
+        visits = _factorise((1 - 1 / _LONGEST_EPISODE) * moves, ordering).solve(ones)
+        cuts.append(int(visits.argmax()))
+        arrivals.append(moves[:, [cuts[-1]]].toarray().ravel())
+        moves.data[moves.indices == cuts[-1]] = 0
+        factors = _accurate_factors(moves, ordering)
 
-    def sweep_twice(rewards: Floats, start: Floats) -> Floats:
-        # Two sweeps to an iteration halve the number of vectors that LGMRES orthogonalises.
-        return sweep(rewards, sweep(rewards, start))
+    # An excursion's reward and steps, its probability of stopping, and that of reaching each cut.
+    sides, ending = (
+        (system.rewards, ones, system.stopping, *arrivals),
+        system.stopping + sum(arrivals),
+    )
+    totals = np.array([_refined(_System(moves, ending, side), factors) for side in sides])
+    for node in reversed(cuts):
+        # Excursions from this node repeat until one ends elsewhere.
+        totals, arriving = totals[:-1], totals[-1]
+        totals += np.outer(totals[:, node] / totals[2:, node].sum(), arriving)
+    values, lengths = totals[:2]
+    return np.where(np.isfinite(lengths), values, np.nan)
 
-    zero, reward = np.zeros_like(values), np.abs(system.rewards).max()
-    operator = LinearOperator(system.moves.shape, lambda v: v - sweep_twice(zero, v), dtype=float)
-    before, directions, refinements = math.inf, list[Any](), _REFINEMENTS
-    for _ in range(restarts):
-        residual = sweep_twice(system.residual(values), zero)
-        size, largest = norm(residual, check_finite=False), np.abs(values).max()
-        if np.abs(residual).max() <= _TOLERANCE * largest:
-            # The error is the residual times the length of an episode, so long ones need more.
-            if size == 0 or refinements == 0 or largest < 100 * reward:
-                return bool(largest <= _LONGEST_EPISODE * reward)
-            refinements -= 1
-        elif size * least_gain > before:
+
+def _accurate_factors(moves: Any, ordering: str) -> Any:
+    """The LU factors, or None if episodes last so long that rounding has spoilt them."""
+    try:
+        factors = _factorise(moves, ordering)
+    except RuntimeError:  # a pivot was rounded to zero
+        return None
+    lengths = factors.solve(np.ones(moves.shape[0]), "T")
+    return factors if 0.5 <= lengths.min() <= lengths.max() <= _LONGEST_EPISODE else None
+
+
+def _refined(system: _System, factors: Any) -> Floats:
+    """Solve, then solve for the residual until every value has settled."""
+    values: Floats = factors.solve(system.rewards, "T")
+    for _ in range(_MOST_REFINEMENTS):
+        step = factors.solve(system.residual(values), "T")
+        values += step
+        if (np.abs(step) <= 1e-10 * np.abs(values)).all():
             break
-        before, rounding = size, 1e-15 * reward * math.sqrt(len(values))
-        rtol = max(1e-14, rounding / size)
-        step, _ = lgmres(
-            operator, residual / size, rtol=rtol, maxiter=1, inner_m=20, outer_v=directions
-        )
-        values += size * step
-    return False
-
-
-def _bandwidth(moves: Any) -> tuple[float, int]:
-    """The mean width of the band into which the matrix can be ordered, and its number of hubs.
-
-    A hub, with far more neighbours than most nodes, is left out of the band and widens it by 1.
-    """
-    links = (moves + moves.T).tocsr()
-    degree = np.diff(links.indptr) + 1
-    ordinary = np.flatnonzero(degree <= max(100, 10 * degree.mean()))
-    if hubs := len(degree) - len(ordinary):
-        links = links[ordinary][:, ordinary]
-    position = np.argsort(reverse_cuthill_mckee(links, symmetric_mode=True))
-    earliest = position.copy()
-    np.minimum.at(earliest, links.indices, np.repeat(position, np.diff(links.indptr)))
-    return float((position - earliest).mean()) + hubs, hubs
-
-
-def _by_lu(system: _System, column_order: str) -> Floats:
-    """A direct solve, then iterative refinement."""
-    factors = _factorise(system.moves, column_order)
-    episode_lengths = factors.solve(np.ones_like(system.rewards))
-    if not 0.5 <= episode_lengths.min() <= episode_lengths.max() <= _LONGEST_EPISODE:
-        raise _too_long()
-    values: Floats = factors.solve(system.rewards)
-    for _ in range(_REFINEMENTS):
-        values += factors.solve(system.residual(values))
     return values
 
 
-def _factorise(moves: Any, column_order: str, **tuning: int) -> Any:
-    """The LU factors of I − `moves`. Its diagonal dominates, so no pivoting is needed."""
-    diagonal = np.arange(moves.shape[0], dtype=np.int32)
-    places = np.append(moves.row, diagonal), np.append(moves.col, diagonal)
-    matrix = sparse.csc_array((np.append(-moves.data, np.ones(len(diagonal))), places), moves.shape)
-    try:
-        return splu(
-            matrix, column_order, diag_pivot_thresh=0.0, options={"SymmetricMode": True}, **tuning
-        )
-    except RuntimeError:  # a pivot was rounded to zero
-        raise _too_long() from None
+def _by_lgmres(system: _System, guess: Floats, least_gain: float) -> Floats | None:
+    """Improve the guess until its error is within the tolerance, or give None.
+
+    It gives up when a restart shrinks the residual by less than a factor of `least_gain`.
+    """
+    nodes = len(guess)
+    matrix = sparse.eye_array(nodes, format="csr") - system.moves
+    lower = _factorise(sparse.tril(system.moves, format="csr"), "NATURAL")
+    upper = _factorise(sparse.triu(system.moves, format="csr"), "NATURAL")
+    gauss_seidel = LinearOperator(
+        matrix.shape, lambda v: upper.solve(lower.solve(v, "T"), "T"), dtype=float
+    )
+
+    def solve(side: Floats, allowed: float) -> Floats | None:
+        """A solution whose residual is nowhere above `allowed`, or else is only rounding."""
+        size, found = _largest(side), np.zeros(nodes)
+        options = {"M": gauss_seidel, "inner_m": 20, "outer_v": [], "maxiter": 1, "rtol": 0}
+        for _ in range(_MOST_RESTARTS):
+            found, _ = lgmres(matrix, side, found, atol=allowed, **options)
+            before, size = size, _largest(side - matrix @ found)
+            if size <= max(allowed, _ROUNDING * _largest(found)):
+                return found
+            if size * least_gain > before:
+                break
+        return None
+
+    # The error is at most the residual times the length of the longest episode.
+    longest = 1 / system.stopping.min()
+    if longest > 100:
+        lengths = solve(np.ones(nodes), 0.5)
+        if lengths is None or _largest(lengths) > _LONGEST_EPISODE:
+            return None
+        longest = 2 * _largest(lengths)
+
+    values = guess.copy()
+    for _ in range(_MOST_REFINEMENTS):
+        allowed = _TOLERANCE * max(_largest(values), _largest(system.rewards)) / longest
+        if (step := solve(system.residual(values), allowed)) is None:
+            return None
+        values += step
+        if _ROUNDING * _largest(step) <= allowed:
+            return values
+    return None
+
+
+def _largest(vector: Floats) -> float:
+    return float(np.abs(vector).max())
+
+
+def _factorise(moves: Any, ordering: str) -> Any:
+    """The LU factors of the transpose of I − `moves`, as SuperLU works by columns.
+
+    The diagonal dominates, so no pivoting is needed.
+    """
+    matrix = (sparse.eye_array(moves.shape[0], format="csr") - moves).T
+    group = 1 if ordering == "NATURAL" else None  # Grouping columns pays only where they fill in.
+    options = {"SymmetricMode": True}
+    return splu(
+        matrix, ordering, diag_pivot_thresh=0, relax=group, panel_size=group, options=options
+    )
 
 
 def _too_long() -> McrlError:

@@ -16,15 +16,14 @@ from mcrl.models.graph import (
     leads_to_end,
     recurrent,
     steps_to_end,
+    sweep_orders,
 )
-from mcrl.models.linear import solve_chain
+from mcrl.models.linear import SMALL, solve_chain
 from mcrl.models.model import END, Model
-from mcrl.models.ordering import model_ordering, sweep_orders
 
 # An action is kept unless another beats it by this fraction of the terms summed: less is rounding.
 _TIE = 1e-12
 _MOST_ROUNDS = 1000
-_LARGE = 2000  # states
 
 
 def policy_iteration(model: Model, gamma: float) -> tuple[Floats, Ints]:
@@ -38,8 +37,8 @@ def policy_iteration(model: Model, gamma: float) -> tuple[Floats, Ints]:
     if gamma == 1:
         allowed, distance = _proper_actions(model)
     actions = _towards_the_end(model, allowed, distance)
-    values = solve_chain(_chain(model, actions), gamma, model_ordering(model))
-    large = len(values) > _LARGE
+    values = solve_chain(_chain(model, actions), gamma)
+    large = len(values) > SMALL
     sweeps = _sweeps_per_round(model) if large else 15
     orders = itertools.cycle(sweep_orders(model))
     table = (model.first, model.successor, model.probability, model.reward)
@@ -66,7 +65,7 @@ def policy_iteration(model: Model, gamma: float) -> tuple[Floats, Ints]:
             if (better == actions).all():
                 break
             chain = _chain(model, better)
-        actions, values = better, solve_chain(chain, gamma, model_ordering(model), improved)
+        actions, values = better, solve_chain(chain, gamma, improved)
     else:
         raise McrlError("The optimal policy did not settle. Pass a lower --gamma, or a --horizon.")
 

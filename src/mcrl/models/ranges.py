@@ -12,8 +12,8 @@ import numpy as np
 from mcrl.core.arrays import Array, Floats, Ints
 from mcrl.core.jit import kernel
 from mcrl.models.edges import Edges, edges_of, inner_policy, read_only
+from mcrl.models.graph import sweep_orders
 from mcrl.models.model import END, Model
-from mcrl.models.ordering import sweep_orders
 
 # Edges followed for one bound, about half a second's worth.
 WORK_BUDGET = 100_000_000

@@ -12,16 +12,14 @@ from mcrl.core.figures import finite
 from mcrl.core.labels import show
 from mcrl.models.checks import any_in_row
 from mcrl.models.edges import edges_of, inner_policy, terminal_states
-from mcrl.models.graph import can_end, leads_to, reachable
-from mcrl.models.linear import solve_chain, work
+from mcrl.models.graph import can_end, leads_to, model_order, reachable
+from mcrl.models.linear import solve_chain
 from mcrl.models.model import Model
 from mcrl.models.occupancy import label_weights
-from mcrl.models.ordering import model_ordering
 from mcrl.models.policy_iteration import policy_iteration
 
 _CHEAP_OUTCOMES = 1_500_000
 _CHEAP_STATES = 200_000
-_CHEAP_NANOSECONDS = 40_000_000
 
 
 def evaluate(model: Model, policy: Floats, gamma: float) -> Floats:
@@ -39,7 +37,7 @@ def evaluate(model: Model, policy: Floats, gamma: float) -> Floats:
     if unknown.any():
         unknown = leads_to(edges, unknown)
         edges = edges_of(model, np.where(unknown[:, None], 0.0, weights))
-    values = solve_chain(edges, float(gamma), model_ordering(model))
+    values = solve_chain(edges, float(gamma))
     values[unknown] = np.nan
     return values
 
@@ -114,12 +112,14 @@ def by_observation(
 
 
 def is_cheap(model: Model, gamma: float) -> bool:
-    """Whether `evaluate` takes at most tens of milliseconds, whatever the policy."""
+    """Whether `evaluate` takes at most about a tenth of a second. It may still refuse."""
     states, outcomes = len(model.observed), len(model.reward)
     if outcomes > _CHEAP_OUTCOMES or states > _CHEAP_STATES:
         return False
-    feedback = len(model_ordering(model).feedback)
-    return min(work(states, outcomes, feedback, gamma)) <= _CHEAP_NANOSECONDS
+    if states <= 800 or outcomes <= 1e6 * (1 - gamma):  # small factors, or few iterations
+        return True
+    _, fill = model_order(model)
+    return states * fill**2 <= 2e8
 
 
 def _group_starts(model: Model) -> Ints:
