@@ -60,11 +60,9 @@ def distances_to_end(edges: Edges) -> Ints:
 
 def leads_to_end(edges: Edges) -> Flags:
     """Whether each node has a path to END."""
-    _, parents = breadth_first_order(
-        _adjacency(csc_array, edges.first, edges.successor), edges.nodes
-    )
-    found: Flags = parents[:-1] >= 0
-    return found
+    backwards = _adjacency(csc_array, edges.first, edges.successor)
+    parents: Array = breadth_first_order(backwards, edges.nodes)[1]
+    return parents[:-1] >= 0
 
 
 def leads_to(edges: Edges, targets: Flags) -> Flags:
@@ -119,9 +117,8 @@ def successors_first(moves: Any) -> tuple[Ints, int]:
     # Only the column of a node that comes after a predecessor can fill in.
     position, late = np.argsort(order), np.zeros(nodes, dtype=bool)
     late[target[position[target] > position[source]]] = True
-    return order.astype(np.int64), int(
-        hubs.sum() + np.bincount(component[late & ~hubs]).max(initial=0)
-    )
+    fill = hubs.sum() + np.bincount(component[late & ~hubs]).max(initial=0)
+    return order.astype(np.int64), int(fill)
 
 
 @per_model
@@ -139,10 +136,8 @@ def sweep_orders(model: Model) -> tuple[Ints, ...]:
     order, fill = model_order(model)
     if fill**2 <= len(order):
         return (order,)
-    nearest_the_end, forwards = (
-        np.argsort(steps_to_end(model), kind="stable"),
-        np.arange(len(order)),
-    )
+    nearest_the_end = np.argsort(steps_to_end(model), kind="stable")
+    forwards = np.arange(len(order))
     return nearest_the_end, forwards, forwards[::-1].copy()
 
 

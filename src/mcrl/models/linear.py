@@ -154,7 +154,8 @@ def _by_lgmres(system: _System, guess: Floats, least_gain: float) -> Floats | No
 
     def solve(side: Floats, allowed: float) -> Floats | None:
         """A solution whose residual is nowhere above `allowed`, or else is only rounding."""
-        size, found = _largest(side), np.zeros(nodes)
+        size = _largest(side)
+        found: Floats = np.zeros(nodes)
         options = {"M": gauss_seidel, "inner_m": 20, "outer_v": [], "maxiter": 1, "rtol": 0}
         for _ in range(_MOST_RESTARTS):
             found, _ = lgmres(matrix, side, found, atol=allowed, **options)
