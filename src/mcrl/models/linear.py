@@ -147,10 +147,7 @@ def _by_lgmres(system: _System, guess: Floats, least_gain: float) -> Floats | No
     nodes = len(guess)
     matrix = sparse.eye_array(nodes, format="csr") - system.moves
     lower = _factorise(sparse.tril(system.moves, format="csr"), "NATURAL")
-    upper = _factorise(sparse.triu(system.moves, format="csr"), "NATURAL")
-    gauss_seidel = LinearOperator(
-        matrix.shape, lambda v: upper.solve(lower.solve(v, "T"), "T"), dtype=float
-    )
+    gauss_seidel = LinearOperator(matrix.shape, lambda v: lower.solve(v, "T"), dtype=float)
 
     def solve(side: Floats, allowed: float) -> Floats | None:
         """A solution whose residual is nowhere above `allowed`, or else is only rounding."""
