@@ -147,7 +147,13 @@ def _by_lgmres(system: _System, guess: Floats, least_gain: float) -> Floats | No
     nodes = len(guess)
     matrix = sparse.eye_array(nodes, format="csr") - system.moves
     lower = _factorise(sparse.tril(system.moves, format="csr"), "NATURAL")
-    gauss_seidel = LinearOperator(matrix.shape, lambda v: lower.solve(v, "T"), dtype=float)
+
+    def sweep_twice(side: Floats) -> Any:
+        """Gauss–Seidel. With only one sweep, LGMRES stalls on very long episodes."""
+        swept = lower.solve(side, "T")
+        return swept + lower.solve(side - matrix @ swept, "T")
+
+    gauss_seidel = LinearOperator(matrix.shape, sweep_twice, dtype=float)
 
     def solve(side: Floats, allowed: float) -> Floats | None:
         """A solution whose residual is nowhere above `allowed`, or else is only rounding."""
