@@ -2,15 +2,18 @@
 
 import tempfile
 from functools import partial
+from typing import get_args
 
 import baselines
 import gymnasium
 import numpy as np
 import scipy.sparse
-from mcrl.engine.estimators import ESTIMATORS
 from measuring import heading, in_new_process, race, row
 
 import mcrl
+from mcrl.options.groups import EstimatorName
+
+ESTIMATORS = get_args(EstimatorName)
 
 # Each task's id, policy, the same policy for the dict loop, discount, and episodes.
 BLACKJACK = "Blackjack-v1", baselines.stick_on_20, baselines.stick_on_20, 1.0, 100_000_000

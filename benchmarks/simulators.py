@@ -8,14 +8,18 @@ import cloudpickle
 import numba
 import numpy as np
 from distributed import LocalCluster
-from mcrl.engine.estimators import Estimation
-from mcrl.engine.jobs import PredictionJob
 from measuring import heading, race, row
 
 import mcrl
 from mcrl.core.chunks import Chunk
-from mcrl.sources.base import Needs, Task
-from mcrl.sources.opening import Reading, open_source
+from mcrl.estimators.base import Estimation
+from mcrl.estimators.weighted import Weighted
+from mcrl.learners.priors import Priors
+from mcrl.options.verbs import PredictOptions
+from mcrl.run.feeds import Apart
+from mcrl.sources.base import Needs
+from mcrl.sources.opening import open_source
+from mcrl.sources.task import Task
 
 PLACES, GAMMA = 50, 0.99
 
@@ -96,8 +100,10 @@ def cost_of_a_chunk(address):
     """What the calling process, which merges every chunk, spends on each."""
     for states in (100, 10_000):
         simulator = mcrl.Simulator(reset, partial(wander, states), 2)
-        sampler = open_source(simulator, Reading()).sampler(Task(), mcrl.Policy(), None, Needs())
-        summary = PredictionJob(sampler, Estimation(1.0), 0)(Chunk(0, 10**6, 1024))
+        options = PredictOptions(simulator, workers=1)
+        sampler = open_source(options, 0).sampler(Task(), mcrl.Policy(), None, Needs())
+        learner = mcrl.Predictor.following(sampler, Weighted(Estimation(1.0)), options, Priors(), 0)
+        ((_, summary),) = Apart(sampler, learner, 0, options).parts(iter([Chunk(0, 10**6, 1024)]))
         size, episodes = len(cloudpickle.dumps(summary)), 60_000
         began = time.process_time()
         mcrl.predict(simulator, "uniform", episodes=episodes, scheduler=address)

@@ -4,7 +4,7 @@ from logs.make_samples import FOLDER, JOBS, LOG
 import mcrl
 from mcrl.logs import read_log
 from mcrl.results.archive import read_archive
-from mcrl.sources.logged.source import LogSource
+from mcrl.sources.logged.tables import LogSource
 
 
 @pytest.mark.parametrize("name", JOBS)
@@ -25,9 +25,9 @@ def test_an_old_digest_is_known_though_a_column_has_gained_a_role(write):
 def test_the_split_changes_with_the_parts_and_the_options(monkeypatch):
     def split(**options):
         source = LogSource(read_log(LOG, **options))
-        source.parts(set())
+        source.parts(set(), None)
         source.close()
-        return source.split()
+        return source.identity()["split"]
 
     tokens = [split(), split(ids_per_file=True)]
     assert tokens[0] == split()

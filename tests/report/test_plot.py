@@ -42,7 +42,8 @@ def test_the_picture_fits_the_result(run, name, heading):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_kind_stays_in_the_space_of_its_axes(run, kind):
-    result = run("logged" if kind in ("weights", "estimators") else "blackjack barely learned")
+    names = {"weights": "logged", "estimators": "logged", "error": "repeated"}
+    result = run(names.get(kind, "blackjack barely learned"))
     figure = Figure(figsize=(12, 4), layout="constrained")
     other, ax = figure.subplots(1, 2)
     assert result.plot(kind, ax=ax, title="Mine") is figure

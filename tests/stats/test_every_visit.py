@@ -6,7 +6,8 @@ from scipy.stats import t
 from small_logs import column, log_of
 
 import mcrl
-from mcrl.stats.clusters import add_clusters, ratio_half_width
+from mcrl.methods.importance import average_weighted_returns
+from mcrl.stats.clusters import episode_totals, ratio_half_width
 from mcrl.stats.moments import Moments
 
 # Ten steps that pay 0 or 2. The first visit to the one label is worth 10, and the average 5.5.
@@ -48,7 +49,8 @@ def test_the_standard_error_of_a_ratio_by_hand():
     # Two episodes, of returns (1, 3) and (8): sums 4 and 8 over counts 2 and 1, so the mean is 4.
     clusters, keys = Moments.empty(1, weighted=True), np.zeros(3, np.uint32)
     last, visits = np.array([False, True, True]), np.arange(3, dtype=np.uint32)
-    add_clusters(clusters, keys, np.array([1.0, 3.0, 8.0]), None, visits, last)
+    totals = episode_totals(keys, np.array([1.0, 3.0, 8.0]), None, visits, last, 1)
+    average_weighted_returns(*totals, clusters.rows)
     size = 3**2 / (2**2 + 1**2)
     error = np.sqrt(((4 - 2 * 4) ** 2 + (8 - 1 * 4) ** 2) * size / (size - 1)) / 3
     assert ratio_half_width(clusters, 0.5)[0] == pytest.approx(t.ppf(0.75, size - 1) * error)

@@ -14,6 +14,7 @@ from mcrl.core.labels import Label
 from mcrl.core.scratch import scratch
 from mcrl.core.user_code import unshared
 
+GIVEN_EPISODES = "the episodes given"  # what results and messages call those of a user
 NO_IDS: Ids = np.empty(0, np.uint32)
 NO_FLOATS: Floats = np.empty(0)
 NO_FLAGS: Flags = np.empty(0, np.bool_)

@@ -104,9 +104,8 @@ class Agent:
     def result(self) -> Control:
         """The policy so far, with its table and plots. `predict` can say what it is worth."""
         result = self._report().control([self], self, "finished")
-        result.notes.append(
-            "The policy has not been evaluated: pass the agent to predict for that."
-        )
+        result.settings = self._options.settings()
+        result.notes.append("For the policy's value, pass the agent to predict as its policy.")
         return result
 
     @property

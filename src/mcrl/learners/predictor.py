@@ -104,7 +104,9 @@ class Predictor:
         self._catch_up()
         if not self.episodes:
             raise McrlError("There is no result before the first episode. Pass one to update().")
-        return self.report.prediction(self.estimates, status)
+        result = self.report.prediction(self.estimates, status)
+        result.settings = self._options.settings() if hasattr(self, "_options") else {}
+        return result
 
     def merge(self, other: "Predictor") -> None:
         """Add what another has learned, as if its episodes came after these."""

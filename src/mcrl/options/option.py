@@ -35,9 +35,9 @@ class Declared:
     """An option, with what its field says of it."""
 
     name: str
-    option: Option
     default: Any
     annotation: Any
+    option: Option
 
     @property
     def flag(self) -> str:
@@ -122,10 +122,8 @@ def declared(group: type[Options]) -> dict[str, Declared]:
     """A group's options, with those that may be given by position first."""
     if group not in _declared:
         ordered = sorted(fields(group), key=lambda each: bool(each.kw_only))
-        typed = ((each, *get_args(each.type)) for each in ordered)
         _declared[group] = {
-            each.name: Declared(each.name, option, each.default, kind)
-            for each, kind, option in typed
+            each.name: Declared(each.name, each.default, *get_args(each.type)) for each in ordered
         }
     return _declared[group]
 

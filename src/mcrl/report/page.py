@@ -29,6 +29,7 @@ _CAPTIONS = {
     "policy": "What the policy does.",
     "learning": "How the policy improved as it learned.",
     "convergence": "The estimate and its interval as episodes were added.",
+    "error": "The mean squared error of the estimate, over the runs.",
     "returns": "How the outcome varies from one episode to the next.",
     "weights": "How much each episode counts. A few large weights make an estimate fragile.",
     "estimators": "The same episodes, by each estimator.",
@@ -47,7 +48,7 @@ class _Picture:
 
 def fragment(result: ResultData) -> str:
     values = table_excerpt(result, _NOTEBOOK_ROWS, _LONGEST_LABEL)
-    return str(_template().notebook(summarise(result), text_chart(result), values))
+    return str(_template().notebook(summarise(result, for_python=True), text_chart(result), values))
 
 
 def write_page(result: ResultData, out: PathLike) -> None:

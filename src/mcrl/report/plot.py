@@ -3,14 +3,22 @@
 import inspect
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import polars as pl
 
 from mcrl.core.errors import McrlError
 from mcrl.core.files import PathLike, atomic_write, check_writable
 from mcrl.core.labels import show
-from mcrl.report.data import ComparisonData, ControlData, EstimateData, ResultData, SolutionData
+from mcrl.options.groups import PlotKind
+from mcrl.report.data import (
+    ComparisonData,
+    ControlData,
+    EstimateData,
+    PredictionData,
+    ResultData,
+    SolutionData,
+)
 from mcrl.report.placing import has_plane
 from mcrl.report.states import state_table, task_kind
 
@@ -18,16 +26,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-KINDS = (
-    "values",
-    "surface",
-    "policy",
-    "convergence",
-    "learning",
-    "returns",
-    "weights",
-    "estimators",
-)
+KINDS: tuple[str, ...] = get_args(PlotKind)
 
 # Without the date, the same picture gives the same file.
 _FORMATS = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
@@ -56,6 +55,7 @@ def kinds_for(result: ResultData) -> list[str]:
             "returns": _has_rows(result.sample),
             "weights": _has_rows(result.sample) and result.estimator is not None,
             "estimators": bool(result.estimates),
+            "error": isinstance(result, PredictionData) and _has_rows(result.errors),
         }
     return [kind for kind in KINDS if applies.get(kind)]
 
@@ -63,6 +63,8 @@ def kinds_for(result: ResultData) -> list[str]:
 def fitting_kind(result: ResultData) -> str | None:
     """The kind that says most about the result, if it has any."""
     kinds = kinds_for(result)
+    if isinstance(result, PredictionData) and result.run_values:
+        return "error" if "error" in kinds else "convergence"
     if task_kind(result) == "racetrack" and _has_rows(result.trajectories):
         return "policy"
     if "values" not in kinds and "returns" in kinds and not has_history(result):
@@ -161,6 +163,7 @@ def _drawing(
         "surface": surface.values,
         "policy": tabular.policy,
         "convergence": curves.convergence,
+        "error": curves.error,
         "learning": curves.learning,
         "returns": distributions.returns,
         "weights": distributions.weights,

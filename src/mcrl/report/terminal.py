@@ -25,18 +25,18 @@ def safe_text(message: str, style: str = "") -> Text:
 
 
 def renderable(result: ResultData) -> RenderableType:
-    return _Summary(result)
+    return _Summary(result, for_python=True)
 
 
 def show(result: ResultData, console: Console | None = None) -> None:
     """Print the summary. In a pipe or a file each sentence stays on one line, for grep."""
     console = console or Console()
-    console.print(renderable(result), soft_wrap=not console.is_terminal)
+    console.print(_Summary(result, for_python=False), soft_wrap=not console.is_terminal)
 
 
 def plain_text(result: ResultData) -> str:
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-    lines = _lines(result, _PLAIN_WIDTH, encoding)
+    lines = _lines(result, _PLAIN_WIDTH, encoding, for_python=True)
     return "\n".join((line.lead + line.text).rstrip() for line in lines)
 
 
@@ -56,11 +56,12 @@ class _Line:
 @dataclass(frozen=True)
 class _Summary:
     result: ResultData
+    for_python: bool
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         # Soft wrapping leaves long lines to the terminal, or whole in a pipe.
         width = max(options.max_width, _PLAIN_WIDTH) if options.no_wrap else options.max_width
-        for line in _lines(self.result, width, options.encoding):
+        for line in _lines(self.result, width, options.encoding, self.for_python):
             lead, pieces = line.lead, [Text(line.text, line.style)]
             if line.wraps and not options.no_wrap:
                 pieces = list(pieces[0].wrap(console, max(10, width - len(lead))))
@@ -72,11 +73,11 @@ class _Summary:
                 lead = " " * len(lead)
 
 
-def _lines(result: ResultData, width: int, encoding: str) -> Iterator[_Line]:
+def _lines(result: ResultData, width: int, encoding: str, for_python: bool) -> Iterator[_Line]:
     def fact(heading: str, text: str, style: str = "dim") -> _Line:
         return _Line(encodable(text, encoding), heading=heading, heading_style=style)
 
-    summary = summarise(result)
+    summary = summarise(result, for_python=for_python)
     yield _Line(encodable(summary.answer, encoding), "bold")
     yield _Line()
     yield from (fact(*each) for each in summary.findings + summary.run)

@@ -1,10 +1,13 @@
 """The words that the terminal, the notebook and the page share."""
 
 import statistics
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import PurePath
 
+from mcrl.core.episodes import GIVEN_EPISODES
 from mcrl.core.figures import counted, figure, interval
+from mcrl.options.keywords import as_keywords
 from mcrl.report.data import (
     ComparisonData,
     ControlData,
@@ -41,15 +44,17 @@ class Summary:
     notes: list[str]
 
 
-def summarise(result: ResultData) -> Summary:
-    comparison = comparison_of(result)
+def summarise(result: ResultData, *, for_python: bool = False) -> Summary:
+    """Options are named by their flags or, `for_python`, by their keywords."""
+    comparison, spell = comparison_of(result), as_keywords if for_python else str
+    findings = _findings(result) if isinstance(result, EstimateData) else []
     return Summary(
         answer=printable(_answer(result), _LONGEST_MESSAGE),
-        findings=_facts(_findings(result) if isinstance(result, EstimateData) else []),
+        findings=_facts([(heading, spell(text)) for heading, text in findings]),
         run=_facts(_run(result)),
-        warnings=_lines(result.warnings),
-        advice=_lines(comparison.advice if comparison else []),
-        notes=_lines(result.notes),
+        warnings=_lines(map(spell, result.warnings)),
+        advice=_lines(map(spell, comparison.advice if comparison else [])),
+        notes=_lines(map(spell, result.notes)),
     )
 
 
@@ -78,7 +83,7 @@ def titled(what: str, result: ResultData, step: int | None = None, by_state: boo
     return f"{what} · {source}"
 
 
-def _lines(messages: list[str]) -> list[str]:
+def _lines(messages: Iterable[str]) -> list[str]:
     return [printable(message, _LONGEST_MESSAGE) for message in messages]
 
 
@@ -98,6 +103,8 @@ def _answer(result: ResultData) -> str:
     if isinstance(result, ControlData) and value is None and result.interrupted:
         known = "" if result.exact is None else f", but is worth exactly {figure(result.exact)}"
         return f"The run was stopped. The policy so far was not evaluated{known}."
+    if isinstance(result, ControlData) and not result.evaluation_episodes:
+        return f"{subject} has not been evaluated."
     if value is None:
         return f"{subject} has no estimate from these episodes."
     if isinstance(result, EstimateData):
@@ -113,6 +120,7 @@ def _subject(result: ResultData) -> str:
     if isinstance(result, SolutionData) and result.optimal:
         return "The optimal policy"
     is_logging = result.path == "log" and getattr(result, "estimator", None) is None
+    is_logging &= result.source != GIVEN_EPISODES
     return "The logging policy" if is_logging else "The policy"
 
 
@@ -122,6 +130,8 @@ def _findings(result: EstimateData) -> list[Fact]:
         facts.append(("Exact", _exact(result, result.exact)))
     if isinstance(result, ControlData):
         facts += _learning(result)
+    if isinstance(result, PredictionData | ControlData) and len(result.run_values) > 1:
+        facts.append(("Runs", _spread_of_runs(result.run_values)))
     if result.low is not None and None not in result.return_range:
         facts.append(("Interval", _assumption(result)))
     if isinstance(result, PredictionData) and _holds(result, result.value) is False:
@@ -184,8 +194,6 @@ def _learning(result: ControlData) -> list[Fact]:
         facts.append(("Optimum", text))
     if result.comparison is not None:
         facts.append(("Held out", result.comparison.sentence))
-    if len(result.run_values) > 1:
-        facts.append(("Runs", _spread_of_runs(result.run_values)))
     if result.unlearned_states:
         facts.append(("Unlearned", f"{counted(result.unlearned_states, 'state')} learned nothing"))
     return facts
@@ -218,6 +226,8 @@ def _run(result: ResultData) -> list[Fact]:
     if result.path != "exact":
         facts.append(("Episodes", _episodes(result)))
     seed = "" if result.seed is None else f", seed {result.seed}"
+    if not result.seconds:  # an online learner's
+        return facts
     return [*facts, ("Ran", f"{_how_it_ran(result)}, in {_duration(result.seconds)}{seed}")]
 
 
@@ -236,6 +246,8 @@ def _how_it_ran(result: ResultData) -> str:
         "exact": "solved by dynamic programming",
     }
     alone = result.path == "stepped" and result.workers == "1 thread"
+    if result.source == GIVEN_EPISODES:
+        return "on episodes in memory"
     return ways[result.path] + (f", on {result.workers}" if result.workers and not alone else "")
 
 

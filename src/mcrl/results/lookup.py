@@ -34,11 +34,6 @@ class Values(Mapping[Any, float]):
         }
         keys = zip(*(labels.by_row for labels in self._roles.values()), strict=True)
         self._values: dict[tuple[Label, ...], float] = dict(zip(keys, table[column], strict=True))
-        if len(self._values) < len(table):
-            raise McrlError(
-                "Two labels, such as 1 and '1', are written alike in this result's table, so "
-                "they cannot be looked up. Give them different names."
-            )
 
     def __getitem__(self, key: Any) -> float:
         given = key if len(self._roles) > 1 else (key,)
@@ -81,11 +76,18 @@ class _Labels:
         # A column of mixed or unusual types holds text, which is matched by its spelling.
         self._distinct = list(dict.fromkeys(self.by_row)) if pl.String in columns.dtypes else []
         self._matcher = Matcher(self._distinct)
+        # Where two labels would be written alike, as 1 and "1" would, the text is in quotes.
+        self._cells = {cell for label in self._distinct for cell in parts(label)}
 
     def as_in_table(self, given: Any) -> Label:
         label = to_label(given)
         if self._distinct:
-            for spelling in (label, str(label), str(given)):
+            cells = [
+                repr(c) if isinstance(c, str) and repr(c) in self._cells else c
+                for c in parts(label)
+            ]
+            quoted = tuple(cells) if isinstance(label, tuple) else cells[0]
+            for spelling in (quoted, str(label), str(given)):
                 if (number := self._matcher.find(spelling)) is not None:
                     return self._distinct[number]
         return parts(label) if self._has_parts else label

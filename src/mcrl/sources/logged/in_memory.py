@@ -9,7 +9,7 @@ import numpy as np
 
 from mcrl.core.arrays import Ids
 from mcrl.core.episode_lists import looks_like_episodes
-from mcrl.core.episodes import Episodes
+from mcrl.core.episodes import GIVEN_EPISODES, Episodes
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import Label
 from mcrl.core.limits import MAX_REWARD, SMALLEST_PROPENSITY
@@ -22,7 +22,7 @@ from mcrl.sources.faults import no_propensities
 from mcrl.sources.logged.source import LoggedSource
 from mcrl.sources.request import Request
 
-GIVEN = About("the episodes given", "log")
+GIVEN = About(GIVEN_EPISODES, "log")
 _PART_STEPS = 1 << 20
 
 

@@ -63,7 +63,6 @@ def test_splitting_into_files(tmp_path, episodes, question, share):
 def test_merged_summaries_equal_one_pass(episodes, question):
     log = log_of(*episodes)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("mcrl.sources.logged.sampler._EARLY_LOOKS", [0])
         whole = mcrl.predict(log, TARGET, **question), mcrl.compare(log, TARGET, "uniform")
         patch.setattr("mcrl.logs.limits.PART_ROWS", 16)
         with mcrl.read_log(log).parts() as parts:

@@ -71,9 +71,11 @@ def test_labels_that_the_table_flattens_or_writes_as_text_are_found(labels):
     assert sorted(Q[key] for key in Q) == [0, 1, 10, 11]
 
 
-def test_labels_that_are_written_alike_are_refused():
-    with pytest.raises(mcrl.McrlError, match="written alike"):
-        len(mcrl.solve(paying([1, "1"])).V)
+def test_labels_that_print_alike_keep_their_own_values():
+    for labels in ([1, "1"], [(1, "a"), ("1", "a")]):
+        apart = mcrl.solve(paying([0, 1])).V
+        V = mcrl.solve(paying(labels)).V
+        assert [V[label] for label in labels] == [apart[0], apart[1]] and apart[0] != apart[1]
 
 
 def test_numpy_keys_find_plain_labels(run):

@@ -12,7 +12,7 @@ RETURN = """
 import numpy as np
 from mcrl.methods.prediction import discounted_returns
 returns = np.empty(2)
-discounted_returns(np.ones(2), np.array([False, True]), 0.5, returns)
+discounted_returns(np.ones(2), np.array([0.5, 0.0]), returns)
 print(returns[0], sum(discounted_returns.stats.cache_hits.values()))
 """
 

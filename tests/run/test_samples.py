@@ -1,7 +1,7 @@
 """Runs that an earlier state of the code saved still load and resume."""
 
 import pytest
-from runs.make_samples import EPISODES, FOLDER, JOBS, SEED, STEPPED
+from run.make_samples import EPISODES, FOLDER, JOBS, SEED, STEPPED
 
 import mcrl
 

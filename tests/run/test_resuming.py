@@ -5,8 +5,7 @@ import signal
 import gymnasium
 import polars as pl
 import pytest
-from mcrl.engine.estimators import ESTIMATORS
-from mcrl.engine.summary import Summaries
+from small_logs import ESTIMATORS
 from toys import COMPILED_WALK, choices_log, contents, stepped_lake, use_small_parts, walk
 
 import mcrl
@@ -168,14 +167,14 @@ def test_ctrl_c_in_evaluation_keeps_both_the_policy_and_its_value_so_far(ctrl_c,
 
 
 def test_ctrl_c_never_leaves_a_chunk_half_merged(tmp_path, monkeypatch):
-    merge, job = Summaries.merge, ("FrozenLake-v1", "uniform")
+    merge, job = mcrl.Predictor.merge, ("FrozenLake-v1", "uniform")
 
     def interrupted_merge(total, other):
         signal.raise_signal(signal.SIGINT)
         merge(total, other)
 
     with monkeypatch.context() as patch, pytest.raises(mcrl.Interrupted):
-        patch.setattr(Summaries, "merge", interrupted_merge)
+        patch.setattr(mcrl.Predictor, "merge", interrupted_merge)
         mcrl.predict(*job, seed=3, save=tmp_path / "run")
     assert contents(mcrl.predict(*job, resume=tmp_path / "run")) == contents(
         mcrl.predict(*job, seed=3)

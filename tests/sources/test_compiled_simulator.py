@@ -6,7 +6,7 @@ import pytest
 from toys import COMPILED_WALK, contents
 
 import mcrl
-from mcrl.sources import compiled_simulator
+from mcrl.sources.compiled import simulator_source, simulator_stage
 from mcrl.sources.simulator import SimulatorWorld
 
 WORK, SLIP_OFF, PAY_NAN, DIVIDE, OVERRUN = range(5)
@@ -96,7 +96,7 @@ def test_threads_do_not_change_the_bits():
 
 
 def test_a_table_past_the_limit_is_stepped_and_says_so(monkeypatch):
-    monkeypatch.setattr(compiled_simulator, "MAX_STATES", 10)
+    monkeypatch.setattr(simulator_source, "MAX_STATES", 10)
     result = mcrl.predict(DAYS, "uniform", episodes=20)
     assert result.path == "stepped" and "stepped in Python" in result.warnings[0]
 
@@ -108,10 +108,10 @@ def test_seeding_in_place_gives_the_same_draws_in_numba_and_numpy():
         return rng.integers(0, 6), rng.random(), rng.normal(), rng.poisson(3.0), rng.integers(0, 9)
 
     def from_seed(function, seed):
-        compiled_simulator._reseed(compiled_simulator._state_of(rng), np.uint64(seed))
+        simulator_stage._reseed(simulator_stage._state_of(rng), np.uint64(seed))
         return function(rng)
 
-    rng, jitted = compiled_simulator._generator(), numba.njit(draws)
+    rng, jitted = simulator_stage._generator(), numba.njit(draws)
     seen = set()
     for seed in range(20):
         rng.integers(0, 6)  # which may leave half a word behind
@@ -122,7 +122,7 @@ def test_seeding_in_place_gives_the_same_draws_in_numba_and_numpy():
 
 def test_a_start_anywhere_among_tuples_is_drawn_alike_in_numba_and_python():
     world = SimulatorWorld(dataclasses.replace(DAYS, start_anywhere=True))
-    draw, rng = compiled_simulator._any_tuple((14, 3)), compiled_simulator._generator()
+    draw, rng = simulator_stage._any_tuple((14, 3)), simulator_stage._generator()
     starts = [draw(rng) for _ in range(600)]
     assert starts == [world.draw_start() for _ in starts]
     assert len(set(starts)) == 14 * 3

@@ -5,7 +5,6 @@ import polars as pl
 import pytest
 
 import mcrl
-from mcrl.cli.options import value_of
 
 
 def test_a_log_that_is_heavy_by_chance_does_not_look_more_certain():
@@ -33,10 +32,6 @@ def test_file_order_is_mentioned_where_it_stands_in_for_steps():
 def test_a_policy_for_a_larger_task_is_mentioned():
     result = mcrl.predict("FrozenLake-v1", dict.fromkeys(range(64), 1), episodes=100)
     assert "The policy lists 48 states more than the task has." in result.notes
-
-
-def test_no_is_false_in_an_argument_of_an_environment():
-    assert [value_of(text) for text in ("no", "Off", "YES", '"no"')] == [False, False, True, "no"]
 
 
 def trial(treated, rows=1000, propensity=0.5):

@@ -6,13 +6,11 @@ from collections import defaultdict
 import gymnasium
 import numpy as np
 import pytest
-from mcrl.engine.agent import Agent, Method
-from mcrl.engine.experience import Experience
-from mcrl.engine.training import CompiledTrainer
 
 import mcrl
 from mcrl.core.episodes import Columns
-from mcrl.methods.control import Exploration, Rule
+from mcrl.methods.control import Exploration, SoftGreedy, Updating, Values, learn
+from mcrl.sources.compiled.trainer import CompiledTrainer
 
 STATES, ACTIONS, GAMMA = 4, 3, 0.9
 _RNG = np.random.default_rng(0)
@@ -165,19 +163,21 @@ def test_epsilon_decays_with_a_states_returns():
 
 
 def taught(rule, episodes, greedy=0):
-    agent = Agent(Method(rule, Exploration(1.0, 0.0, False), 0.0), 0, np.ones((2, 2), bool))
-    agent.arrays["greedy"][:] = greedy
+    values = Values(np.zeros((2, 2)), np.zeros((2, 2)), *np.zeros((2, 2, 2), np.int64))
+    legal = np.array([[0, 1]] * 2, np.uint32), np.full(2, 2, np.uint32)
+    policy = SoftGreedy(
+        np.full(2, greedy, np.uint32), *legal, np.ones(2), Exploration(1.0, 0.0, False)
+    )
     for episode in episodes:
         states, actions, rewards = np.array(episode, float).T.copy()
         ids = states.astype(np.uint32), actions.astype(np.uint32)
-        trace = Columns(*ids, rewards, np.full(len(episode), 0.5))
-        starts = np.array([0, len(episode)], np.uint32)
-        Experience(trace, starts, np.array([len(episode)]), 0).teach(agent)
-    return agent.values.Q
+        steps = Columns(*ids, rewards, np.full(len(episode), 0.5))
+        learn(values, policy, rule, steps, 0, len(episode), len(episode))
+    return values.Q
 
 
 def test_a_tie_keeps_the_current_action_so_off_policy_learning_goes_on():
-    Q = taught(Rule(1.0, True, True, 0.0, 0.0), [[(0, 0, 1), (1, 1, 0)]], greedy=1)
+    Q = taught(Updating(1.0, True, True, 0.0, 0.0), [[(0, 0, 1), (1, 1, 0)]], greedy=1)
     assert Q[0, 0] == 1
 
 
@@ -189,5 +189,5 @@ def test_step_sizes(alpha, forgetting, step_size):
     returns, expected = [10, -4, 7, 0, 12], 0.0
     for n, G in enumerate(returns, 1):
         expected += step_size(n) * (G - expected)
-    Q = taught(Rule(1.0, False, False, alpha, forgetting), [[(0, 0, G)] for G in returns])
+    Q = taught(Updating(1.0, False, False, alpha, forgetting), [[(0, 0, G)] for G in returns])
     assert Q[0, 0] == pytest.approx(expected)

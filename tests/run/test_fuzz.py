@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from runs import make_samples
+from run import make_samples
 from toys import choices_log, walk
 
 import mcrl

@@ -1,0 +1,1 @@
+from gallery import log, run  # noqa: F401
