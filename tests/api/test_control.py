@@ -111,7 +111,7 @@ def test_a_stepped_policy_that_never_ends_is_reported_and_kept(monkeypatch):
 
 def test_a_task_that_no_policy_ends_needs_a_discount():
     loop = mcrl.Model({"s": {"stay": [(1, "s", 1)]}})
-    with pytest.raises(mcrl.McrlError, match=r"No policy ends.*--horizon.*--gamma"):
+    with pytest.raises(mcrl.McrlError, match=r"No policy ends.*horizon=.*gamma="):
         mcrl.control(loop)
     assert mcrl.control(
         loop, gamma=0.5, episodes=10, evaluation_episodes=10
@@ -135,7 +135,7 @@ def test_states_met_only_in_evaluation_learned_nothing_too():
 
 
 def test_exploring_starts_need_a_way_to_set_the_state():
-    with pytest.raises(mcrl.McrlError, match="--set-state"):
+    with pytest.raises(mcrl.McrlError, match="set_state"):
         mcrl.control(stepped_lake, method="exploring-starts")
 
     def set_state(env, state):
@@ -166,12 +166,12 @@ def test_a_behaviour_must_be_soft(source):
     ("options", "message"),
     [
         ({"method": "sarsa"}, "one of exploring-starts"),
-        ({"method": "exploring-starts", "epsilon": 0.1}, "--epsilon does not apply"),
-        ({"method": "epsilon-soft", "behavior": "uniform"}, "--behavior does not apply"),
-        ({"epsilon": 0}, "--epsilon is 0"),
-        ({"step_size": 2}, "--step-size is 2"),
-        ({"holdout": 0.5}, "--holdout does not apply"),
-        ({"runs": 0}, "--runs is 0"),
+        ({"method": "exploring-starts", "epsilon": 0.1}, "epsilon does not apply"),
+        ({"method": "epsilon-soft", "behavior": "uniform"}, "behavior does not apply"),
+        ({"epsilon": 0}, "epsilon is 0"),
+        ({"step_size": 2}, "step_size is 2"),
+        ({"holdout": 0.5}, "holdout does not apply"),
+        ({"runs": 0}, "runs is 0"),
         ({"save": 3}, "a file's name"),
     ],
 )

@@ -57,7 +57,7 @@ def test_cuts_of_one_length_are_the_horizon():
     ("log", "options", "message"),
     [
         (choices_log(), {"method": "epsilon-soft"}, "On a log, use off-policy"),
-        (choices_log(), {"episodes": 10}, "--episodes does not apply"),
+        (choices_log(), {"episodes": 10}, "episodes does not apply"),
         (choices_log().drop("propensity"), {}, "propensity"),
         (choices_log().drop("state"), {}, "state"),
         (choices_log(1), {}, "too few episodes"),

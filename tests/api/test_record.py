@@ -106,7 +106,7 @@ def test_the_columns_of_a_log(tmp_path):
 
 
 def test_a_policy_that_never_ends_needs_a_horizon(tmp_path):
-    with pytest.raises(mcrl.McrlError, match=r"never ends.*Pass --horizon to record"):
+    with pytest.raises(mcrl.McrlError, match=r"never ends.*Pass horizon= to keep"):
         mcrl.record("CliffWalking-v1", [0] * 48, out=tmp_path / "log.csv")
     assert list(tmp_path.iterdir()) == []
 

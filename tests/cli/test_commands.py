@@ -136,13 +136,13 @@ def up(state): return 0
         ("report log.csv --out page.txt", ".html"),
         (f"{LAKE} --gamma 1.5", "between 0 and 1"),
         (f"{LAKE} --gamma nan", "between 0 and 1"),
-        (f"{UNIFORM} --episodes many", "not a whole number"),
-        (f"{UNIFORM} --episodes nan", "not a whole number"),
+        (f"{UNIFORM} --episodes many", "must be a whole number"),
+        (f"{UNIFORM} --episodes nan", "must be a whole number"),
         (f"{UNIFORM} --episodes 0", "from 1"),
         (f"{LAKE} --policy rule.csv", "--policy is given 2 times"),
         (f"{LAKE} --seed=1", "--seed is given 2 times"),
         (f"{LAKE} --return-range 0 1 --return-range 0 2", "--return-range is given 2 times"),
-        (f"{LAKE} --env-arg map_name=4x4 --env-arg map_name=8x8", "map_name is given twice"),
+        (f"{LAKE} --env-arg map_name=4x4 --env-arg map_name=8x8", "only once for each key"),
         (f"{LAKE} --save rule.csv", "add --overwrite"),
         (f"{LAKE} --step-size big", "--step-size"),
         (f"{LAKE} --start 99", "not a state"),
@@ -164,11 +164,10 @@ def test_bad_input_exits_2_with_the_cause(command, folder, words, message):
 
 @pytest.mark.parametrize("name", sorted(COMMANDS.keys() - {"report"}))
 def test_every_python_keyword_has_its_option_with_the_same_default(name):
-    renamed = {"env_args": "env_arg", "columns": "column"}
     options = {option.name: option for option in COMMANDS[name].params}
     for keyword in inspect.signature(getattr(mcrl, name)).parameters.values():
         if keyword.name != "executor":  # an object, for which --scheduler stands
-            default = options[renamed.get(keyword.name, keyword.name)].default
+            default = options[keyword.name].default
             assert default is None or keyword.default in (default, keyword.empty), keyword
 
 

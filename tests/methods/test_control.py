@@ -136,10 +136,10 @@ def test_compiled_control_is_the_box(case, visits, monkeypatch):
         # An episode's draws depend on its number alone, so a twin can show them one at a time.
         twin = agent.copy()
         for number in range(chunk.first, chunk.first + chunk.size):
-            (played,) = trainer.play(twin, range(number, number + 1))
-            steps = (column.tolist() for column in played.trace[:3])
+            (played,) = trainer.play(twin.table, twin.seed, range(number, number + 1))
+            steps = (column.tolist() for column in played.columns[:3])
             box.learn(list(zip(*steps, strict=True)), case, visits)
-            played.teach(twin)
+            twin.update(played)
         train(trainer, agent, chunk)
 
     monkeypatch.setattr(CompiledTrainer, "train", replay_then_train)

@@ -36,15 +36,15 @@ def test_a_file_carries_its_bins(balancing, suffix, tmp_path):
     assert mcrl.predict(**CART, policy=balancing.policy.table).value == expected
     assert mcrl.Policy(file)([0, 0, 0.01, 0.1]) == balancing.policy([0, 0, 0.01, 0.1])
     for bins in ([1, 1, 3, 3], [1, 1, 6, [-2, -1, 0, 1, 2]]):
-        with pytest.raises(mcrl.McrlError, match=r"was learned with.*Leave --bins out"):
+        with pytest.raises(mcrl.McrlError, match=r"was learned with.*Leave bins= out"):
             mcrl.predict(**CART, policy=file, bins=bins)
 
 
 def test_a_table_without_its_bins_must_fit_those_given(balancing):
     table = balancing.policy.table
-    with pytest.raises(mcrl.McrlError, match="no cell of --bins 1,1,3,3"):
+    with pytest.raises(mcrl.McrlError, match=r"no cell of bins=\[1,1,3,3\]"):
         mcrl.predict(**CART, policy=table.drop("bins"), bins=[1, 1, 3, 3])
-    with pytest.raises(mcrl.McrlError, match="no row for the commonest cells of --bins 1,1,12,12"):
+    with pytest.raises(mcrl.McrlError, match=r"no row for the commonest cells of bins=\[1,1,12,12"):
         mcrl.predict(**CART, policy=table.drop("bins"), bins=[1, 1, 12, 12])
     with pytest.raises(mcrl.McrlError, match="'bins' has 0 values"):
         mcrl.predict(**CART, policy=table[1:])
@@ -75,7 +75,7 @@ def test_a_file_knows_its_features(tmp_path):
         found = mcrl.predict(stepped_lake, policy, features=lambda s: int(s / 4), **options)
         assert found.steps == expected
         for source, features in ((stepped_lake, lambda s: s % 4), ("FrozenLake-v1", None)):
-            with pytest.raises(mcrl.McrlError, match="pass the same --features"):
+            with pytest.raises(mcrl.McrlError, match="pass the same features="):
                 mcrl.predict(source, policy, features=features, **options)
 
 

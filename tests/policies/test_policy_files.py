@@ -77,5 +77,5 @@ def test_a_policy_can_depend_on_the_step(written):
     assert mcrl.Policy(policy)("A", step=1) == "stop"
     with pytest.raises(mcrl.McrlError, match="pass the step"):
         mcrl.Policy(policy)("A")
-    with pytest.raises(mcrl.McrlError, match="Pass the --horizon"):
+    with pytest.raises(mcrl.McrlError, match="Pass the horizon="):
         mcrl.predict("FrozenLake-v1", mcrl.solve("FrozenLake-v1", horizon=3))

@@ -6,6 +6,7 @@ from typer.testing import CliRunner
 
 import mcrl
 from mcrl.cli.main import app
+from mcrl.options.verbs import PredictOptions
 from mcrl.report.command import python_only, repeating_command
 
 
@@ -37,6 +38,31 @@ def test_the_command_repeats_the_run(tmp_path):
         assert repeated(result) == json.loads(json.dumps(result.to_dict()))
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"env_args": {"word": word}}
+        for word in ("on", "no", "None", " 1", "", "a=b", True, None, 1.0, [1, "2"], {"a": "off"})
+    ]
+    + [
+        {"start": start} for start in ("Leeds, UK", "7", 7, ("a b", 0.5), (1,), True, "(x)", -1e-05)
+    ],
+    ids=repr,
+)
+def test_the_command_gives_back_each_value_with_its_type(options, monkeypatch):
+    given = []
+    monkeypatch.setattr("mcrl.cli.running.check_outputs", lambda got: given.append(got) or 1 / 0)
+    wanted = PredictOptions("task", **options)
+    CliRunner().invoke(app, shlex.split(repeating_command(with_settings(**wanted.settings())))[1:])
+    assert repr(given) == repr([wanted])
+
+
+@pytest.mark.parametrize("value", [{1: 2}, float("inf")])
+def test_an_argument_that_json_would_change_leaves_no_command(value):
+    settings = PredictOptions("task", env_args={"prices": value}).settings()
+    assert python_only(with_settings(**settings)) == ["env_args"]
+
+
 def test_text_that_looks_like_json_is_quoted():
     result = with_settings(env_args={"a": "4", "b": "False", "c": "8x8", "d": None})
     assert shlex.split(repeating_command(result))[4::2] == ['a="4"', 'b="False"', "c=8x8", "d=null"]
@@ -54,7 +80,6 @@ def test_a_source_that_looks_like_an_option_comes_last():
         ("source", ["a.csv", "b.csv"]),
         ("source", "two\nlines.csv"),
         ("env_args", "<dict>"),
-        ("start", "Leeds, UK"),
     ],
 )
 def test_python_objects_leave_no_command(name, value):

@@ -10,6 +10,7 @@ from rich.console import Console
 
 import mcrl
 from mcrl.core.figures import figure
+from mcrl.options.keywords import as_keywords
 from mcrl.report import terminal
 
 
@@ -36,7 +37,7 @@ def test_the_answer_comes_first_with_its_interval(run):
     assert fact(result, "Exact") == "0.0123561, inside the interval"
     assert fact(result, "Episodes") == f"5,000 ({result.steps:,} steps)"
     assert "from the model" in fact(result, "Interval")
-    assert "--horizon 100" in fact(result, "Note")
+    assert "horizon=100" in fact(result, "Note")
     assert "the first 8 of 11 rows" in repr(result)
 
 
@@ -57,7 +58,7 @@ def test_a_comparison_gives_its_verdict_diagnostics_and_advice(run):
     text = repr(result)
     assert text.splitlines()[0] == result.sentence
     assert result.advice and result.warnings
-    assert all(message in text for message in result.advice + result.warnings)
+    assert all(as_keywords(message) in text for message in result.advice + result.warnings)
     assert fact(result, "Estimator") == "weighted"
     assert f"(ESS) {result.ess:.0f}," in fact(result, "Weights")
     assert fact(result, "Weights").endswith(f"largest {result.largest_weight:.0f}")

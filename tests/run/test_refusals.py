@@ -33,12 +33,12 @@ def refused(run, message, function=mcrl.predict, **options):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"gamma": 0.5}, "--gamma was 0.9 and is now 0.5"),
-        ({"seed": 4}, "--seed was 3 and is now 4"),
-        ({"horizon": 9}, "--horizon was not given and is now 9"),
-        ({"start": 1}, "--start was not given"),
-        ({"values": "action"}, "--values was state"),
-        ({"step_size": 0.1}, "--step-size was average"),
+        ({"gamma": 0.5}, "gamma was 0.9 and is now 0.5"),
+        ({"seed": 4}, "seed was 3 and is now 4"),
+        ({"horizon": 9}, "horizon was not given and is now 9"),
+        ({"start": 1}, "start was not given"),
+        ({"values": "action"}, "values was state"),
+        ({"step_size": 0.1}, "step_size was average"),
         ({"source": "FrozenLake8x8-v1"}, "the source is not the same"),
         ({"env_args": {"is_slippery": False}}, "the source is not the same"),
         ({"policy": lambda state: 1}, "the policy is not the same"),
@@ -56,7 +56,7 @@ def test_another_command(run):
 def test_a_changed_decay_schedule(run):
     mcrl.control("FrozenLake-v1", gamma=0.9, epsilon_decay=5, episodes=9, save=run, overwrite=True)
     options = {"source": "FrozenLake-v1", "gamma": 0.9, "epsilon_decay": 6}
-    refused(run, "--epsilon-decay was 5", mcrl.control, **options)
+    refused(run, "epsilon_decay was 5", mcrl.control, **options)
 
 
 @pytest.mark.parametrize("source", ["FrozenLake-v1", stepped_lake])

@@ -85,7 +85,7 @@ def test_a_cluster_gets_settings_but_never_environment_variables(shop, on_cluste
     assert mcrl.predict(shop.Shop, "uniform", episodes=9, **on_cluster).value == 5
     monkeypatch.setenv("SHOP_PAY", "5")
     for work in (mcrl.control, lambda *source, **where: mcrl.predict(*source, "uniform", **where)):
-        with pytest.raises(mcrl.McrlError, match=r"do not run the same task.*--workers 1"):
+        with pytest.raises(mcrl.McrlError, match=r"do not run the same task.*workers=1"):
             work(shop.Shop, **on_cluster)
 
 

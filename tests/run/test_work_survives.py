@@ -31,7 +31,7 @@ def test_save_replaces_only_what_it_resumes(function, tmp_path):
     other.write_text("Chapter 1")
     before = run.read_bytes()
     for files in ({"save": run}, {"save": other}, {"save": other, "resume": run}):
-        with pytest.raises(mcrl.McrlError, match=r"exists.*--resume.*--overwrite"):
+        with pytest.raises(mcrl.McrlError, match=r"exists.*resume=.*overwrite=True"):
             work(episodes=20, **files)
     assert (run.read_bytes(), other.read_text()) == (before, "Chapter 1")
     work(episodes=20, save=run, resume=tmp_path / "." / "x.run")

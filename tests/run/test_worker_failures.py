@@ -54,7 +54,7 @@ def test_the_users_exception_comes_back_with_traceback_seed_and_saved_work(
     message, saved = str(there.value), mcrl.load(run)
     assert "in out_of_stock" in message and "LookupError: the shelf is bare" in message
     assert message.splitlines()[0] == str(here.value).splitlines()[0]
-    assert f"--seed {seed} repeats" in message and f"{saved.episodes} episodes before it" in message
+    assert f"seed={seed} repeats" in message and f"{saved.episodes} episodes before it" in message
     assert saved.interrupted and saved.episodes >= 5
 
     mended = rarely(lambda: None)
@@ -67,7 +67,7 @@ def test_a_failure_in_evaluation_keeps_what_was_learned_and_names_the_users_seed
     source = rarely(lambda: 1 / 0)
     with pytest.raises(mcrl.McrlError, match="ZeroDivisionError") as raised:
         mcrl.control(source, episodes=1, max_steps=1, seed=3, save=tmp_path / "run")
-    assert str(raised.value).count("--seed") == 1 and "--seed 3 " in str(raised.value)
+    assert str(raised.value).count("seed=") == 1 and "seed=3 " in str(raised.value)
     assert mcrl.load(tmp_path / "run").episodes == 1
 
 
@@ -88,7 +88,7 @@ def test_a_dask_worker_killed_in_mid_run_changes_nothing(cluster, tmp_path):
 def test_a_process_that_dies_is_an_error():
     home = os.getpid()
     source = rarely(lambda: os.getpid() == home or os._exit(1))
-    with pytest.raises(mcrl.McrlError, match=r"(?s)worker failed or was lost.*--seed 0"):
+    with pytest.raises(mcrl.McrlError, match=r"(?s)worker failed or was lost.*seed=0"):
         mcrl.predict(source, "uniform", workers=2, seed=0)
 
 
@@ -121,7 +121,7 @@ def test_threads_give_up_their_chunks_when_the_run_is_left():
         except CancelledError:
             outcomes.append("gave up")
 
-    with Pool(job, Workers(2), threaded=True) as pool:
+    with Pool(job, Workers(workers=2), threaded=True) as pool:
         next(pool.map(["quick", "endless"]))
     assert outcomes == ["gave up"]
 

@@ -53,7 +53,7 @@ def test_tuple_states_and_a_jitted_helper_give_the_true_values():
     [
         (SLIP_OFF, r"State \(12, 3\), from action 1 in state \(11, 0\), is out of range"),
         (PAY_NAN, r"reward for action 2 in state \(11, 0\) was nan"),
-        (DIVIDE, r"(?s)test_compiled.py.*in step.*ZeroDivisionError.*--seed 7 repeats"),
+        (DIVIDE, r"(?s)test_compiled_simulator.py.*in step.*ZeroDivisionError.*seed=7 repeats"),
         (OVERRUN, r"(?s)PRICES\[day\].*IndexError"),
     ],
 )
@@ -64,7 +64,7 @@ def test_a_fault_in_mid_run_reads_the_same_compiled_or_not(simulator, action, me
 
 
 def test_a_start_must_be_a_state():
-    with pytest.raises(mcrl.McrlError, match="from --start, is out of range"):
+    with pytest.raises(mcrl.McrlError, match="from start=, is out of range"):
         mcrl.predict(DAYS, "uniform", start=(14, 0))
 
 

@@ -80,7 +80,7 @@ def test_a_random_task_that_never_ends():
 def test_walking_into_a_wall_for_ever():
     always_up = [0] * 48
     for work in (mcrl.predict, mcrl.solve):
-        with pytest.raises(mcrl.McrlError, match=r"never ends .* state 36.*--horizon.*--gamma"):
+        with pytest.raises(mcrl.McrlError, match=r"never ends .* state 36.*horizon=.*gamma="):
             work("CliffWalking-v1", always_up)
     result = mcrl.predict("CliffWalking-v1", always_up, gamma=0.99, episodes=10)
     assert (result.value, result.low, result.high) == pytest.approx((-100, -100, -100))
@@ -89,7 +89,7 @@ def test_walking_into_a_wall_for_ever():
 
 @pytest.mark.parametrize("source", [Loop, "FrozenLake8x8-v1"])
 def test_without_a_discount_an_episode_past_max_steps_is_an_error(source):
-    with pytest.raises(mcrl.McrlError, match=r"20 steps.*--horizon.*--gamma"):
+    with pytest.raises(mcrl.McrlError, match=r"20 steps.*horizon=.*gamma="):
         mcrl.predict(source, "uniform", max_steps=20, seed=0)
 
 
@@ -101,7 +101,7 @@ def test_an_environment_that_cuts_at_one_length_has_that_horizon(gamma):
 
 
 def test_an_environment_that_cuts_at_several_lengths_is_ambiguous():
-    with pytest.raises(mcrl.McrlError, match=r"cut short.*--horizon"):
+    with pytest.raises(mcrl.McrlError, match=r"cut short.*horizon="):
         mcrl.predict(Loop(3, 5), "uniform", episodes=20)
     assert mcrl.predict(Loop(3, 5), "uniform", episodes=20, horizon=3).value == 3
 
@@ -118,7 +118,7 @@ def test_a_log_that_cuts_at_one_length_has_that_horizon():
 def test_other_cuts_in_a_log_are_ambiguous(ended, cut):
     log = cut_log(ended, cut)
     for horizon in (None, 3):
-        with pytest.raises(mcrl.McrlError, match=r"2 of 3 episodes .* cut short.*--horizon 2"):
+        with pytest.raises(mcrl.McrlError, match=r"2 of 3 episodes .* cut short.*horizon=2"):
             mcrl.predict(log, horizon=horizon)
     assert mcrl.predict(log, horizon=2).value == pytest.approx((min(ended[0], 2) + 4) / 3)
 

@@ -101,7 +101,7 @@ def test_masks_can_be_ignored(place):
 
 @pytest.mark.parametrize("policy", [lambda picked: 0, [0] * 8, lambda picked: [0.5, 0.25, 0.25]])
 def test_a_policy_that_takes_a_masked_action_is_refused(policy):
-    with pytest.raises(mcrl.McrlError, match=r"where the legal actions are.*--no-masks"):
+    with pytest.raises(mcrl.McrlError, match=r"where the legal actions are.*masks=False"):
         mcrl.predict(picking("info"), policy, **RUN)
 
 
@@ -173,7 +173,7 @@ def test_an_action_with_parts_has_a_mask_for_each_or_for_all(mask, tmp_path):
 def test_a_mask_that_makes_no_sense(mask, message):
     env = Picking("method")
     env.action_masks = lambda: mask
-    with pytest.raises(mcrl.McrlError, match=f"{message}.*--no-masks"):
+    with pytest.raises(mcrl.McrlError, match=f"{message}.*masks=False"):
         mcrl.predict(env, "uniform")
 
 

@@ -39,7 +39,7 @@ def test_weights_that_fall_short_of_1_are_poor_overlap():
 def test_weights_that_prove_the_input_wrong_are_errors(work):
     with pytest.raises(mcrl.McrlError, match=r"propensities .* are wrong.*average 1\.5"):
         work(weighted_log(np.tile([1, 2], 200), RETURNS), one_step=True)
-    with pytest.raises(mcrl.McrlError, match=r"weight of 2, above --max-weight 1\.5"):
+    with pytest.raises(mcrl.McrlError, match=r"weight of 2, above max_weight=1\.5"):
         work(weighted_log(np.tile([0, 2], 200), RETURNS), one_step=True, max_weight=1.5)
 
 

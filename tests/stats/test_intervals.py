@@ -144,7 +144,7 @@ def test_a_range_that_cannot_be_judged_gives_no_interval(weights, returns, cause
 @pytest.mark.parametrize("base", [0.0, 1e9])
 def test_a_return_outside_the_declared_range_is_an_error(base):
     with pytest.raises(
-        mcrl.McrlError, match=f"return was {base + 1.5}, outside the --return-range"
+        mcrl.McrlError, match=f"return was {base + 1.5}, outside the declared range"
     ):
         on_policy([base, base + 1.5], return_range=(base, base + 1))
 

@@ -8,10 +8,6 @@ import typer
 
 from mcrl.options.option import Declared, Options, declared
 
-_PANELS = (
-    *("What to estimate", "How long", "Method", "The interval", "The source"),
-    *("Seeds and workers", "Output"),
-)
 _JSON = typer.Option(
     "--json", help="Print one JSON object in place of the summary.", rich_help_panel="Output"
 )
@@ -20,7 +16,6 @@ _JSON = typer.Option(
 def signature_for(group: type[Options]) -> inspect.Signature:
     """What Typer reads. Every value is left as text, for its own form to parse."""
     options = [each for each in declared(group).values() if each.option.form.metavar]
-    options.sort(key=lambda each: _PANELS.index(each.option.panel))
     parameters = [*map(_parameter, options), _keyword("json", Annotated[bool, _JSON], False)]
     return inspect.Signature(parameters)
 

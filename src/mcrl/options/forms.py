@@ -190,7 +190,7 @@ class State(Form):
         return to_label(value)
 
     def parse(self, words: list[str]) -> Any:
-        if words[0].startswith(("[", '"')):
+        if words[0].startswith(("[", '"')) or words[0] in ("true", "false"):
             return _value_of(words[0])
         cells = tuple(_cell(text.strip()) for text in words[0].strip("()").split(","))
         return cells if cells[1:] else cells[0]

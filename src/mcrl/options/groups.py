@@ -13,7 +13,7 @@ from mcrl.core.labels import show
 from mcrl.core.limits import MAX_REWARD, MAX_STEPS
 from mcrl.options import forms
 from mcrl.options.forms import Choice, Count, File, Form, Number, Switch
-from mcrl.options.option import Option, Options
+from mcrl.options.option import PANELS, Option, Options
 
 # Each is the name of a file in mcrl/estimators.
 EstimatorName = Literal[
@@ -42,10 +42,8 @@ PlotKind = Literal[
 ]
 ByCount = Callable[[int], float]
 
-what, how_long = partial(Option, "What to estimate"), partial(Option, "How long")
-how, interval = partial(Option, "Method"), partial(Option, "The interval")
-reading, where = partial(Option, "The source"), partial(Option, "Seeds and workers")
-output = partial(Option, "Output", role="means")
+what, how_long, how, interval, reading, where = (partial(Option, panel) for panel in PANELS[:-1])
+output = partial(Option, PANELS[-1], role="means")
 
 EPISODES = Count("N", 1, 10**15)
 POLICY = Form("POLICY", "uniform")

@@ -14,6 +14,12 @@ from mcrl.core.errors import McrlError
 from mcrl.core.labels import show, to_label
 from mcrl.options.forms import Choice, Form, Invalid
 
+# In the order in which help lists them.
+PANELS = (
+    *("What to estimate", "How long", "Method", "The interval", "The source"),
+    *("Seeds and workers", "Output"),
+)
+
 
 @dataclass(frozen=True)
 class Option:
@@ -121,20 +127,20 @@ _declared: dict[type, dict[str, Declared]] = {}
 def declared(group: type[Options]) -> dict[str, Declared]:
     """A group's options, with those that may be given by position first."""
     if group not in _declared:
-        ordered = sorted(fields(group), key=lambda each: bool(each.kw_only))
-        _declared[group] = {
-            each.name: Declared(each.name, each.default, *get_args(each.type)) for each in ordered
-        }
+        found = [
+            (each, Declared(each.name, each.default, *get_args(each.type)))
+            for each in fields(group)
+        ]
+        found.sort(key=lambda pair: (bool(pair[0].kw_only), PANELS.index(pair[1].option.panel)))
+        _declared[group] = {each.name: each for _, each in found}
     return _declared[group]
 
 
 def document(function: Any, group: Any, spell: Callable[[str], str]) -> None:
     """Give a function that takes a group's options their signature and their help."""
     options, own = declared(group), inspect.signature(function)
-    taken = [
-        parameter.replace(annotation=options[name].annotation)
-        for name, parameter in inspect.signature(group).parameters.items()
-    ]
+    parameters = inspect.signature(group).parameters
+    taken = [parameters[name].replace(annotation=each.annotation) for name, each in options.items()]
     function.__signature__ = own.replace(parameters=[*list(own.parameters.values())[:-1], *taken])
     helps = (f"{name}: {spell(each.help)}" for name, each in options.items())
     lines = (

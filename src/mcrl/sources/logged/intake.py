@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from mcrl.core.episode_lists import CheckedEpisode, flattened
-from mcrl.core.episodes import Episodes, Sampling, Weighing
+from mcrl.core.episodes import NO_FLAGS, Episodes, Sampling, Weighing
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import Label, Matcher, Timed
 from mcrl.core.user_code import unshared
@@ -106,11 +106,13 @@ class Intake(Sampler):
         return episode, list(map(chance_of, episode.actions, aims))
 
     def joined(self, admitted: Sequence[Admitted]) -> Episodes:
-        episodes = Episodes(**flattened([episode for episode, _ in admitted]))
+        """Their cuts have been checked already."""
+        fields = flattened([episode for episode, _ in admitted]) | {"cut": NO_FLAGS}
+        episodes = Episodes(**fields, sampling=Sampling())
         if self.task.horizon is not None or (self._target and self._target.rule.timed):
             episodes = timed(episodes)
         if self._target is None:
-            return episodes.drawn(Sampling())
+            return episodes
         chances = np.array([chance for _, chances in admitted for chance in chances])
         weighing = Weighing(importance_ratios(chances, episodes.propensities))
         return episodes.drawn(Sampling((weighing,), shown=Pairs(episodes).shown))
