@@ -91,5 +91,5 @@ def test_a_ratio_is_0_where_the_behaviour_never_acts():
 @given(st.lists(st.booleans(), max_size=200))
 def test_flags_are_listed_as_numpy_lists_them(flags):
     positions = np.empty(sum(flags), np.uint32)
-    assert list_flagged(np.array(flags, bool), positions, 1) == sum(flags)
-    assert positions.tolist() == (np.flatnonzero(flags) + 1).tolist()
+    assert list_flagged(np.array(flags, bool), positions) == sum(flags)
+    assert positions.tolist() == np.flatnonzero(flags).tolist()

@@ -168,7 +168,7 @@ class Episodes(Sequence[Episode]):
                 last=self.last[steps],
                 returns=None if how.returns is None else how.returns[steps],
             )
-        return self.of_steps(steps, starts - starts[0], self.cut[begin:end]).drawn(how)
+        return self.of_steps(steps, starts - starts[0], self.cut[begin:end]).but(sampling=how)
 
     def of_steps(self, steps: slice | Array, starts: Ids, cut: Flags) -> "Episodes":
         """Some of the steps, as episodes that begin at `starts`."""
@@ -176,8 +176,11 @@ class Episodes(Sequence[Episode]):
         kept = {name: column[steps] if len(column) else column for name, column in columns}
         return replace(self, starts=starts, cut=cut, sampling=UNCHECKED, **kept)
 
-    def drawn(self, sampling: Sampling) -> "Episodes":
-        return replace(self, sampling=sampling)
+    def but(self, **changes: Any) -> "Episodes":
+        """The same episodes with other fields. Each batch passes here, so it is kept quick."""
+        changed = object.__new__(Episodes)
+        vars(changed).update(vars(self), **changes)
+        return changed
 
     def locked(self) -> "Episodes":
         """For a user, who must not be able to change it."""

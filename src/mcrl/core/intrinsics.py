@@ -90,16 +90,16 @@ add_together = intrinsic(_add_together)
 
 
 @kernel
-def list_flagged(flags: Flags, positions: Ids, offset: int) -> int:
-    """np.flatnonzero(flags) + offset, 64 at a time and without the GIL. Returns how many."""
+def list_flagged(flags: Flags, positions: Ids) -> int:
+    """np.flatnonzero, 64 flags at a time and without the GIL. Returns how many."""
     count, one, whole = np.uint64(0), np.uint64(1), len(flags) // 64 * 64
     for begin in range(0, whole, 64):
         word = word_of_flags(flags, begin)
         while word:
-            positions[count] = np.uint64(begin + offset) + lowest_bit(word)
+            positions[count] = np.uint64(begin) + lowest_bit(word)
             word, count = word & (word - one), count + one
     for at in range(whole, len(flags)):
         if flags[at]:
-            positions[count] = at + offset
+            positions[count] = at
             count += one
     return int(np.int64(count))

@@ -79,7 +79,7 @@ def visits_in(
         is_first = scratch("is first", len(keys), np.bool_)
         first_visits(keys, episodes.last, before + 1, seen_in, is_first)
         first = scratch("first visits", len(keys), np.uint32)
-        first = first[: list_flagged(is_first, first, 0)]
+        first = first[: list_flagged(is_first, first)]
     if (counted := episodes.sampling.counted) is not None:
         counts = episodes.step_numbers() < np.repeat(counted, episodes.lengths)
         first, every = first[counts[first]], every[counts]

@@ -54,7 +54,7 @@ class WeighedComparison(SideBySide):
             side.update(episodes)
         if len(weighings) > 1:
             product = Weighing(weighings[0].ratios * weighings[1].ratios)
-            self.sides[2].update(episodes.drawn(Sampling((product,), last=episodes.last)))
+            self.sides[2].update(episodes.but(sampling=Sampling((product,), last=episodes.last)))
 
     def has_enough(self, stop: Stop, chunk: Chunk) -> bool:
         return self.reports[0].cannot_go_on(self.sides, chunk)

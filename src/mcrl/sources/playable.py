@@ -1,7 +1,6 @@
 """Sources on which any policy can be played: models, simulators and environments."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 
 from mcrl.core.chunks import Chunk
 from mcrl.core.episodes import Episodes
@@ -158,7 +157,7 @@ class PairedSampler(Sampler):
     def batches(self, seed: int, chunk: Chunk) -> Iterator[Episodes]:
         for number, side in enumerate(self._sides):
             for episodes in side.batches(seed, chunk):
-                yield replace(episodes, sampling=episodes.sampling._replace(played_by=number))
+                yield episodes.but(sampling=episodes.sampling._replace(played_by=number))
 
     def notes(self) -> list[str]:
         return list(dict.fromkeys(note for side in self._sides for note in side.notes()))

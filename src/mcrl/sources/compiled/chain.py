@@ -12,7 +12,7 @@ import numpy as np
 
 from mcrl.core.arrays import Array, Flags, Floats, Ids, Ints
 from mcrl.core.episodes import Episodes, Sampling
-from mcrl.core.intrinsics import list_flagged
+from mcrl.core.intrinsics import flag
 from mcrl.core.jit import inline, kernel
 from mcrl.core.scratch import scratch
 from mcrl.core.seeds import Bits, draw
@@ -115,11 +115,10 @@ class Chain:
 
         outcomes, last = outcomes[:total], last[:total]
         states, returns = scratch("states", total, np.uint32), scratch("sampled returns", total)
-        rewards = _Rewards(outcomes, self.reward, self.state, states)
+        starts, episode = scratch("starts", count + 1, np.uint32), np.array([count], np.uint64)
+        rewards = _Rewards(outcomes, last, self.reward, self.state, states, starts, episode)
         discounted_returns(rewards, Discounts(gamma, last), returns)
-        starts = scratch("starts", count + 1, np.uint32)
-        list_flagged(last, starts[1:], 1)
-        starts[0] = 0
+        starts[-1] = total
         sampling = Sampling(last=last, returns=returns, revisits=self.revisits)
         batch = Episodes(starts=starts, states=states, sampling=sampling)
         return Walk(Bits(stream), outcomes, batch, longest, cut)
@@ -198,17 +197,24 @@ def _copy(lane: Array, outcomes: Ids, last: Flags) -> int:
 
 
 class _Rewards(NamedTuple):
-    """Each step's reward, looked up from its outcome. A return waits on the one after it, so the
-    step's state is looked up in the same time, and written to `states`."""
+    """Each step's reward, looked up from its outcome, from the last step to the first. A return
+    waits on the one after it, and in that time `states` and `starts` are filled in too."""
 
     outcomes: Ids
+    last: Flags
     reward: Floats
     state: Ids
     states: Ids
+    starts: Ids
+    episode: Array  # of one number: that of the step's episode
 
     def __getitem__(self, t: int) -> float:  # type: ignore[override]
-        outcome = self.outcomes[Bits(t)]
-        self.states[Bits(t)] = self.state[outcome]
+        outcome, episode = self.outcomes[Bits(t)], self.episode[0] - Bits(flag(self.last, t))
+        self.states[Bits(t)], self.starts[episode], self.episode[0] = (
+            self.state[outcome],
+            t,
+            episode,
+        )
         reward: float = self.reward[outcome]
         return reward
 

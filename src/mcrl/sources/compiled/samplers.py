@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -95,7 +94,7 @@ class CompiledSampler(Sampler):
             unlisted=unlisted,
         )
         labels = self.behavior.states
-        return replace(episodes, state_labels=labels, action_labels=self.actions, sampling=sampling)
+        return episodes.but(state_labels=labels, action_labels=self.actions, sampling=sampling)
 
     def _weigh(self, target: Tabulated, episodes: Episodes, ratios: Floats) -> Weighing:
         weighing, step = (
@@ -136,7 +135,7 @@ class ChainSampler(CompiledSampler):
             if self.needs.propensities and self.chain.stopped is not None:
                 columns["cut"] = self.chain.stopped[outcomes[episodes.starts[1:] - 1]]
             left -= len(episodes)
-            yield self.finish(replace(episodes, **columns), ratios, longest, cut)  # type: ignore[arg-type]
+            yield self.finish(episodes.but(**columns), ratios, longest, cut)
 
 
 class PlayedSampler(CompiledSampler):

@@ -107,7 +107,8 @@ class Intake(Sampler):
 
     def joined(self, admitted: Sequence[Admitted]) -> Episodes:
         """Their cuts have been checked already."""
-        fields = flattened([episode for episode, _ in admitted]) | {"cut": NO_FLAGS}
+        fields = flattened([episode for episode, _ in admitted])
+        fields["cut"] = NO_FLAGS
         episodes = Episodes(**fields, sampling=Sampling())
         if self.task.horizon is not None or (self._target and self._target.rule.timed):
             episodes = timed(episodes)
@@ -115,7 +116,7 @@ class Intake(Sampler):
             return episodes
         chances = np.array([chance for _, chances in admitted for chance in chances])
         weighing = Weighing(importance_ratios(chances, episodes.propensities))
-        return episodes.drawn(Sampling((weighing,), shown=Pairs(episodes).shown))
+        return episodes.but(sampling=Sampling((weighing,), shown=Pairs(episodes).shown))
 
     def admit_all(self, episodes: Episodes) -> list[Episodes]:
         """Many at once, by way of the sampler that a log has."""

@@ -120,7 +120,7 @@ class SteppedSampler(Sampler):
             counted=counted if (episodes.lengths > counted).any() else None,
             unlisted={title: (actor.unlisted[title], episodes.steps) for title in catching},
         )
-        return episodes.drawn(sampling)
+        return episodes.but(sampling=sampling)
 
     def _weigh(
         self, target: Binding, episodes: Episodes, taken: list[tuple[Plan, int]]
