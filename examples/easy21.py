@@ -30,7 +30,11 @@ def play(agent):
 
 def learn(games):
     agent = mcrl.Agent(
-        ["hit", "stick"], epsilon=lambda n: 100 / (100 + n), step_size="average", initial=0, seed=0
+        ["hit", "stick"],
+        epsilon=lambda n: 100 / (100 + n),
+        step_size="average",
+        state_names=["dealer", "player"],
+        seed=0,
     )
     for _ in range(games):
         agent.update(play(agent))
@@ -38,6 +42,4 @@ def learn(games):
 
 
 if __name__ == "__main__":
-    agent = learn(500_000)
-    print(f"21 against a 5 is worth {agent.V[5, 21]:.2f}.")
-    agent.result().plot("surface", title="V* of Easy21", file="easy21.png")
+    learn(1_000_000).result().plot("surface", title="V* of Easy21", file="easy21.png")

@@ -45,3 +45,13 @@ def test_arms_that_came_out_uneven_are_no_proof_of_wrong_propensities():
         assert (result.value, result.verdict) == (1, "better")
     with pytest.raises(mcrl.McrlError, match=r"propensities .* are wrong"):
         mcrl.compare(trial(620), {0: 1}, one_step=True)
+
+
+@pytest.mark.parametrize("verb", [mcrl.predict, mcrl.compare])
+def test_two_certain_actions_are_noticed_beside_target_propensities(verb):
+    log = pl.DataFrame({"state": ["s"] * 20, "action": ["a", "b"] * 10, "reward": range(20)})
+    log = log.with_columns(propensity=1.0, target_propensity=0.5)
+    assert "each logged with propensity 1" in str(verb(log, one_step=True).warnings)
+    # A comparison does not need the states, so a blank one must not stop it.
+    blank = log.with_columns(state=pl.when(pl.col("reward") > 0).then("state"))
+    assert mcrl.compare(blank, one_step=True).value == 9.5

@@ -29,12 +29,14 @@ def test_figure_5_2_comes_close_to_best_play():
 
 
 def test_figure_5_3_has_the_known_errors():
-    truth, ordinary, weighted = lesson("figure_5_3").squared_errors(runs=200, episodes=1000)
-    assert truth == pytest.approx(-0.277204, abs=1e-6)
+    result = lesson("figure_5_3").evaluate(runs=200, episodes=1000)
+    errors = result.errors.filter(result.errors["episodes"].is_in([1, 10, 100, 1000]))
+    assert result.exact == pytest.approx(-0.277204, abs=1e-6)
     # A mean of 200 squared errors is itself uncertain by about 10%.
-    assert ordinary[999] == pytest.approx(10.156 / 1000, rel=0.3)
-    assert weighted[[0, 9, 99, 999]] == pytest.approx([0.19, 0.50, 0.089, 0.0093], rel=0.3)
-    assert ordinary[:10].mean() > 3 * weighted[:10].mean()
+    assert errors["mse_ordinary"][-1] == pytest.approx(10.156 / 1000, rel=0.3)
+    assert errors["mse_weighted"].to_list() == pytest.approx([0.19, 0.50, 0.089, 0.0093], rel=0.3)
+    early = result.errors.filter(result.errors["episodes"] <= 10)
+    assert early["mse_ordinary"].mean() > 3 * early["mse_weighted"].mean()
 
 
 def test_figure_5_4_joins_the_sample_to_the_history():

@@ -1,5 +1,5 @@
 import pytest
-from logs.make_samples import FOLDER, JOBS, LOG
+from logs.make_samples import FOLDER, JOBS, LOG, learn
 
 import mcrl
 from mcrl.logs import read_log
@@ -33,3 +33,11 @@ def test_the_split_changes_with_the_parts_and_the_options(monkeypatch):
     assert tokens[0] == split()
     monkeypatch.setattr("mcrl.logs.limits.PART_ROWS", 10)
     assert len({*tokens, split()}) == 3
+
+
+def test_a_policy_of_the_first_release_is_not_judged_on_its_own_log(write):
+    learned = mcrl.load(FOLDER / "control.run")
+    assert learn(resume=FOLDER / "control.run").episodes == learned.episodes
+    with pytest.raises(mcrl.McrlError, match="would look too good on it"):
+        mcrl.compare(LOG, learned)
+    assert mcrl.compare(write("\n".join(LOG.read_text().splitlines()[:21])), learned).episodes

@@ -40,8 +40,9 @@ def _parameter(each: Declared) -> inspect.Parameter:
     if not form.width:
         flags = f"{each.flag}/{each.flag_as_given}" if each.default else each.flag
         return _keyword(each.name, Annotated[bool, typer.Option(flags, **shown)], each.default)
-    default = each.default not in (None, MISSING) and form.words(each.default)[0]
-    option = typer.Option(each.flag, metavar=form.metavar, show_default=default, **shown)
+    if each.default not in (None, MISSING):
+        shown["help"] += f" By default {form.words(each.default)[0]}."
+    option = typer.Option(each.flag, metavar=form.metavar, show_default=False, **shown)
     if each.default is MISSING:
         return _keyword(each.name, Annotated[str, option])
     kind: Any = list[str] if form.repeats else tuple[str, str] if form.width == 2 else str

@@ -149,11 +149,8 @@ class Agent:
 
     def _report(self) -> ControlReport:
         trainer = Trainer()
-        trainer.about, trainer.task, trainer.actions = (
-            GIVEN,
-            Task(self._options.gamma),
-            self.table.actions,
-        )
+        trainer.about = GIVEN._replace(state_names=self._options.state_names or ())
+        trainer.task, trainer.actions = Task(self._options.gamma), self.table.actions
         trainer.always_lists_otherwise = True
         return ControlReport(trainer)
 

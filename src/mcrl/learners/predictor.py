@@ -33,6 +33,7 @@ from mcrl.results.types import Prediction
 from mcrl.run.learner import Status
 from mcrl.run.stopping import Stop
 from mcrl.sources.base import Sampler
+from mcrl.sources.logged.in_memory import GIVEN
 from mcrl.sources.logged.intake import Admitted, Intake
 from mcrl.sources.task import Task
 
@@ -57,6 +58,7 @@ class Predictor:
         self._intake = Intake(
             Task(options.gamma, options.horizon), policy, behavior, needs_for(options)
         )
+        self._intake.about = GIVEN._replace(state_names=options.state_names or ())
         self._options = options = settled_for_prediction(options, self._intake)
         estimator = estimator_for(options, self._intake)
         estimator.prepare(self._intake, partial(_refuse_first_pass, estimator.name))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from mcrl.core.files import PathLike
 from mcrl.options import groups as g
 from mcrl.options.arguments import Behavior, Subject, Target
-from mcrl.options.forms import Count, File, Form, Number, Switch
+from mcrl.options.forms import Count, File, Form, Names, Number, Switch
 from mcrl.options.option import Options
 
 if TYPE_CHECKING:
@@ -119,7 +119,13 @@ class SolveOptions(g.PolicyOutput, g.Outputs, g.Values, g.Discount, Target, Subj
 
 
 @dataclass(frozen=True, kw_only=True)
-class Priors(Options):
+class Online(Options):
+    """Of both learners, when a user feeds them."""
+
+    state_names: Annotated[
+        Sequence[str] | None,
+        g.what(Names(""), "What tables and pictures call the parts of a state."),
+    ] = None
     initial: Annotated[
         "float | Mapping[Any, float] | Prediction | Control | Solution | None",
         g.how(
@@ -135,7 +141,7 @@ class Priors(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class PredictorOptions(Priors, g.Horizon, Predicting):
+class PredictorOptions(Online, g.Horizon, Predicting):
     pass
 
 
@@ -148,7 +154,7 @@ class _Actions(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class AgentOptions(g.Seed, Priors, Improving, _Actions):
+class AgentOptions(g.Seed, Online, Improving, _Actions):
     pass
 
 

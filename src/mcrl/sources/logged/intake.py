@@ -138,7 +138,9 @@ class Intake(Sampler):
             return [self._seen.get(state, state) for state in states]
 
         rule = self._target.rule if self._target else None
-        unseen, warnings = coverage.review(rule, TITLES["policy"], audit, False, observe, ())
+        unseen, warnings = coverage.review(
+            rule, TITLES["policy"], audit, False, observe, self.about.state_names
+        )
         return unseen, warnings + coverage.propensity_warnings(audit.shown)
 
     def _propensities(
