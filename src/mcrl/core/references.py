@@ -45,7 +45,7 @@ def references(
         if id(value) in seen or not follow(value):
             continue
         seen.add(id(value))
-        found.objects[path + "'" * (path in found.objects)] = value
+        found.objects[f"{path}'" if path in found.objects else path] = value
         members = list(_members(value))
         for owner, name in _variables(value):
             found.variables[id(namespace(owner)), name] = owner, name

@@ -123,13 +123,13 @@ class Binding:
         return {self.actions[action]: chance for action, chance in choice.items()}
 
     def uncovered(self, state: Label, where: str = "") -> McrlError:
-        listed = self.rule.states if isinstance(self.rule, TableRule) else []
-        return McrlError(
-            f"{self.title} does not cover state {show(state)}, which it can reach{where}. "
-            "Give it an action there."
-            + f" It lists {show_some(listed, 3)}." * bool(listed)
-            + " Steps count from 0 in each episode." * self.rule.timed
-        )
+        message = f"{self.title} does not cover state {show(state)}, which it can reach{where}."
+        message += " Give it an action there."
+        if isinstance(self.rule, TableRule) and self.rule.states:
+            message += f" It lists {show_some(self.rule.states, 3)}."
+        if self.rule.timed:
+            message += " Steps count from 0 in each episode."
+        return McrlError(message)
 
     def matrix(self, states: Sequence[Label], legal: Flags) -> Floats:
         """Probabilities by state and action. A state without a valid answer has a row of zeros,
@@ -140,17 +140,22 @@ class Binding:
         matrix = self._whole_array(states, legal)
         if not matrix.any():
             for row, state in enumerate(states):
-                try:
-                    answer = self._answer(state, plain(state))
-                    asks = answer is UNIFORM or isinstance(answer, Ranking)
-                    allowed = np.flatnonzero(legal[row]).tolist() if asks else None
-                    choice = self._interpret(answer, state, allowed)
-                except Exception:
-                    continue
-                for action, probability in (choice or {}).items():
+                for action, probability in self._row(state, legal, row).items():
                     matrix[row, action] = probability
         matrix[((matrix > 0) & ~legal).any(axis=1)] = 0.0
         return matrix
+
+    def _row(self, state: Label, legal: Flags, row: int) -> Choice:
+        try:
+            observation = plain(state)
+            answer = self.rule.answer(state if self.rule.timed else observation, observation)
+            if type(answer) is int and answer in self._certain:
+                return self._certain[answer]
+            asks = answer is UNIFORM or isinstance(answer, Ranking)
+            allowed = np.flatnonzero(legal[row]).tolist() if asks else None
+            return self._interpret(answer, state, allowed) or {}
+        except Exception:
+            return {}
 
     def _whole_array(self, states: Sequence[Label], legal: Flags) -> Floats:
         """A sound array over a million states is too slow to take row by row."""

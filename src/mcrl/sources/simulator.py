@@ -58,10 +58,11 @@ class Simulator:
     _token: UUID = field(default_factory=uuid4, init=False, repr=False)
 
     def __post_init__(self) -> None:
-        for role in ("reset", "step", *["legal_actions"] * (self.legal_actions is not None)):
+        left_out = [role for role in ("legal_actions", "states") if getattr(self, role) is None]
+        for role in (each for each in ("reset", "step", "legal_actions") if each not in left_out):
             if not callable(getattr(self, role)):
                 raise McrlError(f"A Simulator's {role} must be a function.")
-        for role in ("actions", *["states"] * (self.states is not None)):
+        for role in (each for each in ("actions", "states") if each not in left_out):
             given = getattr(self, role)
             is_listed = isinstance(given, Collection) and not isinstance(given, str | Set)
             if not (is_listed or isinstance(given, numbers.Integral)):

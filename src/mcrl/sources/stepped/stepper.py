@@ -131,7 +131,7 @@ class Stepper:
                         break
                     t += 1
             except IllegalAction as error:
-                raise McrlError(f"{error} {world.illegal_mend}".rstrip()) from None
+                raise McrlError(f"{error.for_command} {world.illegal_mend}".rstrip()) from None
             except McrlError:
                 raise
             except Exception as error:
