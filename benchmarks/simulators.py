@@ -14,7 +14,7 @@ import mcrl
 from mcrl.core.chunks import Chunk
 from mcrl.estimators.base import Estimation
 from mcrl.estimators.weighted import Weighted
-from mcrl.learners.priors import Priors
+from mcrl.learners.value_report import ValueReport
 from mcrl.options.verbs import PredictOptions
 from mcrl.run.feeds import Apart
 from mcrl.sources.base import Needs
@@ -102,7 +102,7 @@ def cost_of_a_chunk(address):
         simulator = mcrl.Simulator(reset, partial(wander, states), 2)
         options = PredictOptions(simulator, workers=1)
         sampler = open_source(options, 0).sampler(Task(), mcrl.Policy(), None, Needs())
-        learner = mcrl.Predictor.following(sampler, Weighted(Estimation(1.0)), options, Priors(), 0)
+        learner = mcrl.Predictor.following(Weighted(Estimation(1.0)), ValueReport(sampler, options))
         ((_, summary),) = Apart(sampler, learner, 0, options).parts(iter([Chunk(0, 10**6, 1024)]))
         size, episodes = len(cloudpickle.dumps(summary)), 60_000
         began = time.process_time()

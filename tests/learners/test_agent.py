@@ -170,3 +170,38 @@ def test_it_starts_from_an_earlier_result(tmp_path):
     agent.update([(state, 0, 100)])
     assert count > 10
     assert agent.Q[state, 0] == pytest.approx((count * earlier.Q[state, 0] + 100) / (count + 1))
+
+
+def test_with_initial_values_the_policy_is_greedy_in_q():
+    agent = mcrl.Agent(2, initial=0)
+    agent.update([("s", 0, -1)])
+    assert (agent.policy("s"), agent.V["s"], agent.result().V["s"]) == (1, 0, 0)
+
+
+def test_episodes_may_overlap_off_policy():
+    agent = mcrl.Agent(2, method="off-policy", epsilon=0.5, seed=0)
+    first, second = ([(user, agent.act(user), 1, agent.propensity)] for user in "ab")
+    assert first[0][3] == (0.75 if first[0][1] == 0 else 0.25)
+    agent.update(first)
+    with pytest.raises(mcrl.McrlError, match=r"agent\.propensity"):
+        agent.update([second[0][:3]])
+    agent.update(second)
+    assert dict(agent.V) == {"a": 1, "b": 1}
+
+
+def test_a_list_of_flags_is_a_mask(tmp_path):
+    agent = mcrl.Agent(np.arange(2), epsilon=1)
+    assert {agent.act("s", legal=[True, False]) for _ in range(30)} == {0}
+    agent.save(tmp_path / "agent")
+    with pytest.raises(mcrl.McrlError, match="legal is 1"):
+        agent.act("s", legal=1)
+
+
+def test_going_on_from_its_own_result_changes_nothing():
+    episodes = [[(((0, 1), 2), "a", n % 3, 0.5), (None, "b", n % 2, 0.25)] for n in range(20)]
+    first, whole = (mcrl.Agent(["a", "b"], method="off-policy") for _ in "ab")
+    first.update(episodes[:9])
+    later = mcrl.Agent(initial=first.result(), method="off-policy")
+    later.update(episodes[9:])
+    whole.update(episodes)
+    assert dict(later.Q) == pytest.approx(dict(whole.Q))

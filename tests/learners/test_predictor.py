@@ -1,6 +1,9 @@
 """Prediction one episode at a time, against cases worked by hand and against `predict`."""
 
 import copy
+import enum
+import pickle
+from collections import defaultdict
 
 import numpy as np
 import pytest
@@ -201,3 +204,83 @@ def test_a_tracked_history_is_right_across_chunks():
     counts = result.history["episodes"].to_numpy()
     assert len(counts) > 200 and np.diff(counts).max() <= 200
     assert result.history["value"].to_numpy() == pytest.approx(np.array(expected)[counts])
+
+
+def test_copies_arrays_and_generators_of_episodes_are_taken_alike():
+    lists = [[(0, 0, 1), (1, 0, 2)], [(1, 0, 4)]]
+    made = mcrl.Episodes(lists)
+    forms = [copy.deepcopy(made), pickle.loads(pickle.dumps(made)), list(map(np.array, lists))]
+    for make in [*(lambda form=form: form for form in forms), lambda: iter(lists)]:
+        learner, agent = mcrl.Predictor(), mcrl.Agent(1, step_size="average")
+        agent.update([("z", 0, 9)])
+        assert len(learner.update(make())) == 2 and agent.update(make()) is None
+        assert dict(learner.V) == {0: 3, 1: 3} and dict(agent.V) == {"z": 9, 0: 3, 1: 3}
+    assert [mcrl.predict(form).value for form in forms] == [3.5] * 3
+
+
+Colour = enum.Enum("Colour", "RED BLUE")
+
+
+@pytest.mark.parametrize("values", ["state", "action"])
+@pytest.mark.parametrize("horizon", [None, 3])
+@pytest.mark.parametrize(
+    "states",
+    [
+        [((0, 1), 2), ((1, 1), 2)],
+        list(Colour),
+        [None, "a"],
+        ["start", (1, 2)],
+        [1, "1"],
+        [(1,), (1, 2)],
+    ],
+    ids=repr,
+)
+def test_an_earlier_result_is_found_whatever_its_table_made_of_the_labels(states, horizon, values):
+    options = {"values": values, "horizon": horizon}
+    earlier = fed([[(state, "go", 4 * n + 4)] for n, state in enumerate(states)], **options)
+    later = fed([[(state, "go", 0)] for state in states], initial=earlier.result(), **options)
+    assert values_of(later) == {key: value / 2 for key, value in values_of(earlier).items()}
+
+
+def test_an_earlier_result_brings_its_weights(tmp_path):
+    mcrl.predict(LISTS[:20], TARGET, save=tmp_path / "run")
+    fed([], policy=TARGET, initial=mcrl.load(tmp_path / "run")).save(tmp_path / "learner")
+    later, whole = mcrl.load(tmp_path / "learner"), fed(LISTS, policy=TARGET)
+    later.update(LISTS[20:])
+    assert dict(later.V) == pytest.approx(dict(whole.V))
+    assert dict(later.C) == pytest.approx(dict(whole.C))
+
+
+def test_initial_values_of_another_task_are_refused():
+    timed = mcrl.predict("FrozenLake-v1", "uniform", horizon=5, episodes=9)
+    binned = mcrl.predict("CartPole-v1", "uniform", bins=2, episodes=2)
+    for options, message in [
+        ({"initial": timed}, "another horizon"),
+        ({"initial": binned}, "over bins or features"),
+        ({"initial": {"a": 3}, "horizon": 2}, r"keys are \(step, state\)"),
+    ]:
+        with pytest.raises(mcrl.McrlError, match=message):
+            mcrl.Predictor(**options)
+
+
+def test_a_defaultdict_gives_its_default():
+    assert fed([[("s", 0, 1)]], initial=defaultdict(lambda: 3), step_size=0.5).V["s"] == 2
+
+
+def test_a_merge_loses_no_initial_value(tmp_path):
+    options = {"policy": {(0, 1): "go"}, "initial": {(0, 1): 3}, "initial_visits": 2}
+    (learner := fed([[((0, 1), "go", 0, 1)]], **options)).save(tmp_path / "learner")
+    learner.merge(mcrl.load(tmp_path / "learner"))
+    assert learner.V[0, 1] == 1.5
+    for other in (learner, mcrl.Agent(2)):
+        with pytest.raises(mcrl.McrlError, match=r"a merge would lose|another Predictor"):
+            mcrl.Predictor(options["policy"]).merge(other)
+
+
+@pytest.mark.parametrize("bad", [[("s", "a", 3, 0.5)], [("s", "a", 1, 0.1)]])
+def test_an_episode_outside_the_declared_bounds_is_refused_at_once(bad):
+    learner = fed([[("s", "a", 1, 0.5)]], policy={"s": "a"}, return_range=(0, 1), max_weight=2)
+    for given in (bad, [bad]):
+        with pytest.raises(mcrl.McrlError, match=r"return_range must|above max_weight"):
+            learner.update(given)
+    assert learner.result().episodes == 1

@@ -134,7 +134,7 @@ def test_compiled_control_is_the_box(case, visits, monkeypatch):
 
     def replay_then_train(trainer, agent, chunk):
         # An episode's draws depend on its number alone, so a twin can show them one at a time.
-        twin = agent.copy()
+        twin = agent.branch()
         for number in range(chunk.first, chunk.first + chunk.size):
             (played,) = trainer.play(twin.table, twin.seed, range(number, number + 1))
             steps = (column.tolist() for column in played.columns[:3])

@@ -3,10 +3,12 @@
 from functools import partial
 
 from mcrl.api.job import Job, open_job, verb
+from mcrl.estimators.base import Prior
 from mcrl.learners.prediction_settings import estimator_for, needs_for, settled_for_prediction
 from mcrl.learners.predictor import Predictor
 from mcrl.learners.predictor_runs import PredictorRuns
 from mcrl.learners.priors import Priors
+from mcrl.learners.value_report import ValueReport
 from mcrl.options.verbs import PredictOptions
 from mcrl.policies.policy import Policy, as_policy
 from mcrl.results.types import Prediction
@@ -42,8 +44,9 @@ def _estimate(
         options.refuse(why, "initial")
     estimator = estimator_for(options, sampler)
     estimator.prepare(sampler, partial(learn_first, sampler, job.seed, options))
+    priors = Priors() if options.initial is None else Priors(Prior(options.initial))
     learner: Predictor | PredictorRuns
-    learner = Predictor.following(sampler, estimator, options, Priors.of(options.initial), job.seed)
+    learner = Predictor.following(estimator, ValueReport(sampler, options, priors, job.seed))
     stop = Stop.of(sampler.default_episodes, options.episodes, options.precision)
     if options.runs > 1:
         learner = PredictorRuns(learner, stop.episodes or 0)

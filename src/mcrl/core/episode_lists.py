@@ -14,6 +14,7 @@ from mcrl.core.limits import MAX_REWARD, SMALLEST_PROPENSITY
 from mcrl.core.user_code import unshared
 
 _FORM = "(state, action, reward), or (state, action, reward, propensity)"
+_LISTS = (list, tuple)
 _PLAIN = frozenset((int, str, bool))
 
 
@@ -101,12 +102,14 @@ def flattened(episodes: Sequence[CheckedEpisode]) -> dict[str, Any]:
 
 def looks_like_episodes(given: Any) -> bool:
     """Whether it is a list of episodes, and not one episode or a list of files."""
-    for _ in range(2):
-        if not isinstance(given, list | tuple) or not given:
-            return False
-        episode, given = given, given[0]
-    # In one episode this would be a step, which ends in a number.
-    return isinstance(given, list | tuple) and isinstance(episode[-1], list | tuple)
+    if not _has_items(given) or not _has_items(first := given[0]):
+        return False
+    return _has_items(first[-1])  # a step would end in a number
+
+
+def _has_items(value: Any) -> bool:
+    is_array = isinstance(value, np.ndarray) and value.ndim > 0
+    return (is_array or isinstance(value, _LISTS)) and len(value) > 0
 
 
 def _labels(values: tuple[Any, ...]) -> tuple[Label, ...]:

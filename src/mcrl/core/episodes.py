@@ -8,7 +8,14 @@ from typing import Any, NamedTuple, overload
 import numpy as np
 
 from mcrl.core.arrays import Array, Flags, Floats, Ids, Ints
-from mcrl.core.episode_lists import Episode, flattened, read_episodes
+from mcrl.core.episode_lists import (
+    CheckedEpisode,
+    Episode,
+    flattened,
+    looks_like_episodes,
+    read_episode,
+    read_episodes,
+)
 from mcrl.core.figures import counted
 from mcrl.core.labels import Label
 from mcrl.core.scratch import scratch
@@ -68,8 +75,10 @@ class Sampling(NamedTuple):
     returns: Floats | None = None
     revisits: bool = True  # false where no episode can hold a state twice
 
+    from_source: bool = True  # or else from a user, so that they have yet to be checked
 
-UNCHECKED = Sampling()  # marks episodes that come from a user, and not from a source
+
+FROM_USER = Sampling(from_source=False)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -100,7 +109,7 @@ class Episodes(Sequence[Episode]):
     action_labels: Sequence[Label] = ()
     observations: Sequence[Any] = ()
     lists_propensities: bool = False  # whether a step is given with its fourth item
-    sampling: Sampling = UNCHECKED
+    sampling: Sampling = FROM_USER
 
     def __post_init__(self, episodes: Iterable[Iterable[Sequence[Any]]] | None) -> None:
         if episodes is not None:
@@ -121,6 +130,11 @@ class Episodes(Sequence[Episode]):
         if chosen.step != 1:
             return Episodes(map(self._episode, chosen))
         return self.between(chosen.start, chosen.start + len(chosen))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if not self.sampling.from_source:
+            self.locked()
 
     def __iter__(self) -> Iterator[Episode]:
         return map(self._episode, range(len(self)))
@@ -157,7 +171,7 @@ class Episodes(Sequence[Episode]):
         """Episodes `begin` to `end − 1`, sharing these arrays."""
         starts, how = self.starts[begin : end + 1], self.sampling
         steps = slice(starts[0], starts[-1])
-        if how is not UNCHECKED:
+        if how.from_source:
             how = how._replace(
                 weighings=tuple(
                     Weighing(ratios[steps], unknown[steps], target, rows[steps])
@@ -174,7 +188,7 @@ class Episodes(Sequence[Episode]):
         """Some of the steps, as episodes that begin at `starts`."""
         columns = self.columns._asdict().items()
         kept = {name: column[steps] if len(column) else column for name, column in columns}
-        return replace(self, starts=starts, cut=cut, sampling=UNCHECKED, **kept)
+        return replace(self, starts=starts, cut=cut, sampling=FROM_USER, **kept)
 
     def but(self, **changes: Any) -> "Episodes":
         """The same episodes with other fields. Each batch passes here, so it is kept quick."""
@@ -200,6 +214,15 @@ class Episodes(Sequence[Episode]):
             columns.append(propensities)
         is_cut = bool(len(self.cut) and self.cut[number])
         return Episode(zip(*columns, strict=True), propensities, is_cut)
+
+
+def one_or_many(given: Any) -> Episodes | CheckedEpisode:
+    """What a user hands to a learner's `update`."""
+    if type(given) is not list:
+        if isinstance(given, Episodes):
+            return given
+        given = list(given) if isinstance(given, Iterator) else given
+    return Episodes(given) if looks_like_episodes(given) else read_episode(given)
 
 
 def pair_keys(states: Ids, actions: Ids, state_count: int, action_count: int) -> tuple[Ids, Ints]:

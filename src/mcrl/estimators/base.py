@@ -35,10 +35,11 @@ class Estimation:
 
 
 class Prior(NamedTuple):
-    """Each key's initial value, and how many returns that stands for."""
+    """Each key's initial value, how many returns that stands for, and their total weight."""
 
     value: Any = 0.0
     visits: Any = 0
+    weight: Any = 0
 
 
 class Estimator:
@@ -124,7 +125,7 @@ class Estimator:
         """Each key's estimate, or NaN."""
         values = np.where(self.averaged.count > 0, self.estimate(), np.nan)
         if prior is not None:
-            share = np.nan_to_num(prior.visits / (prior.visits + self.weight()))
+            share = np.nan_to_num(prior.weight / (prior.weight + self.weight()))
             blend = np.where(share > 0, values + share * (prior.value - values), values)
             values = np.where(np.isnan(values), prior.value, blend)
         return np.where(self.first.void, np.nan, values)

@@ -2,14 +2,14 @@
 
 import copy
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
-from mcrl.core.episode_lists import looks_like_episodes, read_episode
-from mcrl.core.episodes import UNCHECKED, Episodes
+from mcrl.core.episode_lists import CheckedEpisode
+from mcrl.core.episodes import Episodes, one_or_many
 from mcrl.core.files import PathLike
 from mcrl.core.labels import to_label
 from mcrl.core.stored import Tree
@@ -48,15 +48,15 @@ class Agent:
         name = options.method or ("epsilon-soft" if options.behavior is None else "off-policy")
         actions = actions_of(options.actions, options.initial)
         options = settled_for_control(replace(options, actions=actions), name, "forgetting")
-        priors = Priors.of(options.initial, options.initial_visits, by_action=True)
-        method = method_for(
-            options, options.gamma, None if math.isnan(priors.value) else priors.value
-        )
+        priors = Priors.of(options.initial, options.initial_visits, by_action=True, horizon=None)
+        initial = None if math.isnan(priors.default.value) else priors.default.value
+        method = replace(method_for(options, options.gamma, initial), trusts_initial=True)
         self._begin(QTable(method, list(map(to_label, actions)), None), options.seed or 0)
         self._options = options
         self._player = Player(
             self.table, actions, priors, as_policy(options.behavior), options.seed
         )
+        self._player.meet_listed_states(options.initial)
 
     @classmethod
     def following(cls, trainer: Trainer, method: Method, seed: int) -> Self:
@@ -73,23 +73,26 @@ class Agent:
         """The action to take, exploring as the method does. The state may be a new one."""
         return self._player.act(state, legal)
 
-    def update(self, episodes: Episodes | Iterable[Sequence[Any]]) -> None:
+    @property
+    def propensity(self) -> float:
+        """The probability with which the latest action was chosen."""
+        return self._player.propensity
+
+    def update(self, episodes: Episodes | Iterable[Any]) -> None:
         """Learn from one episode, which is a sequence of (state, action, reward), or from many.
 
-        Off-policy, a step that `act` did not choose needs its propensity as a fourth item. A bad
-        episode is an error that leaves the agent as it was.
+        Off-policy, a step that `act` has not chosen since the last update needs its propensity as
+        a fourth item. A bad episode is an error that leaves the agent as it was.
         """
-        if isinstance(episodes, Episodes) and episodes.sampling is not UNCHECKED:
-            self._update_from_source(episodes)
-            return
-        if isinstance(episodes, Episodes) or looks_like_episodes(episodes):
-            many: Any = episodes
-            steps, starts, cut = self._player.admit_all(
-                many if isinstance(many, Episodes) else Episodes(many)
-            )
+        given = one_or_many(episodes)
+        if isinstance(given, CheckedEpisode):
+            steps, starts = self._player.admit(given)
+        elif not given.sampling.from_source:
+            steps, starts = self._player.admit_all(given)
         else:
-            steps, starts, cut = self._player.admit(read_episode(episodes))
-        self.count(len(starts) - 1, len(steps.rewards), self.table.learn(steps, starts), cut)
+            self._update_from_source(given)
+            return
+        self.count(len(starts) - 1, len(steps.rewards), self.table.learn(steps, starts), 0)
         self.close_curve_point()
 
     def _update_from_source(self, episodes: Episodes) -> None:
@@ -136,9 +139,9 @@ class Agent:
     def load(cls, path: PathLike, **functions: Any) -> Self:
         """An option that was a function, which a file cannot hold, must be passed again."""
         with learner_files.opened(path, "Agent", functions) as (options, state):
-            priors = Priors.restored(state["priors"])
-            if not math.isnan(priors.value):
-                options |= {"initial": priors.value, "initial_visits": priors.visits}
+            default = Priors.restored(state["priors"]).default
+            if not math.isnan(default.value):
+                options |= {"initial": default.value, "initial_visits": default.visits}
             agent = cls(**options)
             agent.restore(state)
             agent._player.restore(state)
@@ -164,9 +167,8 @@ class Agent:
     def close_curve_point(self) -> None:
         self.curve.close_point(self.episodes)
 
-    def copy(self) -> Self:
-        if hasattr(self, "_player"):
-            return copy.deepcopy(self)
+    def branch(self) -> Self:
+        """A copy of what it has learned, to take through the next chunk."""
         twin = copy.copy(self)
         twin.table, twin.curve = self.table.copy(), self.curve.copy()
         return twin

@@ -116,7 +116,7 @@ class ControlReport:
 
     def _add_policy(self, result: Control, table: QTable) -> None:
         trainer, met_later = self.trainer, list[Label]()
-        result.table = self._q_frame(table)
+        result.table, result.weights = frames.split_weights(self._q_frame(table))
         if not table.is_numbered and isinstance(self.evaluation, Prediction):
             met_later = _met_only_later(self.evaluation.table, result.table)
         result.policy, unlearned = self.policy(table, met_later)
@@ -139,6 +139,7 @@ class ControlReport:
             "value": np.where(table.tried(), table.column("Q"), np.nan).ravel()[keys],
             "visits": table.column("visits").ravel()[keys],
             "greedy": table.best_tried()[keys // table.width] == keys % table.width,
+            frames.WEIGHTS: table.column("C").ravel()[keys],
         }
         states, names = trainer.states_in(table), trainer.about.state_names
         frame = frames.numbered_frame(states, trainer.actions, keys, names, numbers)

@@ -14,6 +14,7 @@ from mcrl.logs import label_column, state_columns
 from mcrl.sources.base import About, Sampler
 
 _TRAJECTORIES, _TRAJECTORY_STEPS = 6, 100
+WEIGHTS = "(weight)"  # a name that no part of a state has
 _MOST_CHARTED_STATES = 50_000
 
 
@@ -45,6 +46,13 @@ def numbered_frame(
     if actions is not None:
         columns.append(label_column("action", actions).gather(taken))
     return pl.DataFrame([*columns, *(number_column(*column) for column in numbers.items())])
+
+
+def split_weights(frame: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame | None]:
+    """A table, and any column of WEIGHTS that was put in order with it."""
+    if WEIGHTS not in frame.columns:
+        return frame, None
+    return frame.drop(WEIGHTS), frame.select(pl.col(WEIGHTS).alias("weight"))
 
 
 def number_column(name: str, values: Array) -> pl.Series:

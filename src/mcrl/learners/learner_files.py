@@ -4,8 +4,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
+import polars as pl
+
 from mcrl.core.errors import McrlError
 from mcrl.core.files import PathLike, check_writable
+from mcrl.core.labels import to_label
 from mcrl.core.stored import Tree, restore_labels, store_labels
 from mcrl.options.option import Options, declared
 from mcrl.policies.policy import Policy, fingerprint
@@ -54,8 +57,13 @@ def _given(options: Options) -> Tree:
 
 
 def _sign(name: str, value: Any) -> Any:
-    is_policy = name in _POLICIES and value is not None
-    return fingerprint(Policy(value).rule) if is_policy else as_json({"": value})[""]
+    """The same for a policy and for what its file gives back."""
+    if name not in _POLICIES or value is None:
+        return as_json({"": value})[""]
+    policy = Policy(value)
+    with suppress(McrlError):  # it may list no states
+        return sorted(map(str, policy.table.cast(pl.String).rows()))
+    return fingerprint(policy.rule)
 
 
 def _stored(name: str, value: Any) -> Tree:
@@ -68,7 +76,7 @@ def _stored(name: str, value: Any) -> Tree:
             return {"policy": store_value(policy.table), "actions": actions}
     if name in _POLICIES or callable(value):
         return {"sign": _sign(name, value)}
-    return {"value": store_labels([tuple(value) if isinstance(value, list) else value])}
+    return {"value": store_labels([to_label(value)])}
 
 
 def _restored(path: PathLike, name: str, stored: Tree, functions: Mapping[str, Any]) -> Any:

@@ -4,6 +4,7 @@ import math
 import numbers
 import random
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -19,13 +20,12 @@ from mcrl.learners.priors import Priors
 from mcrl.policies.policy import Policy
 from mcrl.policies.q_table import QTable
 from mcrl.sources.base import TITLES
-from mcrl.sources.faults import no_legal_action, no_propensities, not_soft
-from mcrl.sources.logged.in_memory import check_sound, only_met
+from mcrl.sources.faults import no_legal_action, not_soft
+from mcrl.sources.logged.in_memory import GIVEN, check_sound, only_met
 from mcrl.sources.logged.intake import StepByStep
 
-Admitted = tuple[Columns, Ids, int]  # the steps, where each episode begins, and how many were cut
+Admitted = tuple[Columns, Ids]  # the steps, and where each episode begins
 _MOST_ACTIONS = 100_000
-_MASKS = (np.bool_, np.int8)  # the second is Gymnasium's
 
 
 def actions_of(given: Any, initial: Any) -> list[Any]:
@@ -33,6 +33,8 @@ def actions_of(given: Any, initial: Any) -> list[Any]:
         given = initial.policy.actions
     if isinstance(given, numbers.Integral) and 0 < int(given) <= _MOST_ACTIONS:
         return list(range(int(given)))
+    if isinstance(given, np.ndarray) and given.ndim == 1:
+        given = given.tolist()
     actions = [] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
     if not actions or len(set(map(read_label, actions))) < len(actions):
         raise McrlError(
@@ -65,7 +67,7 @@ class Player:
         self._step = 0
         # Since the last update: each chosen pair's propensity, or NaN if it has had several.
         self._chosen: dict[tuple[int, int], float] = {}
-        self._meet_listed_states()
+        self.propensity = math.nan
 
     def act(self, observation: Any, legal: Iterable[Any] | None) -> Any:
         state, table = read_label(observation), self._table
@@ -83,11 +85,15 @@ class Player:
         if table.method.updating.off_policy:
             is_as_before = self._chosen.setdefault((row, action), propensity) == propensity
             self._chosen[row, action] = propensity if is_as_before else math.nan
-        self._step += 1
+        self._step, self.propensity = self._step + 1, float(propensity)
         return self._actions[action]
 
     def admit(self, episode: CheckedEpisode) -> Admitted:
-        actions, ids = self._numbered(episode.actions), self._table.index.ids
+        actions: Any = list(map(self._numbers.get, episode.actions))
+        if None in actions:
+            t = actions.index(None)
+            raise self._unknown(episode.actions[t], f"The episode, step {t}: ")
+        ids = self._table.index.ids
         propensities = NO_FLOATS
         if self._table.method.updating.off_policy:
             propensities = np.array(episode.propensities or self._propensities(episode, actions))
@@ -96,7 +102,7 @@ class Player:
         rows = [ids[state] if state in ids else self._meet(state, None) for state in episode.states]
         ids_array = np.array([rows, actions], np.uint32)
         steps = Columns(ids_array[0], ids_array[1], np.array(episode.rewards), propensities)
-        return self._admitted(steps, np.array((0, len(rows)), np.uint32), episode.cut)
+        return self._admitted(steps, np.array((0, len(rows)), np.uint32))
 
     def admit_all(self, episodes: Episodes) -> Admitted:
         check_sound(episodes)
@@ -114,7 +120,7 @@ class Player:
         steps = Columns(
             np.array(rows, np.uint32)[states], actions, episodes.rewards.copy(), propensities
         )
-        return self._admitted(steps, episodes.starts.copy(), int(episodes.cut.sum()))
+        return self._admitted(steps, episodes.starts.copy())
 
     def pairs(self) -> Iterator[Label]:
         states, actions = self._table.index.labels, self._table.actions
@@ -124,23 +130,23 @@ class Player:
         )
 
     def value(self, pair: Any) -> float:
-        value = self._cell("Q", pair, self._priors.value)
+        value = self._cell("Q", pair, self._priors.default.value)
         return float(value) if math.isfinite(value) else math.nan
 
     def visits(self, pair: Any) -> float:
-        visits = self._cell("visits", pair, self._priors.visits)
+        visits = self._cell("visits", pair, self._priors.default.visits)
         return visits if math.isnan(visits) else int(visits)
 
     def best_value(self, state: Label) -> float:
         if (row := self._table.index.ids.get(state)) is None:
-            return self._priors.value
+            return self._priors.default.value
         policy, Q = self._table.policy, self._table.values.Q[row]
         values = Q[policy.legal[row, : policy.legal_count[row]]].tolist()
         return float(max(filter(math.isfinite, values), default=math.nan))
 
     def store(self) -> Tree:
         return {
-            "priors": Priors(self._priors.value, self._priors.visits).store(),
+            "priors": Priors(self._priors.default).store(),
             "random": np.array(self._random.getstate()[1], np.uint32),
             "step": self._step,
             "chosen": store_labels(list(self._chosen.items())),
@@ -154,14 +160,14 @@ class Player:
         self._step, self._chosen = int(tree["step"]), dict(chosen)
         self._is_masked = not self._table.legal.all()
 
-    def _admitted(self, steps: Columns, starts: Ids, cut: int) -> Admitted:
+    def _admitted(self, steps: Columns, starts: Ids) -> Admitted:
         if self._is_masked:  # an action that was taken is legal, whatever was said before
             legal = self._table.legal_in(rows := np.unique(steps.states).astype(np.int64))
             legal[np.searchsorted(rows, steps.states), steps.actions] = True
             self._table.allow(rows, legal)
         self._step = 0
         self._chosen.clear()
-        return steps, starts, cut
+        return steps, starts
 
     def _cell(self, name: str, pair: Any, otherwise: float) -> Any:
         row, action = self._table.index.ids.get(pair[0]), self._numbers.get(pair[1])
@@ -173,18 +179,19 @@ class Player:
         try:
             return [self._numbers[action] for action in actions]
         except KeyError as error:
-            raise McrlError(
-                f"{show(error.args[0])} is not one of the agent's actions, which are "
-                f"{show_some(self._table.actions)}."
-            ) from None
+            raise self._unknown(error.args[0]) from None
+
+    def _unknown(self, action: Label, place: str = "") -> McrlError:
+        return McrlError(
+            f"{place}{show(action)} is not one of the agent's actions, which are "
+            f"{show_some(self._table.actions)}."
+        )
 
     def _allowed(self, state: Label, legal: Iterable[Any]) -> list[int]:
-        """The legal actions' numbers. An array with a flag for each action is a mask."""
-        if (
-            isinstance(legal, np.ndarray)
-            and legal.dtype in _MASKS
-            and legal.shape == (self._table.width,)
-        ):
+        """The legal actions' numbers. A flag for each action is a mask."""
+        if not isinstance(legal, Iterable) or isinstance(legal, str):
+            raise McrlError(f"legal is {show(legal)}, but must be a list of actions, or a mask.")
+        if self._is_mask(legal := legal if isinstance(legal, np.ndarray) else list(legal)):
             allowed: list[int] = np.flatnonzero(legal).tolist()
         else:
             labels = tuple(map(read_label, legal))
@@ -192,29 +199,38 @@ class Player:
             if len(allowed) < len(labels):
                 raise McrlError(
                     f"legal is {show(labels)}, but must list each legal action once. If it is a "
-                    "mask, pass it as a NumPy array of booleans."
+                    "mask, pass it as booleans."
                 )
         if not allowed:
             raise no_legal_action(state)
         return allowed
 
+    def _is_mask(self, legal: Any) -> bool:
+        if len(legal) != self._table.width or isinstance(self._table.actions[0], bool):
+            return False
+        is_gymnasiums = isinstance(legal, np.ndarray) and legal.dtype == np.int8
+        return is_gymnasiums or all(isinstance(each, bool | np.bool_) for each in legal)
+
     def _meet(self, state: Label, allowed: Sequence[int] | None) -> int:
         table = self._table
         row = int(table.rows_for([state], table.as_flags(allowed))[0])
-        if self._priors.values or self._priors.counts or self._priors.visits:
+        if self._priors.listed or self._priors.default.visits:
             prior = self._priors.at([(state, action) for action in table.actions])
             table.start_from(row, *(np.broadcast_to(each, table.width) for each in prior))
         return row
 
-    def _meet_listed_states(self) -> None:
-        """An earlier result counts each of a state's legal actions, and those alone."""
-        listed: dict[Label, list[Label]] = {}
-        pairs: Any = {**self._priors.values, **self._priors.counts}
+    def meet_listed_states(self, initial: Any) -> None:
+        """A result with a policy has each state's own label, and a row for each legal action."""
+        policy, listed = getattr(initial, "policy", None), dict[Label, list[Label]]()
+        if policy is not None and policy.rule.table is not None:
+            self._priors.at(list(product(policy.rule.table.states, policy.actions)))
+        pairs: Any = self._priors.listed
         for state, action in pairs:
             listed.setdefault(state, []).append(action)
+        lists_legal = policy is not None and (initial.path != "log" or initial.source == GIVEN.name)
         for state, actions in listed.items():
             allowed = sorted(self._numbered(actions))
-            self._meet(state, allowed if self._priors.lists_legal else None)
+            self._meet(state, allowed if lists_legal else None)
         self._is_masked = not self._table.legal.all()
 
     def _chances(
@@ -236,7 +252,11 @@ class Player:
             answers = zip(self._behavior.along(episode), episode.actions, strict=True)
             chosen = [answer.get(action, math.nan) for answer, action in answers]
         if any(map(math.isnan, chosen)):
-            raise no_propensities()
+            raise McrlError(
+                "Off-policy, a step that act() has not chosen since the last update needs a fourth "
+                "item: the probability with which its action was taken. Keep agent.propensity "
+                "after each act() for that."
+            )
         return chosen
 
     def _check_counts(self, states: Sequence[Label], actions: list[int]) -> None:
@@ -246,5 +266,7 @@ class Player:
         np.add.at(visits, (met.add_all(states), np.array(actions)), 1)
         for place, state in enumerate(met.labels):
             row = self._table.index.ids.get(state)
-            visits[place] += self._priors.visits if row is None else self._table.values.visits[row]
+            visits[place] += (
+                self._priors.default.visits if row is None else self._table.values.visits[row]
+            )
         self._table.check_counts(visits)

@@ -37,7 +37,11 @@ class ValueReport:
     def __init__(
         self, sampler: Sampler, interval: Interval, priors: Priors | None = None, seed: int = 0
     ) -> None:
-        self.sampler, self.priors, self._seed = sampler, priors or Priors(), seed
+        self.sampler, self.priors, self._seed = (
+            sampler,
+            Priors() if priors is None else priors,
+            seed,
+        )
         self.confidence, self.max_weight = interval.confidence, interval.max_weight
         self.bounds = ReturnBounds(sampler, interval.return_range)
 
@@ -59,7 +63,6 @@ class ValueReport:
             exact=self.bounds.exact_start(),
             episodes=estimates.episodes,
             steps=estimates.steps,
-            table=self._table(estimates.table) if estimates.table else None,
             history=self._history(estimates, [estimates.episodes, value, low, high]),
             sample=frames.sample_frame(estimates.sample),
             chart=frames.chart_frame(about, sampler.states, sampler.actions, sampler.evaluated),
@@ -68,6 +71,8 @@ class ValueReport:
             **self.bounds.range_fields(bounds),
             **(weight_checks.weight_fields(start, value) if start.how.off_policy else {}),
         )
+        if estimates.table is not None:
+            result.table, result.weights = frames.split_weights(self._table(estimates.table))
         result.warnings += stop_warnings(sampler, status)
         if start.has_interval and result.low is None:
             result.warnings.append(no_interval_warning(estimates.episodes, start.how.off_policy))
@@ -109,7 +114,7 @@ class ValueReport:
     def _notes(self, start: Estimator) -> list[str]:
         if not start.has_interval:
             return ["A constant step size tracks a changing value, so it has no interval."]
-        if self.priors.visits or any(self.priors.counts.values()):
+        if self.priors.has_visits:
             return [
                 "The table's values and visits include the initial ones. The start's value and "
                 "the intervals rest on the episodes alone, each stretched to hold its value."
@@ -130,6 +135,8 @@ class ValueReport:
             low, high = np.minimum(low, values), np.maximum(high, values)
         visits = counts_of(rows, prior).astype(np.int64)
         numbers = {"value": values, "low": low, "high": high, "visits": visits}
+        if rows.how.off_policy:
+            numbers[frames.WEIGHTS] = rows.weight() + (0 if prior is None else prior.weight)
         if (exact := self.bounds.exact_table(by_action)) is not None:
             numbers["exact"] = exact[keys]
         names = sampler.about.state_names

@@ -27,6 +27,16 @@ def weight_fields(estimator: Estimator, value: float | None) -> dict[str, Any]:
     }
 
 
+def check_largest_weight(start: Estimator, bound: float | None) -> None:
+    if bound is None or start.frontier is None:
+        return
+    if (largest := start.frontier.points()[0].max()) > bound * (1 + 1e-9):
+        raise McrlError(
+            f"An episode has a weight of {largest:,.6g}, above --max-weight {bound:g}. The bound "
+            "must hold for the product of an episode's ratios, in every possible episode."
+        )
+
+
 def weight_warnings(
     estimates: Estimates, sampler: Sampler, bounds: Range, bound: float | None
 ) -> list[str]:
@@ -34,11 +44,7 @@ def weight_warnings(
     start, frontier, warnings = estimates.start.first, estimates.start.frontier or Frontier(), []
     title = "the baseline" if estimates.start.how.target else "the policy"
     largest, mean = frontier.points()[0].max(), start.mean_weight()[0]
-    if bound is not None and largest > bound * (1 + 1e-9):
-        raise McrlError(
-            f"An episode has a weight of {largest:,.6g}, above --max-weight {bound:g}. The bound "
-            "must hold for the product of an episode's ratios, in every possible episode."
-        )
+    check_largest_weight(estimates.start, bound)
     if sampler.are_propensities_given and overlap.weights_are_impossible(start, frontier):
         problem = (
             f"Some propensities in {sampler.about.name} are wrong: the episodes' weights average "

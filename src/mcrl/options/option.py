@@ -73,7 +73,9 @@ class Declared:
             return read(given)
         except Invalid as wanted:
             name = self.flag if self.option.form.metavar else self.name
-            raise McrlError(f"{name} is {show(to_label(shown))}, but must be {wanted}.") from None
+            raise McrlError(
+                f"{name} is {show(shown if isinstance(shown, Mapping) else to_label(shown))}, but must be {wanted}."
+            ) from None
 
 
 @dataclass(frozen=True, kw_only=True)

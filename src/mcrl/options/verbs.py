@@ -4,6 +4,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
+from mcrl.core.errors import McrlError
 from mcrl.core.files import PathLike
 from mcrl.options import groups as g
 from mcrl.options.arguments import Behavior, Subject, Target
@@ -138,6 +139,11 @@ class Online(Options):
         int | Mapping[Any, int] | None,
         g.how(Form(), "How many returns each initial value stands for: one count, or a dict."),
     ] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if len(set(names := self.state_names or ())) < len(names):
+            raise McrlError(f"state_names is {names}, but each part needs a name of its own.")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -37,6 +37,7 @@ class Method:
     exploration: Exploration
     initial: float  # Q of an untried action: +inf has it tried first, -inf keeps it from the policy
     limits: tuple[CountLimit, ...] = ()
+    trusts_initial: bool = False  # whether an action with only an initial value may be the best
 
 
 class QTable:
@@ -76,11 +77,11 @@ class QTable:
             if (visits.sum(axis=1) if limit.of_states else visits).max(initial=0) > limit.most:
                 raise McrlError(limit.problem)
 
-    def start_from(self, row: int, values: Floats, visits: Ints) -> None:
+    def start_from(self, row: int, values: Floats, visits: Floats, weights: Floats) -> None:
         """Give a new state's actions their initial values, where those are not NaN."""
         Q, exploration = self.arrays["Q"][row], self.method.exploration
         Q[:] = np.where(np.isnan(values), Q, values)
-        self.arrays["visits"][row] = self.arrays["C"][row] = visits
+        self.arrays["visits"][row], self.arrays["C"][row] = visits, weights
         if exploration.epsilon_by_count is None:
             epsilon = (exploration.epsilon**-2 + exploration.decay * visits.sum()) ** -0.5
         else:
@@ -159,8 +160,10 @@ class QTable:
         return best
 
     def tried(self) -> Flags:
-        """The pairs that have had a return, or were given a value of their own."""
-        tried: Flags = (self.column("visits") > 0) | (self.column("Q") != self.method.initial)
+        """The pairs that have a value."""
+        tried: Flags = self.column("visits") > 0
+        if self.method.trusts_initial:
+            tried |= np.isfinite(self.column("Q")) & self.legal
         return tried
 
     def greedy_matrix(self) -> Floats:

@@ -37,6 +37,7 @@ class ResultData:
     settings: dict[str, Any] = field(default_factory=dict)
 
     table: pl.DataFrame | None = detail()
+    weights: pl.DataFrame | None = detail()  # the textbook's C for each of its rows, if not visits
     seconds: float = detail(0.0)
     workers: str = detail("")
     # For pictures of the known tasks: how to lay them out, the policy's probabilities in every

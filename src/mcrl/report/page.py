@@ -62,6 +62,7 @@ def write_page(result: ResultData, out: PathLike) -> None:
         values=table_excerpt(result, _PAGE_ROWS, _LONGEST_LABEL),
         unseen=_unseen_actions(result),
         command=repeating_command(result),
+        is_online="source" not in result.settings,
         python_only=python_only(result),
         settings=[(name, _setting(value)) for name, value in result.settings.items()],
         interrupted=result.interrupted,

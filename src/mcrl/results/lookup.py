@@ -12,6 +12,7 @@ from mcrl.report.data import ControlData, ResultData
 from mcrl.report.states import state_columns
 
 _SHOWN_IN_REPR = 6
+_NO_KEY = object()
 
 
 class NotInResult(McrlError, AttributeError):
@@ -33,15 +34,21 @@ class Values(Mapping[Any, float]):
             if names[0] in table.columns
         }
         keys = zip(*(labels.by_row for labels in self._roles.values()), strict=True)
-        self._values: dict[tuple[Label, ...], float] = dict(zip(keys, table[column], strict=True))
+        rows = (key if len(key) > 1 else key[0] for key in keys)
+        self._values: dict[Any, float] = dict(zip(rows, table[column], strict=True))
+
+    def key_in_table(self, key: Any) -> Any:
+        """The key as the table's cells spell it."""
+        given = key if len(self._roles) > 1 else (key,)
+        if not (isinstance(given, tuple) and len(given) == len(self._roles)):
+            return _NO_KEY
+        roles = zip(self._roles.values(), given, strict=True)
+        found = tuple(labels.as_in_table(label) for labels, label in roles)
+        return found if len(found) > 1 else found[0]
 
     def __getitem__(self, key: Any) -> float:
-        given = key if len(self._roles) > 1 else (key,)
-        if isinstance(given, tuple) and len(given) == len(self._roles):
-            roles = zip(self._roles.values(), given, strict=True)
-            found = tuple(labels.as_in_table(label) for labels, label in roles)
-            if found in self._values:
-                return self._values[found]
+        if (found := self.key_in_table(key)) in self._values:
+            return self._values[found]
         example = f", such as {show(next(iter(self)))}" if self else ""
         raise KeyError(
             f"There is no value for {show(to_label(key))}. "
@@ -49,7 +56,7 @@ class Values(Mapping[Any, float]):
         )
 
     def __iter__(self) -> Iterator[Any]:
-        return (key if len(key) > 1 else key[0] for key in self._values)
+        return iter(self._values)
 
     def __len__(self) -> int:
         return len(self._values)

@@ -67,8 +67,8 @@ def learn_first(sampler: Sampler, seed: int, workers: Workers, learner: Mergeabl
             learner.merge(part)
 
 
-class Copyable(Trainee, Protocol):
-    def copy(self) -> Self: ...
+class Branching(Trainee, Protocol):
+    def branch(self) -> Self: ...
 
 
 class InOrder(Feed):
@@ -82,7 +82,7 @@ class InOrder(Feed):
     def __init__(
         self,
         trainer: Trainer,
-        agents: Sequence[Copyable],
+        agents: Sequence[Branching],
         batched: bool,
         workers: Workers,
         witness: Callable[[], Sampler],
@@ -119,10 +119,10 @@ class _TrainChunk:
 
     def __call__(
         self,
-        item: tuple[Copyable, Chunk],
+        item: tuple[Branching, Chunk],
         spread: Callable[[list[Piece]], Iterable[list[Episodes]]] | None = None,
-    ) -> Copyable:
-        agent, chunk = item[0].copy(), item[1]
+    ) -> Branching:
+        agent, chunk = item[0].branch(), item[1]
         if self.batched:
             pieces = self._pieces(agent, chunk)
             for played in spread(pieces) if spread else map(self.play, pieces):
@@ -136,7 +136,7 @@ class _TrainChunk:
     def play(self, piece: Piece) -> list[Episodes]:
         return self.trainer.play(*piece)
 
-    def _pieces(self, agent: Copyable, chunk: Chunk) -> list[Piece]:
+    def _pieces(self, agent: Branching, chunk: Chunk) -> list[Piece]:
         frozen = agent.table.copy(only_to_act=True)
         numbers = range(chunk.first, chunk.first + chunk.size)
         size = max(min(self.trainer.piece, chunk.size // 2), chunk.size // _MOST_PIECES, 1)

@@ -74,13 +74,18 @@ def chance_of(action: Label, chances: Chances) -> float:
 
 
 class Intake(Sampler):
-    about = GIVEN
     default_episodes = None
     are_propensities_given = True
 
     def __init__(
-        self, task: Task, policy: Policy | None, behavior: Policy | None, needs: Needs
+        self,
+        task: Task,
+        policy: Policy | None,
+        behavior: Policy | None,
+        needs: Needs,
+        state_names: Sequence[str],
     ) -> None:
+        self.about = GIVEN._replace(state_names=state_names)
         self.task, self.targets, self._needs = task, int(policy is not None), needs
         self._policy, self._behavior = policy, behavior
         self._target = StepByStep(policy, TITLES["policy"]) if policy else None
