@@ -76,6 +76,5 @@ def tiny_parts(monkeypatch):
     """Makes a log of a few dozen rows take the paths of one that memory cannot hold."""
     monkeypatch.setattr(limits, "PART_ROWS", 6)
     monkeypatch.setattr(limits, "ROWS_IN_MEMORY", 30)
-    monkeypatch.setattr(limits, "ROWS_DEALT_AT_ONCE", 40)
     monkeypatch.setattr(limits, "BLOCK_BYTES", 100)
     monkeypatch.setattr(limits, "HEAD_BYTES", 100)

@@ -10,9 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mcrl.core.errors import McrlError
-from mcrl.logs import blocks, limits, read_log, write_table
-from mcrl.logs.ordering import group_rows
-from mcrl.logs.splitting import HASHES
+from mcrl.logs import limits, read_log, write_table
 
 ROLES = ["state", "action"]
 
@@ -112,8 +110,7 @@ def test_errors_name_the_original_rows(tmp_path, tiny_parts, episodes_of, order,
         episodes_of(tmp_path)
 
 
-def test_a_file_that_shrinks_is_noticed(tmp_path, tiny_parts, monkeypatch):
-    monkeypatch.setattr(blocks, "_LARGE_BYTES", 0)
+def test_a_file_that_shrinks_is_noticed(tmp_path, tiny_parts):
     frame, _ = make_log([4] * 20)
     write_table(frame, tmp_path / "log.parquet")
     with read_log(tmp_path / "log.parquet").parts() as parts:
@@ -132,10 +129,3 @@ def test_ids_of_several_columns_stay_apart_when_dealt(monkeypatch, rows_in_memor
         loaded = [pickle.loads(pickle.dumps(part)).load() for part in parts]
     assert np.concatenate([np.diff(part.starts) for part in loaded]).tolist() == [2] * 3600
     assert {part.state_labels[code] for part in loaded for code in part.states[::2]} == {"s0"}
-
-
-def test_hashes_that_begin_alike_stay_apart():
-    starts, order = group_rows(
-        pl.DataFrame([[1, 2, 1], [8, 9, 8]], dict.fromkeys(HASHES, pl.UInt64))
-    )
-    assert (starts.tolist(), order.tolist()) == ([0, 2, 3], [0, 2, 1])

@@ -2,8 +2,8 @@
 
 from mcrl.logs.episodes import LoggedEpisodes
 from mcrl.logs.labelled import label_column, state_columns
-from mcrl.logs.log import Log, Parts, is_log, read_log
-from mcrl.logs.part import LogPart
+from mcrl.logs.log import Log, is_log, read_log
+from mcrl.logs.part import LogPart, Parts
 from mcrl.logs.table import Table, read_table
 from mcrl.logs.writing import check_table_path, write_table, write_tables
 

@@ -8,62 +8,46 @@ import polars as pl
 from mcrl.core.arrays import Ids, Ints
 from mcrl.core.jit import kernel
 
+CATEGORY = pl.Categorical(pl.Categories("labels", "mcrl"))
+
 
 def number_rows(columns: Sequence[pl.Series]) -> tuple[Ids, Ids]:
     """Each row's code, and for each code the first row that has it."""
-    codes, firsts = _number(columns[0])
+    codes, firsts = _number(_as_integers(columns[0]))
     for column in columns[1:]:
-        more, more_firsts = _number(column)
-        codes, firsts = _number(pl.Series(codes.astype(np.int64) * len(more_firsts) + more))
+        more, more_firsts = _number(_as_integers(column))
+        codes, firsts = _number(codes.astype(np.int64) * len(more_firsts) + more)
     return codes, firsts
 
 
-def _number(values: pl.Series) -> tuple[Ids, Ids]:
-    chunks, low, high = _as_close_integers(values)
-    slots = np.zeros(high - low + 1, np.uint32)
-    codes = np.empty(len(values), np.uint32)
-    firsts = np.empty(min(len(values), len(slots)), np.uint32)
-    start = count = 0
-    for keys in chunks:
-        keys.flags.writeable = False  # Polars' arrays may be read-only; one type compiles once.
-        count = _fill_codes(keys, low, slots, codes[start:], firsts, start, count)
-        start += len(keys)
-    return codes, firsts[:count]
+def _as_integers(values: pl.Series) -> Ints:
+    """Integers that are equal just where the values are."""
+    if values.dtype in (pl.String, CATEGORY):
+        values = values.cast(CATEGORY).to_physical().fill_null(-1)
+    elif values.dtype not in (pl.Int64, pl.UInt64):
+        first_alike = pl.col("row").first().over("value")
+        values = values.to_frame("value").with_row_index("row").select(first_alike).to_series()
+    return values.to_numpy().astype(np.int64, copy=False)
 
 
-def _as_close_integers(values: pl.Series) -> tuple[list[Ints], int, int]:
-    """Integers that are equal just where the values are, with the least and the greatest.
-
-    They stay in Polars' chunks, since joining those would take a copy.
-    """
-    if values.dtype == pl.String:
-        values = values.cast(pl.Categorical(pl.Categories.random()))
-    if isinstance(values.dtype, pl.Categorical):
-        values = values.to_physical()
-    if values.dtype.is_integer() and not (whole := values.cast(pl.Int64, strict=False)).has_nulls():
-        chunks = [chunk.to_numpy() for chunk in whole.get_chunks() if len(chunk)]
-        low, high = int(min(map(np.min, chunks))), int(max(map(np.max, chunks)))
-        if high - low <= 8 * len(values):
-            return chunks, low, high
-    first_alike = pl.col("row").first().over("value").cast(pl.Int64)
-    rows = values.to_frame("value").with_row_index("row").select(first_alike).to_series()
-    return [rows.to_numpy()], 0, len(values) - 1
+def _number(keys: Ints) -> tuple[Ids, Ids]:
+    keys.flags.writeable = False  # Polars' arrays may be read-only; one type compiles once.
+    bits = len(keys).bit_length() + 1
+    codes, firsts = np.empty(len(keys), np.uint32), np.empty(len(keys), np.uint32)
+    return codes, firsts[: _fill_codes(keys, bits, np.zeros(1 << bits, np.uint32), codes, firsts)]
 
 
 @kernel
-def _fill_codes(
-    keys: Ints, low: int, slots: Ids, codes: Ids, firsts: Ids, start: int, count: int
-) -> int:
-    """A key's slot holds its code plus 1, or 0 until it is met.
-
-    The keys begin at row `start`, and `count` codes are in use. Returns the new count.
-    """
+def _fill_codes(keys: Ints, bits: int, slots: Ids, codes: Ids, firsts: Ids) -> int:
+    """`slots` is a hash table of each key's first row plus 1. Returns the number of codes."""
+    count = 0
     for row in range(len(keys)):
-        slot = np.uint64(keys[row] - low)
-        held = slots[slot]
-        if not held:
-            firsts[count] = start + row
+        slot = np.uint64(keys[row]) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - bits)
+        while slots[slot] and keys[slots[slot] - np.uint32(1)] != keys[row]:
+            slot = (slot + np.uint64(1)) & np.uint64(len(slots) - 1)
+        if slots[slot]:
+            codes[row] = codes[slots[slot] - np.uint32(1)]
+        else:
+            slots[slot], codes[row], firsts[count] = row + 1, count, row
             count += 1
-            held = slots[slot] = np.uint32(count)
-        codes[row] = held - np.uint32(1)
     return count

@@ -6,11 +6,8 @@ row, which also names the row at fault.
 """
 
 import csv
-import io
 import re
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
-from itertools import islice
 
 import numpy as np
 import polars as pl
@@ -18,28 +15,38 @@ import polars as pl
 from mcrl.core.arrays import Ints
 from mcrl.core.errors import McrlError
 from mcrl.logs import limits
-from mcrl.logs.blocks import Block, Origin, reading
+from mcrl.logs.blocks import Block
+from mcrl.logs.cells import Origin, reading
 from mcrl.logs.formulas import unguard
 from mcrl.logs.header import check_title, find_header, names_in
 from mcrl.logs.numbers import shown_marks
 from mcrl.logs.sheet import Kind, Sheet
-from mcrl.logs.text import LINE_END, Lines, TextFile, count
+from mcrl.logs.text import Lines, TextFile, count
 
 _SAMPLE_LINES = 2000
 _LINES_IN_A_ROW = 20
+_LINE_END = r"\r\n|\n|\r"
 _QUOTED = r'"(?:[^"]|"")*"'
 
 
 class DelimitedSheet(Sheet):
     def __init__(self, file: TextFile, expected: Collection[str]) -> None:
-        lines = list(islice(io.StringIO(file.head(), newline=""), _SAMPLE_LINES))
-        self._separator, self._title_lines = _find_layout(lines, expected, file)
-        header, length = _row_at(lines, self._title_lines, self._separator)
+        head = file.head().splitlines(keepends=True)[:_SAMPLE_LINES]
+        if head and len(head[0]) > limits.HEAD_BYTES:
+            raise McrlError(
+                f"{file.name}, row 1: the row is longer than the limit of "
+                f"{limits.HEAD_BYTES // 1024} kB for a header."
+            )
+        lines = [line.decode(errors="ignore") for line in head]
+        self._separator, title = _find_layout(lines, expected, file)
+        header, length = _row_at(lines, title, self._separator)
         names = unguard(pl.Series(names_in(header), dtype=pl.String)).to_list()
-        self._file, self._skip = file, self._title_lines + length
+        self._file, self._skip = file, title + length
         body = lines[self._skip :]
         mark = _decimal_mark(body, self._separator)
-        super().__init__(Origin(file.name, mark, guards_formulas=True), names)
+        super().__init__(Origin(file.name, mark, guards_formulas=True), names, file.remarks)
+        if title:
+            self.remarks += [f"The header is on row {title + 1}, and what is above it was skipped."]
         self._top = _rows(body, self._separator)
 
     def _kind(self, column: str) -> Kind:
@@ -49,10 +56,6 @@ class DelimitedSheet(Sheet):
         at = self._header.index(column)
         cells = [row[at].strip() for row in self._top if len(row) == len(self._header)]
         return pl.Series([cell for cell in cells if cell], dtype=pl.String)
-
-    def remarks(self) -> list[str]:
-        title = [f"The header is on row {self._title_lines + 1}, and what is above it was skipped."]
-        return self._file.remarks() + (title if self._title_lines else [])
 
     def _blocks(self, columns: Sequence[str]) -> Iterator[Block]:
         for lines in self._file.rows(skip=self._skip, quoted=True):
@@ -67,43 +70,48 @@ class DelimitedSheet(Sheet):
         header = self._separator.join(map(str, range(len(self._header)))).encode() + b"\n"
         return pl.read_csv(header + data, separator=self._separator, infer_schema=False)
 
-    def _read_regular(self, lines: Lines) -> tuple[pl.DataFrame, range] | None:
-        """The cells and their rows' numbers, if each line is one full row."""
+    def _read_regular(self, lines: Lines) -> tuple[pl.DataFrame, Ints | range] | None:
+        """The cells and their rows' numbers, if each line is one full row or is empty."""
         if not _has_plain_quotes(lines.data, self._separator):
             return None
-        with suppress(pl.exceptions.PolarsError):
+        try:
             frame = self._parse(lines.data)
-            if frame.height == lines.ends and self._has_full_rows(frame, lines.data):
-                return frame, range(lines.first, lines.first + lines.ends)
-        return None
-
-    def _has_full_rows(self, frame: pl.DataFrame, data: bytes) -> bool:
-        """Only a row whose last cell is blank can be short or empty."""
-        if (frame[:, -1] >= "!").all(ignore_nulls=False):  # Blanks sort first.
-            return True
+        except pl.exceptions.PolarsError:
+            return None
+        if frame.height != len(lines.numbers):
+            return None
+        # Only a row whose last cell is blank can be short or empty. Blanks sort first.
+        if (is_full := frame[:, -1] >= "!").all(ignore_nulls=False):
+            return frame, lines.numbers
+        empty = frame.select(pl.all_horizontal(pl.all().is_null())).to_series()
+        if frame.width > 1 and (is_full | empty).all(ignore_nulls=False):
+            return frame.filter(~empty), (~empty).arg_true().to_numpy() + np.int64(lines.numbers[0])
+        blank = pl.all().str.strip_chars(" \t").fill_null("") == ""
         within = pl.all().str.count_matches(self._separator, literal=True).sum()
-        empty, quoted = frame.select(
-            empty=pl.all_horizontal(_is_blank(pl.all())).any(), quoted=pl.sum_horizontal(within)
+        has_empty, quoted = frame.select(
+            empty=pl.all_horizontal(blank).any(), quoted=pl.sum_horizontal(within)
         ).row(0)
-        between = count(data, self._separator) - quoted
-        return not empty and between == frame.height * (frame.width - 1)
+        are_full = count(lines.data, self._separator) - quoted == frame.height * (frame.width - 1)
+        return (frame, lines.numbers) if are_full and not has_empty else None
 
     def _read_checked(self, lines: Lines) -> tuple[pl.DataFrame, Ints]:
         """The same, without empty rows or the spaces around quoted cells."""
         separator, width = f"\\x{ord(self._separator):02x}", len(self._header)
-        text = pl.Series("text", [self._file.decode(lines)])
-        rows = text.str.extract_all(rf'(?:"[^"]*"|[^\r\n])*(?:{LINE_END})')[0].to_frame("row")
+        text = pl.Series("text", [self._file.decode(lines.data, lines.numbers.start)])
+        rows = text.str.extract_all(rf'(?:"[^"]*"|[^\r\n])*(?:{_LINE_END})')[0].to_frame("row")
         row, cell = pl.col("row"), rf'(?: *{_QUOTED} *|[^"{separator}]*)'
         # In a single column, "" is how a blank cell is told from an empty line.
         nothing = r"[ \t]*" if width == 1 else r'[ \t]*(?:"" *)?'
         checked = (
             rows.lazy()
-            .with_columns(ends=row.str.count_matches(LINE_END), row=row.str.strip_chars_end("\r\n"))
+            .with_columns(
+                ends=row.str.count_matches(_LINE_END), row=row.str.strip_chars_end("\r\n")
+            )
             .with_columns(line=(pl.col("ends").cum_sum() - pl.col("ends")).cast(pl.Int64))
             .filter(~row.str.contains(f"^{nothing}(?:{separator}{nothing})*$"))
             .select(
                 tidy=row.str.replace_all(f" *({_QUOTED}) *", "${1}"),
-                line=pl.col("line") + lines.first,
+                line=pl.col("line") + lines.numbers.start,
                 sound=row.str.contains(f"^{cell}(?:{separator}{cell})*$"),
                 width=row.str.replace_all(_QUOTED, "").str.count_matches(separator) + 1,
             )
@@ -114,7 +122,8 @@ class DelimitedSheet(Sheet):
             raise self._fault(*faults.row(0))
         frame = self._parse(checked["tidy"].str.join("\n").cast(pl.Binary)[0])
         if frame.height != checked.height:
-            raise McrlError(f"{self.origin.place(lines.first)}: the rows from here are malformed.")
+            place = self.origin.place(lines.numbers.start)
+            raise McrlError(f"{place}: the rows from here are malformed.")
         return frame, checked["line"].to_numpy()
 
     def _fault(self, row: str, line: int, sound: bool, width: int) -> McrlError:
@@ -130,10 +139,6 @@ class DelimitedSheet(Sheet):
         else:
             problem = 'a quote stands inside a cell. Put that cell in quotes, and write " as "".'
         return McrlError(f"{self.origin.place(line)}: {problem}")
-
-
-def _is_blank(cells: pl.Expr) -> pl.Expr:
-    return cells.is_null() | (cells.str.strip_chars(" \t") == "")
 
 
 def _has_plain_quotes(data: bytes, separator: str) -> bool:

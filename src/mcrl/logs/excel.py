@@ -10,12 +10,11 @@ from typing import IO, Any
 import numpy as np
 import polars as pl
 
-from mcrl.core.arrays import Ints
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import show, show_some
 from mcrl.logs import limits
-from mcrl.logs.blocks import SPACES, Origin, reading
-from mcrl.logs.frames import Column, MemorySheet
+from mcrl.logs.cells import SPACES, Origin, reading
+from mcrl.logs.frames import MemorySheet
 from mcrl.logs.header import Expected, Header, Rows, check_title, find_header, find_table, shape
 from mcrl.logs.sheet import EmptyFile, plain
 
@@ -24,33 +23,9 @@ _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueErro
 _NO_DATE = r"^1899-12-3[01] "  # What is given before a time of day.
 
 
-class ExcelSheet(MemorySheet):
-    def __init__(self, name: str, grid: pl.DataFrame, expected: Expected, remark: str) -> None:
-        top = _top(grid)
-        header = find_header(top, expected.names)
-        if header is None:
-            raise McrlError(f"{name} has no header in its first {limits.HEAD_ROWS} rows.")
-        check_title(name, top[: header.row], top[header.row + 1 :], expected.names)
-        origin = Origin(name, blank="blank, or shows an error")
-        super().__init__(origin, [cell.strip() for cell in top[header.row]])
-        body = grid.slice(header.row + 1)
-        filled = body.select(pl.any_horizontal(pl.all().str.strip_chars(SPACES) != "")).to_series()
-        self._body, self._remark = body.filter(filled), remark
-        self._rows = filled.arg_true().to_numpy().astype(np.int64) + header.row + 2
-
-    def convert(self, positions: list[int]) -> list[Column]:
-        return [(self._body.to_series(at).str.replace(_NO_DATE, ""), "text") for at in positions]
-
-    def row_numbers(self, height: int) -> Ints:
-        return self._rows
-
-    def remarks(self) -> list[str]:
-        return [self._remark] if self._remark else []
-
-
 def open_workbook(
     path: Path, name: str, expected: Expected, titles: Sequence[str] | None
-) -> list[ExcelSheet]:
+) -> list[MemorySheet]:
     """The sheets with these titles, or else the only one that holds such a table."""
     try:
         import fastexcel
@@ -77,11 +52,29 @@ def open_workbook(
                 raise
             raise McrlError(f"Cannot read {name}: the workbook is damaged.") from error
     others = [title for title in every if title not in titles]
-    remark = f"These sheets were not read: {show_some(others)}." if others else ""
+    remarks = [f"These sheets were not read: {show_some(others)}."] if others else []
     return [
-        ExcelSheet(f"{name}, sheet {title!r}" if every[1:] else name, grid, expected, remark)
+        _as_sheet(f"{name}, sheet {title!r}" if every[1:] else name, grid, expected, [*remarks])
         for title, grid in grids.items()
     ]
+
+
+def _as_sheet(name: str, grid: pl.DataFrame, expected: Expected, remarks: list[str]) -> MemorySheet:
+    top = _top(grid)
+    header = find_header(top, expected.names)
+    if header is None:
+        raise McrlError(f"{name} has no header in its first {limits.HEAD_ROWS} rows.")
+    check_title(name, top[: header.row], top[header.row + 1 :], expected.names)
+    body = grid.slice(header.row + 1)
+    filled = body.select(pl.any_horizontal(pl.all().str.strip_chars(SPACES) != "")).to_series()
+    sheet = MemorySheet(
+        Origin(name, blank="blank, or shows an error"),
+        [cell.strip() for cell in top[header.row]],
+        remarks,
+        lambda at: (body.to_series(at).filter(filled).str.replace(_NO_DATE, ""), "text"),
+    )
+    sheet.row_numbers = filled.arg_true().to_numpy().astype(np.int64) + header.row + 2
+    return sheet
 
 
 def _check_size(path: Path, name: str) -> None:
@@ -148,8 +141,7 @@ def _choose_sheet(grids: dict[str, pl.DataFrame], name: str, expected: Expected)
     if len(rivals := list(filter(holds_rows, headers))) > 1:
         raise McrlError(
             f"{name} has such a table on several sheets: {show_some(rivals)}. For a log, name each "
-            "one that you mean with --sheet NAME (in Python, sheets=[...]). Otherwise save it as "
-            "a file of its own."
+            "one that you mean with --sheet NAME. Otherwise save it as a file of its own."
         )
     return best
 

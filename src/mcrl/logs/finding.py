@@ -11,7 +11,7 @@ from typing import NoReturn
 
 from mcrl.core.errors import McrlError
 from mcrl.core.files import PathLike
-from mcrl.logs.blocks import reading
+from mcrl.logs.cells import reading
 from mcrl.logs.formats import EXTENSIONS, format_of, local_path
 
 _WILDCARD = re.compile(r"[*?\[]")

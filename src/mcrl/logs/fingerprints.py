@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mcrl.logs.blocks import reading
+from mcrl.logs.cells import reading
 from mcrl.logs.list_rows import ITEM, ROW, ListRows
-from mcrl.logs.roles import Columns, is_by_other_name
+from mcrl.logs.roles import is_by_other_name
+from mcrl.logs.sheet import Columns, Sheet
 
 if TYPE_CHECKING:
     from mcrl.logs.log import Log
@@ -24,8 +25,8 @@ def reading_options(log: "Log") -> dict[str, Any]:
 
 def current(log: "Log") -> str:
     folders = [
-        {name: value for name, value in sheet.origin.folders.items() if name in _names(columns)}
-        for sheet, columns in log.files
+        {name: value for name, value in sheet.folders.items() if name in _names(sheet.roles)}
+        for sheet in map(_as_stored, log.sheets)
     ]
     extras = reading_options(log) | ({"folders": folders} if any(folders) else {})
     return _digest(log, log.columns, log.paths, [extras] if extras else [])
@@ -33,7 +34,7 @@ def current(log: "Log") -> str:
 
 def first_release(log: "Log") -> str:
     """mcrl 0.1 took no role from a folder or from a name such as `done`, and read fewer formats."""
-    folders = log.files[0][0].origin.folders
+    folders = _as_stored(log.sheets[0]).folders
     columns = {
         role: own
         for role, names in log.columns.items()
@@ -42,6 +43,10 @@ def first_release(log: "Log") -> str:
     }
     paths = [path for path in log.paths if _READ_BY_FIRST_RELEASE.search(path.name.lower())]
     return _digest(log, columns, paths, [])
+
+
+def _as_stored(sheet: Sheet) -> Sheet:
+    return sheet.rolled if isinstance(sheet, ListRows) else sheet
 
 
 def _names(columns: Columns) -> list[str]:
@@ -55,9 +60,9 @@ def _digest(log: "Log", columns: Columns, paths: Sequence[Path], extras: list[An
         with reading(str(path)), path.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
     if not log.paths and columns:
-        sheet, names = log.files[0][0], _names(columns)
+        sheet, names = _as_stored(log.sheets[0]), _names(columns)
         with reading(log.name):
-            for block in (sheet.rolled if isinstance(sheet, ListRows) else sheet).blocks(names):
-                for name in names:
-                    digest.update(block.cells(name).values.hash().to_numpy().tobytes())
+            for block in sheet.blocks(names):
+                for cells in block.cells(*names):
+                    digest.update(cells.values.hash().to_numpy().tobytes())
     return digest.hexdigest()

@@ -1,9 +1,9 @@
-"""Tables that are already in memory: Polars and pandas frames."""
+"""Tables that are already in memory, such as Polars and pandas frames."""
 
 import json
 import sys
-from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from datetime import date, time, timedelta
 from typing import Any
 
@@ -13,12 +13,11 @@ import polars as pl
 from mcrl.core.arrays import Ints
 from mcrl.core.labels import to_label
 from mcrl.logs import limits
-from mcrl.logs.blocks import Block, Origin, reading
-from mcrl.logs.sheet import Kind, Sheet, Spelling
+from mcrl.logs.blocks import Block
+from mcrl.logs.cells import Origin, Spelling, reading
+from mcrl.logs.sheet import Kind, Sheet
 
 Column = tuple[pl.Series, Spelling]
-
-_FRAME = Origin("the data frame")
 
 
 def is_instance(value: object, module: str, name: str) -> bool:
@@ -27,97 +26,81 @@ def is_instance(value: object, module: str, name: str) -> bool:
 
 
 def is_frame(source: object) -> bool:
-    return isinstance(source, pl.DataFrame | pl.LazyFrame) or is_instance(
-        source, "pandas", "DataFrame"
-    )
+    is_polars = isinstance(source, pl.DataFrame | pl.LazyFrame)
+    return is_polars or is_instance(source, "pandas", "DataFrame")
 
 
 class MemorySheet(Sheet):
-    """Columns are converted when they are first needed, so that the others may hold anything."""
+    """`convert` gives the column at a position once it is needed, so others may hold anything."""
 
     in_place = True
+    row_numbers: Ints | None = None  # If they do not count from 1.
 
-    def __init__(self, origin: Origin, header: Sequence[str]) -> None:
-        super().__init__(origin, header)
-        self._converted: dict[str, Column] = {}
+    def __init__(
+        self,
+        origin: Origin,
+        header: Sequence[str],
+        remarks: list[str],
+        convert: Callable[[int], Column],
+    ) -> None:
+        super().__init__(origin, header, remarks)
+        self._convert, self._converted = convert, dict[str, Column]()
 
-    @abstractmethod
-    def convert(self, positions: list[int]) -> list[Column]: ...
-
-    def row_numbers(self, height: int) -> Ints | range:
-        return range(1, height + 1)
-
-    def load(self, columns: Sequence[str]) -> pl.DataFrame:
-        if new := [name for name in dict.fromkeys(columns) if name not in self._converted]:
+    def _column(self, name: str) -> Column:
+        if name not in self._converted:
             with reading(self.name):
-                converted = self.convert([self._header.index(name) for name in new])
-            self._converted.update(zip(new, converted, strict=True))
-        return pl.DataFrame({name: self._converted[name][0] for name in columns})
+                self._converted[name] = self._convert(self._header.index(name))
+        return self._converted[name]
 
     def _kind(self, column: str) -> Kind:
-        return self.load([column]).dtypes[0], self._converted[column][1]
+        values, spelling = self._column(column)
+        return values.dtype, spelling
 
     def _blocks(self, columns: Sequence[str]) -> Iterator[Block]:
-        frame = self.load(columns)
-        yield Block(frame, self.row_numbers(frame.height), self.origin)
+        frame = pl.DataFrame({name: self._column(name)[0] for name in columns})
+        rows = range(1, frame.height + 1) if self.row_numbers is None else self.row_numbers
+        yield Block(frame, rows, self.origin)
 
 
-class PolarsSheet(MemorySheet):
-    def __init__(self, frame: pl.DataFrame | pl.LazyFrame) -> None:
-        self._frame = frame
-        with reading(_FRAME.name):
-            super().__init__(_FRAME, frame.collect_schema().names())
-
-    def convert(self, positions: list[int]) -> list[Column]:
-        return [
-            from_objects(values.to_list()) if values.dtype == pl.Object else (values, "typed")
-            for values in map(self._collected().to_series, positions)
-        ]
-
-    def examples(self, column: str) -> list[Any]:
-        values = self._collected()[column].head(limits.HEAD_ROWS)
-        return values.to_list() if values.dtype == pl.Object else super().examples(column)
-
-    def _may_be_caption(self, column: str) -> bool:
-        dtype = self._collected().dtypes[self._header.index(column)]
-        return dtype != pl.Object and super()._may_be_caption(column)
-
-    def _collected(self) -> pl.DataFrame:
-        if isinstance(self._frame, pl.LazyFrame):
-            # All at once: a query that is run twice need not give its rows in the same order.
-            with reading(self.name):
-                self._frame = self._frame.collect()
-        return self._frame
-
-
-class PandasSheet(MemorySheet):
-    """Needs no pyarrow, unlike Polars' own conversion. A named index counts as a column."""
+class FrameSheet(MemorySheet):
+    """A named pandas index counts as a column. An unnamed one may still mark a row of totals."""
 
     def __init__(self, frame: Any) -> None:
-        named = [name for name in frame.index.names if name is not None and name not in frame]
-        self._frame = frame.reset_index(named) if named else frame
-        header = [str(name) for name in self._frame.columns]
-        if len(frame) and frame.index.names == [None] and isinstance(frame.index[-1], str):
-            # It gets no name, but may mark a row of totals.
-            self._frame, header = frame.reset_index(allow_duplicates=True), ["", *header]
-        super().__init__(_FRAME, header)
-
-    def convert(self, positions: list[int]) -> list[Column]:
-        return [_from_pandas(self._frame.iloc[:, position]) for position in positions]
+        origin = Origin("the data frame")
+        if isinstance(frame, pl.DataFrame | pl.LazyFrame):
+            # All at once: a query that is run twice need not give its rows in the same order.
+            with reading(origin.name):
+                frame = frame.collect() if isinstance(frame, pl.LazyFrame) else frame
+            named = list(zip(frame.columns, frame, strict=True))
+        else:
+            index = frame.index
+            named = [
+                ("" if name is None else name, index.get_level_values(level).to_series())
+                for level, name in enumerate(index.names)
+                if name not in frame and (name is not None or index.dtype.kind == "O")
+            ]
+            named += frame.items()
+        header, self._series = [str(name) for name, _ in named], [each for _, each in named]
+        super().__init__(origin, header, [], lambda at: _from_series(self._series[at]))
 
     def examples(self, column: str) -> list[Any]:
-        return list(self._frame.iloc[: limits.HEAD_ROWS, self._header.index(column)])
+        values = self._series[self._header.index(column)]
+        is_typed = isinstance(values, pl.Series) and values.dtype != pl.Object
+        return super().examples(column) if is_typed else list(values.head(limits.HEAD_ROWS))
 
     def _may_be_caption(self, column: str) -> bool:
-        last = self._frame.iloc[-1:, self._header.index(column)]
-        return bool(last.isna().any()) or any(isinstance(cell, str) for cell in last)
+        last = self._series[self._header.index(column)].tail(1)
+        return any(isinstance(cell, str) or str(cell) in ("None", "nan", "<NA>") for cell in last)
 
 
-def _from_pandas(values: Any) -> Column:
+def _from_series(values: Any) -> Column:
+    """Needs no pyarrow, unlike Polars' own conversion from pandas."""
+    if isinstance(values, pl.Series):
+        return from_objects(values.to_list()) if values.dtype == pl.Object else (values, "typed")
     import pandas
 
     if getattr(values.dtype, "tz", None) is not None:
-        times, _ = _from_pandas(values.dt.tz_convert(None))
+        times, _ = _from_series(values.dt.tz_convert(None))
         return times.dt.replace_time_zone("UTC"), "typed"
     if isinstance(values.dtype, pandas.CategoricalDtype):
         labels, spelling = from_objects(values.cat.categories.tolist())
@@ -138,10 +121,9 @@ def from_objects(values: list[Any]) -> Column:
     """Python values as a column: typed if they are of one plain type, and as JSON otherwise."""
     types = set(map(type, values)) - {type(None)}
     if len(types) == 1 and issubclass(types.pop(), str | int | float | date | time | timedelta):
-        try:
+        # Huge integers fail, and so do times in several zones.
+        with suppress(TypeError, OverflowError, pl.exceptions.PolarsError):
             return pl.Series(values), "typed"
-        except (TypeError, OverflowError, pl.exceptions.PolarsError):
-            pass  # Such as huge integers, or times in several zones.
     return pl.Series([json_text(value) for value in values], dtype=pl.String), "json"
 
 
@@ -155,6 +137,4 @@ def json_text(value: Any) -> str | None:
         return None
     if isinstance(label, float) and label.is_integer():
         label = int(label)
-    if isinstance(label, tuple | int | float):
-        return json.dumps(label, default=str)
-    return str(label)
+    return json.dumps(label, default=str) if isinstance(label, tuple | int | float) else str(label)

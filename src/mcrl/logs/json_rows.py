@@ -11,7 +11,8 @@ import polars as pl
 
 from mcrl.core.errors import McrlError
 from mcrl.logs import limits
-from mcrl.logs.blocks import Block, Origin, reading
+from mcrl.logs.blocks import Block
+from mcrl.logs.cells import Origin, reading
 from mcrl.logs.frames import Column, MemorySheet, json_text
 from mcrl.logs.sheet import EmptyFile, Kind, Sheet, plain
 from mcrl.logs.text import Lines, TextFile
@@ -23,11 +24,11 @@ _SPACE = re.compile(r"\s*")
 
 
 def open_json(file: TextFile, wanted: Collection[str] | None) -> Sheet:
-    first_line = file.head(any_length=True).lstrip().partition("\n")[0].strip()
+    first_line = file.head().decode(errors="ignore").lstrip().partition("\n")[0].strip()
     is_lines = first_line.startswith("{") and first_line.endswith("}")
     named_json = ".json" in [suffix.lower() for suffix in file.path.suffixes[-2:]]
     is_document = first_line.startswith("[") or (named_json and not is_lines)
-    return JsonDocument(file) if is_document else JsonLines(file, wanted)
+    return _open_document(file) if is_document else JsonLines(file, wanted)
 
 
 class JsonLines(Sheet):
@@ -50,16 +51,13 @@ class JsonLines(Sheet):
                     self._top.append(row)
                 for key, value in row.items():
                     self._only_text[key] = self._only_text.get(key, True) and _is_text(value)
-        super().__init__(self.origin, list(self._only_text))
+        super().__init__(self.origin, list(self._only_text), file.remarks)
 
     def _kind(self, column: str) -> Kind:
         return pl.String(), "typed" if self._only_text.get(column) else "json"
 
     def _sample(self, column: str) -> pl.Series:
         return _as_text(self._top, column)
-
-    def remarks(self) -> list[str]:
-        return self._file.remarks()
 
     def _blocks(self, columns: Sequence[str]) -> Iterator[Block]:
         for lines in self._file.rows():
@@ -73,13 +71,11 @@ class JsonLines(Sheet):
 
     def _split(self, lines: Lines) -> pl.DataFrame:
         """The lines that are not empty, with their numbers."""
-        text = self._file.decode(lines)
+        text = self._file.decode(lines.data, lines.numbers.start)
         if "\r" in text:
             text = text.replace("\r\n", "\n").replace("\r", "\n")
-        every: pl.DataFrame = (
-            pl.Series([text]).str.split("\n")[0].str.strip_chars(" \t").to_frame("text")
-        )
-        return every.with_row_index("line", lines.first).filter(pl.col("text") != "")
+        every = pl.DataFrame({"text": pl.Series([text]).str.split("\n")[0].str.strip_chars(" \t")})
+        return every.with_row_index("line", lines.numbers.start).filter(pl.col("text") != "")
 
     def _parse(self, numbered: pl.DataFrame) -> Iterator[Row]:
         """Python's parser is slower than Polars', but takes NaN and names the row at fault."""
@@ -98,31 +94,22 @@ class JsonLines(Sheet):
             raise McrlError(f"{self.origin.place(line)}: {problem}")
 
 
-class JsonDocument(MemorySheet):
+def _open_document(file: TextFile) -> Sheet:
     """An array of objects, or objects that take several lines each."""
+    rows = [row for each in _values_in(file) for row in (each if type(each) is list else [each])]
+    if not rows:
+        raise EmptyFile(f"{file.name} is empty.")
+    origin = Origin(file.name, omits_false=True)
+    for number, row in enumerate(rows, 1):
+        if not isinstance(row, dict):
+            raise McrlError(f"{origin.place(number)}: the row is not a JSON object, {{...}}.")
+    keys = list(dict.fromkeys(key for row in rows for key in row))
 
-    def __init__(self, file: TextFile) -> None:
-        self._file = file
-        self._rows: list[Row] = []
-        for value in _values_in(file):
-            self._rows += value if isinstance(value, list) else [value]
-        if not self._rows:
-            raise EmptyFile(f"{file.name} is empty.")
-        origin = Origin(file.name, omits_false=True)
-        for number, row in enumerate(self._rows, 1):
-            if not isinstance(row, dict):
-                raise McrlError(f"{origin.place(number)}: the row is not a JSON object, {{...}}.")
-        super().__init__(origin, list(dict.fromkeys(key for row in self._rows for key in row)))
+    def convert(at: int) -> Column:
+        only_text = all(_is_text(row.get(keys[at])) for row in rows)
+        return _as_text(rows, keys[at]), "typed" if only_text else "json"
 
-    def convert(self, positions: list[int]) -> list[Column]:
-        return [self._column(self._header[position]) for position in positions]
-
-    def remarks(self) -> list[str]:
-        return self._file.remarks()
-
-    def _column(self, key: str) -> Column:
-        only_text = all(_is_text(row.get(key)) for row in self._rows)
-        return _as_text(self._rows, key), "typed" if only_text else "json"
+    return MemorySheet(origin, keys, file.remarks, convert)
 
 
 def _values_in(file: TextFile) -> Iterator[Any]:
@@ -134,7 +121,7 @@ def _values_in(file: TextFile) -> Iterator[Any]:
                 f"{file.name} is past the limit of {limits.JSON_DOCUMENT_BYTES // limits.MEGABYTE} "
                 "MB for a JSON array. Write it as JSON Lines, with one {...} a line."
             )
-    text, end = file.decode(Lines(bytes(data), 1, 0)).rstrip(), 0
+    text, end = file.decode(bytes(data), 1).rstrip(), 0
     if _nests_too_deeply(text):
         raise McrlError(f"{file.name}: values nest deeper than the limit of {limits.JSON_DEPTH}.")
     while (space := _SPACE.match(text, end)) and space.end() < len(text):

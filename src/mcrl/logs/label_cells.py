@@ -1,6 +1,8 @@
 """Cells as labels: cleaned in bulk, and made Python values one distinct label at a time."""
 
 import json
+import re
+from collections.abc import Callable
 from datetime import date, time
 from decimal import Decimal
 from typing import Any
@@ -9,24 +11,55 @@ import numpy as np
 import polars as pl
 
 from mcrl.core.labels import Label, from_text, show_some, to_label
-from mcrl.logs.blocks import Cells
+from mcrl.logs.cells import Cells, Spelling
+from mcrl.logs.codes import number_rows
 from mcrl.logs.formulas import unguard
 from mcrl.logs.frames import json_text
 from mcrl.logs.literals import from_literal, parse_container
-from mcrl.logs.sheet import Spelling
 
 # How R, databases, pandas and spreadsheets write a missing value.
 MISSING = ["NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "(null)", r"\N", "NaN", "nan", "NaT"]
-WHOLE_DECIMAL = r"^(0|-?[1-9][0-9]*)\.0+$"
+_NO_ID = [*MISSING, "None"]
+_FLAGS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
+_WHOLE_DECIMAL = r"^(0|-?[1-9][0-9]*)\.0+$"
 _DECIMAL = r"^([+-]?[0-9]+)%s([0-9]+(?:[eE][+-]?[0-9]+)?)$"
 _SAVETXT = r"^-?[0-9]\.[0-9]+e[+-][0-9]{2}$"
+# How an id that needs cleaning may begin: a word that is special, a mark, or a decimal number.
+_ODD_ID = rf"^(({'|'.join(map(re.escape, [*_NO_ID, *_FLAGS]))})?$|[ ']|[+-]?[0-9]+[.,][0-9])"
 
 
-def clean_labels(cells: Cells, spelling: Spelling) -> pl.Series:
+def read_ids(cells: Cells, read: Callable[[Cells], pl.Series]) -> pl.Series:
+    """Ids are labels, which `read` gives, but none may stand for a blank."""
+    if (ids := cells.values).dtype == pl.String:
+        odd = ids.str.contains(_ODD_ID) | ids.str.ends_with(" ") | ids.str.contains("\u00a0")
+        if not odd.any(ignore_nulls=False) and not ids.has_nulls():
+            return ids
+    ids = read(cells)
+    if cells.values.dtype.is_nested():
+        cells.refuse(ids.is_not_null(), "{} is not a single id.")
+    if ids.dtype != pl.String:
+        return ids
+    cells.check(
+        ids.is_in(_NO_ID),
+        "{} stands for a blank, and all such rows would pass for one episode. Fill it in or, "
+        "if it is a true id, rename it.",
+    )
+    return _in_one_spelling(cells, ids.str.replace_all("\u00a0", " ", literal=True))
+
+
+def read_labels(cells: Cells, spelling: Spelling, as_text: bool = False) -> pl.Series:
+    """With `as_text`, they can stand beside those of a file that has another type or spelling."""
+    values = _clean(cells, spelling)
+    if not as_text:
+        return values
+    return _in_one_spelling(cells, values) if spelling == "text" else _as_text(values)
+
+
+def _clean(cells: Cells, spelling: Spelling) -> pl.Series:
     """A column without blanks, and without the marks that its file's dialect left on it."""
     values = cells.filled(strip=spelling == "text")
-    if values.dtype.is_float() and values.is_nan().any():
-        cells.refuse(values.is_nan(), "the cell is NaN, which is not a label.")
+    if values.dtype.is_float():
+        cells.check(values.is_nan(), "the cell is NaN, which is not a label.")
     if values.dtype != pl.String:
         return values
     if cells.origin.guards_formulas:
@@ -42,25 +75,36 @@ def clean_labels(cells: Cells, spelling: Spelling) -> pl.Series:
         values = values.str.replace(_DECIMAL % ",", "${1}.${2}")
     # NumPy writes every number as 1.000e+00.
     if values.head(1).str.contains(_SAVETXT).all() and values.str.contains(_SAVETXT).all():
-        return as_text(values.cast(pl.Float64))
+        return _as_text(values.cast(pl.Float64))
     return values
 
 
-def respelled(text: pl.Series) -> pl.Series:
+def _respelled(text: pl.Series) -> pl.Series:
     """`7.0` as `7` and `True` as `true`, since programs write the same value in either way."""
-    flags = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
-    return text.str.replace(WHOLE_DECIMAL, "${1}").replace(flags)
+    return text.str.replace(_WHOLE_DECIMAL, "${1}").replace(_FLAGS)
 
 
-def as_text(values: pl.Series) -> pl.Series:
-    """Typed values as text, to stand beside those of a file that has another type."""
-    if values.dtype.is_nested():
-        return pl.Series(map(json_text, to_labels(values, "typed")), dtype=pl.String)
-    if values.dtype.is_float():
-        distinct = values.unique()
-        texts = pl.Series(map(json_text, to_labels(distinct, "typed")), dtype=pl.String)
-        return values.replace_strict(distinct, texts, return_dtype=pl.String)
-    return values.cast(pl.String)
+def spell_differently(samples: pl.Series) -> bool:
+    """Whether one file writes `7` or `true` where another writes `7.0` or `True`."""
+    has_both = samples.str.contains(_WHOLE_DECIMAL).any() and samples.str.contains(r"^-?\d+$").any()
+    return has_both or _respelled(samples).n_unique() < samples.n_unique()
+
+
+def _in_one_spelling(cells: Cells, values: pl.Series) -> pl.Series:
+    """Files may differ in this, but two spellings side by side could be meant to differ."""
+    usual = _respelled(values)
+    if (usual != values).any():
+        second = values.is_first_distinct() & ~usual.is_first_distinct()
+        cells.check(second, "{} is also written in another way. If they are one, spell them alike.")
+    return usual
+
+
+def _as_text(values: pl.Series) -> pl.Series:
+    if not (values.dtype.is_nested() or values.dtype.is_float()):
+        return values.cast(pl.String)
+    codes, firsts = number_rows([values])
+    texts = map(json_text, to_labels(values.gather(firsts), "typed"))
+    return pl.Series(texts, dtype=pl.String).gather(codes)
 
 
 def to_labels(values: pl.Series, spelling: Spelling) -> list[Label]:

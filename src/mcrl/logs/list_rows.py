@@ -8,12 +8,13 @@ import numpy as np
 import polars as pl
 
 from mcrl.logs import limits
-from mcrl.logs.blocks import Block, Cells, windows
+from mcrl.logs.blocks import Block, in_batches
+from mcrl.logs.cells import Cells
 from mcrl.logs.frames import json_text
 from mcrl.logs.literals import parse_container
 from mcrl.logs.numbers import read_flags
-from mcrl.logs.roles import FLAG_ROLES, Columns
-from mcrl.logs.sheet import Kind, Sheet
+from mcrl.logs.roles import FLAG_ROLES
+from mcrl.logs.sheet import Columns, Kind, Sheet
 
 # Columns that stand in for an absent episode or step.
 ROW, ITEM = "(row)", "(item)"
@@ -31,7 +32,8 @@ class ListRows(Sheet):
     """The same sheet with one row a step. A cell that is no list holds for all of its row."""
 
     def __init__(self, sheet: Sheet, roles: Columns) -> None:
-        super().__init__(sheet.origin, sheet.columns)
+        super().__init__(sheet.origin, sheet.columns, sheet.remarks)
+        self.remarks.append("Each row holds lists, with one item a step.")
         self.rolled, self._reward = sheet, roles["reward"][0]
         self._lists = {n for names in roles.values() for n in names if holds_lists(sheet, n)}
         self._states = roles.get("state", [])
@@ -54,8 +56,8 @@ class ListRows(Sheet):
         return kind, "typed" if all(isinstance(x, str) for x in self.examples(column)) else "json"
 
     def _sample(self, column: str) -> pl.Series:
-        for block in windows(self.rolled.blocks(self._own([column])), 1):
-            return self._unroll(block, [column]).cells(column).values
+        for block in filter(len, self.rolled.blocks(self._own([column]))):
+            return self._unroll(block[:1], [column]).cells(column)[0].values
         return pl.Series(dtype=pl.String)
 
     def examples(self, column: str) -> list[Any]:
@@ -67,34 +69,29 @@ class ListRows(Sheet):
     def captions(self) -> list[str]:
         return []
 
-    def remarks(self) -> list[str]:
-        return [*self.rolled.remarks(), "Each row holds lists, with one item a step."]
-
     def _blocks(self, columns: Sequence[str]) -> Iterator[Block]:
         rows = limits.PART_ROWS // max(len(self.examples(self._reward)), 10) + 1
-        for block in windows(self.rolled.blocks(self._own(columns)), rows):
-            yield self._unroll(block, columns)
+        for block in self.rolled.blocks(self._own(columns)):
+            yield from (self._unroll(some, columns) for (some,) in in_batches([block], rows))
 
     def _own(self, columns: Sequence[str]) -> list[str]:
         return [name for name in dict.fromkeys([self._reward, *columns]) if name not in (ROW, ITEM)]
 
     def _unroll(self, block: Block, columns: Sequence[str]) -> Block:
-        rewards = block.cells(self._reward)
-        lengths = _lists_in(rewards).list.len().cast(pl.Int64)
-        if (lengths == 0).any():
-            rewards.refuse(lengths == 0, "the list is empty, so the episode has no step.")
+        own = block.cells(*self._own(columns))
+        lengths = _lists_in(own[0]).list.len().cast(pl.Int64)
+        own[0].check(lengths == 0, "the list is empty, so the episode has no step.")
         counts = lengths.to_numpy()
         row = np.repeat(np.arange(len(block)), counts)
         item = np.arange(len(row)) - (counts.cumsum() - counts)[row]
         numbers = np.asarray(block.rows)[row]
         found = {ROW: pl.Series(numbers), ITEM: pl.Series(item)}
-        for cells in map(block.cells, self._own(columns)):
+        for cells in own:
             if cells.column in self._lists:
                 lists = _lists_in(cells)
                 # No action follows the last observation.
                 fits = (lists.list.len() - lengths).is_in([0, int(cells.column in self._states)])
-                if not fits.all():
-                    cells.refuse(~fits, f"the list is not as long as that in {self._reward!r}.")
+                cells.check(~fits, f"the list is not as long as that in {self._reward!r}.")
                 found[cells.column] = lists.list.head(pl.lit(lengths)).explode()
             elif cells.column in self._flags:
                 is_last = pl.Series(item == counts[row] - 1)
@@ -114,6 +111,5 @@ def _lists_in(cells: Cells) -> pl.Series:
             return values.str.json_decode(pl.List(pl.String))
     parsed = [parse_container(text) for text in values]
     is_list = pl.Series([isinstance(each, list) for each in parsed])
-    if not is_list.all():
-        cells.refuse(~is_list, "{} is not a list, as others in the column are.")
+    cells.check(~is_list, "{} is not a list, as others in the column are.")
     return pl.Series([list(map(json_text, each)) for each in parsed], dtype=pl.List(pl.String))

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +13,8 @@ import polars as pl
 from mcrl.core.errors import McrlError
 from mcrl.core.files import PathLike
 from mcrl.logs import fingerprints, limits
-from mcrl.logs.blocks import reading
+from mcrl.logs.blocks import Scratch
+from mcrl.logs.cells import reading
 from mcrl.logs.finding import find_files, names_tables, would_find
 from mcrl.logs.formats import format_of, local_path
 from mcrl.logs.frames import is_frame
@@ -21,23 +22,13 @@ from mcrl.logs.list_rows import ListRows, holds_lists
 from mcrl.logs.minari_dataset import MinariSheet, is_minari
 from mcrl.logs.observations import Observer, find_observer
 from mcrl.logs.opening import open_sheets
-from mcrl.logs.part import LogPart
-from mcrl.logs.planning import File, plan_readers
-from mcrl.logs.roles import (
-    FLAG_ROLES,
-    ROLES,
-    Columns,
-    assign_roles,
-    check_columns,
-    expected_names,
-    missing_role,
-)
-from mcrl.logs.rows import Places
-from mcrl.logs.sheet import EmptyFile, Sheet
-from mcrl.logs.splitting import split
-from mcrl.logs.stretches import Scratch, gather_stretches
+from mcrl.logs.part import LogPart, Parts
+from mcrl.logs.roles import FLAG_ROLES, ROLES, assign_roles, check_columns, expected_names, require
+from mcrl.logs.rows import RowReader
+from mcrl.logs.sheet import Columns, EmptyFile, Sheet
+from mcrl.logs.splitting import gather_blocks, split
 from mcrl.logs.text import check_encoding
-from mcrl.logs.unfinished import Selection, select_finished
+from mcrl.logs.unfinished import leave_out_unfinished
 
 
 @dataclass(frozen=True)
@@ -53,22 +44,6 @@ class Choices:
 
     def given(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if value}
-
-
-class Parts(list[LogPart]):
-    """A log's parts, with what was learned in making them.
-
-    Attributes:
-        rows: How many steps the log has.
-        left_out: How many episodes began too late for the horizon.
-        running: About how many of the others may not have ended.
-        split: Changes if the same log could be cut into other parts.
-    """
-
-    def __init__(self, selection: Selection, rows: int, split: str) -> None:
-        super().__init__(selection.parts)
-        self.left_out, self.running = selection.left_out, selection.running
-        self.rows, self.split = rows, split
 
 
 class Log:
@@ -99,10 +74,10 @@ class Log:
         if choices.sheets and "excel" not in map(format_of, self.paths):
             raise McrlError(f"--sheet does not apply to {self.name}, which is no Excel workbook.")
         with reading(self.name):
-            self.files = [self._with_roles(sheet) for sheet in sheets]
+            self.sheets = [self._with_roles(sheet) for sheet in sheets]
         self.columns: Columns = {}
-        for _, columns in self.files:
-            for role, names in columns.items():
+        for sheet in self.sheets:
+            for role, names in sheet.roles.items():
                 self.columns.setdefault(role, names)
         self.one_step = choices.one_step and "episode" not in self.columns
 
@@ -123,12 +98,11 @@ class Log:
                     sheet.add_folders(path)
                     yield sheet
 
-    def _with_roles(self, sheet: Sheet) -> File:
-        columns = assign_roles(sheet, self.choices.columns, self.choices.one_step)
-        if "reward" not in columns or not holds_lists(sheet, columns["reward"][0]):
-            return sheet, columns
-        unrolled = ListRows(sheet, assign_roles(sheet, self.choices.columns, one_step=False))
-        return unrolled, unrolled.roles
+    def _with_roles(self, sheet: Sheet) -> Sheet:
+        sheet.roles = assign_roles(sheet, self.choices.columns, self.choices.one_step)
+        if "reward" in sheet.roles and holds_lists(sheet, sheet.roles["reward"][0]):
+            return ListRows(sheet, assign_roles(sheet, self.choices.columns, one_step=False))
+        return sheet
 
     def reopen(self, choices: Choices) -> "Log":
         has_moved = self._searched and self._folder != os.getcwd()
@@ -141,7 +115,7 @@ class Log:
 
     def list_roles(self) -> str:
         """Each role, with its columns where they are named otherwise in any file."""
-        pairs = ((role, c[role]) for role in ROLES for _, c in self.files if role in c)
+        pairs = ((role, s.roles[role]) for role in ROLES for s in self.sheets if role in s.roles)
         named = (role if names == [role] else f"{role}={'+'.join(names)}" for role, names in pairs)
         return ", ".join(dict.fromkeys(named))
 
@@ -151,9 +125,8 @@ class Log:
     def require(self, *roles: str) -> None:
         """Refuse a log in which some file has no column for one of these roles."""
         for role in roles:
-            for sheet, columns in self.files:
-                if role not in columns and not (role == "episode" and self.one_step):
-                    raise missing_role(sheet, role)
+            if role != "episode" or not self.one_step:
+                require(self.sheets, role)
 
     def would_read(self, path: PathLike) -> bool:
         """Whether a file written at this path would be taken up by reading the same source."""
@@ -171,17 +144,14 @@ class Log:
     @cached_property
     def observer(self) -> Observer:
         """Gives a policy that is a function the log's states as the environment gave them."""
+        chosen = self.choices.columns.get("state")
         with reading(self.name):
-            observers = [
-                find_observer(sheet, columns["state"], self._is_whole_state(sheet, columns))
-                for sheet, columns in self.files
-                if "state" in columns
-            ]
-        return next((each for each in observers if each != Observer()), Observer())
-
-    def _is_whole_state(self, sheet: Sheet, columns: Columns) -> bool:
-        chosen = "state" in self.choices.columns
-        return not chosen or assign_roles(sheet, {}, True).get("state") == columns["state"]
+            for sheet in (sheet for sheet in self.sheets if "state" in sheet.roles):
+                columns = sheet.roles["state"]
+                is_whole = not chosen or assign_roles(sheet, {}, True).get("state") == columns
+                if (observer := find_observer(sheet, columns, is_whole)) != Observer():
+                    return observer
+        return Observer()
 
     @contextmanager
     def parts(self, roles: Iterable[str] = (), horizon: int | None = None) -> Iterator[Parts]:
@@ -193,31 +163,24 @@ class Log:
         needed = {"reward", *roles, *filter(self.has, ("step", *FLAG_ROLES))}
         used = tuple(r for r in ROLES if r in needed or (r == "episode" and not self.one_step))
         self.require(*used)
-        files = [(sheet, {role: columns[role] for role in used}) for sheet, columns in self.files]
-        with closing(Scratch()) as scratch:
+        with Scratch() as scratch:
             with reading(self.name):
-                parts = self._split(files, used, horizon, scratch)
+                parts = self._split(used, scratch)
+                if not self.choices.complete:
+                    leave_out_unfinished(parts, horizon)
             yield parts
 
-    def _split(
-        self, files: list[File], roles: tuple[str, ...], horizon: int | None, scratch: Scratch
-    ) -> Parts:
-        readers, spellings = plan_readers(files, self.choices.ids_per_file)
-        stretches = gather_stretches([sheet for sheet, _ in files], readers, scratch)
-        if not stretches:
+    def _split(self, roles: Sequence[str], scratch: Scratch) -> Parts:
+        reader = RowReader(self.sheets, roles, self.choices.ids_per_file)
+        blocks = gather_blocks(self.sheets, reader, scratch)
+        if not blocks:
             raise McrlError(f"{self.name} has no rows, so there is nothing to estimate from.")
-        shares, way = split(stretches, roles, scratch)
-        places = Places([(sheet.origin, columns) for sheet, columns in files])
         observer = self.observer if "state" in roles else Observer()
-        parts = [
-            LogPart(self.name, share, roles, spellings, readers[0].steps, places, observer)
-            for share in shares
-        ]
-        complete = self.choices.complete
-        selection = Selection(parts) if complete else select_finished(parts, way, horizon)
-        token: list[object] = [way, limits.PART_ROWS, *fingerprints.reading_options(self).items()]
-        token += [f"polars {pl.__version__}"] if way == "dealt" else []
-        return Parts(selection, sum(map(len, stretches)), " ".join(map(str, token)))
+        parts = Parts(split(LogPart(self.name, blocks, reader, observer), scratch))
+        way = f"dealt by Polars {pl.__version__}" if parts[0].is_dealt else "in order"
+        parts.split = f"{way} {limits.PART_ROWS} {fingerprints.reading_options(self)}"
+        parts.rows = sum(map(len, blocks))
+        return parts
 
 
 def _as_paths(source: object) -> Sequence[PathLike]:

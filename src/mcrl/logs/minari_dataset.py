@@ -5,12 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import polars as pl
 
-from mcrl.core.arrays import Ints
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import to_label
-from mcrl.logs.blocks import Origin, reading
+from mcrl.logs.cells import Origin, reading
 from mcrl.logs.frames import Column, MemorySheet, from_objects, is_instance
 
 PREFIX = "minari:"
@@ -55,13 +53,10 @@ class MinariSheet(MemorySheet):
             for key, values in (infos or {}).items()
             if key not in (*_OWN_COLUMNS, "step") and not isinstance(values, Mapping)
         ]
-        super().__init__(_EpisodeOrigin(name), [*_OWN_COLUMNS, *extra])
-        self._rows: Ints = np.empty(0, np.int64)
+        super().__init__(_EpisodeOrigin(name), [*_OWN_COLUMNS, *extra], [], self._read)
 
-    def convert(self, positions: list[int]) -> list[Column]:
-        names = [self.columns[position] for position in positions]
-        columns: list[list[Any]] = [[] for _ in names]
-        rows = [np.empty(0, np.int64)]
+    def _read(self, position: int) -> Column:
+        values, rows = [], [np.empty(0, np.int64)]
         with reading(self.name, *_DAMAGE):
             for episode in self._dataset.iterate_episodes():
                 if max(len(episode), episode.id) >= 1 << _STEP_BITS:
@@ -70,13 +65,9 @@ class MinariSheet(MemorySheet):
                         "in one. Write it as Parquet."
                     )
                 rows.append((int(episode.id) << _STEP_BITS) + np.arange(len(episode)))
-                for name, values in zip(names, columns, strict=True):
-                    values.extend(self._values(episode, name))
-        self._rows = np.concatenate(rows)
-        return [from_objects(values) if values else (pl.Series([]), "typed") for values in columns]
-
-    def row_numbers(self, height: int) -> Ints:
-        return self._rows
+                values += self._values(episode, self.columns[position])
+        self.row_numbers = np.concatenate(rows)
+        return from_objects(values)
 
     def captions(self) -> list[str]:
         return []

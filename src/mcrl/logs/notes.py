@@ -3,7 +3,8 @@
 import os
 from collections import defaultdict
 
-from mcrl.logs.log import Log, Parts
+from mcrl.logs.log import Log
+from mcrl.logs.part import Parts
 
 _MOST_NAMED = 4
 
@@ -23,7 +24,7 @@ def describe(log: Log, parts: Parts | None, horizon: int | None) -> list[str]:
 
 
 def _sources(log: Log) -> str:
-    names = [sheet.name for sheet, _ in log.files]
+    names = [sheet.name for sheet in log.sheets]
     if len(names) == 1:
         return names[0] if log.name in names[0] else f"1 file, {names[0]}"
     count = _counted(len(log.paths), "file")
@@ -36,11 +37,11 @@ def _sources(log: Log) -> str:
 
 def _remarks(log: Log) -> list[str]:
     sheets = defaultdict(list)
-    for sheet, _ in log.files:
-        for remark in sheet.remarks():
+    for sheet in log.sheets:
+        for remark in sheet.remarks:
             sheets[remark].append(sheet.name)
     return [
-        remark if len(names) == len(log.files) else f"{_some(names)}: {remark}"
+        remark if len(names) == len(log.sheets) else f"{_some(names)}: {remark}"
         for remark, names in sheets.items()
     ]
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from mcrl.logs.blocks import Cells
+from mcrl.logs.cells import Cells
 
 # Either a decimal or a count of thousands. It is read as a decimal or refused, never as 1234.
 _AMBIGUOUS = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}%?$"
@@ -37,15 +37,13 @@ def read_numbers(cells: Cells) -> pl.Series:
             numbers = cells.by_distinct(_parse)
     else:
         cells.refuse(cells.filled().is_not_null(), "{} is not a number.")
-    if not numbers.is_finite().all():
-        cells.refuse(~numbers.is_finite(), "{} is not a finite number.")
+    cells.check(~numbers.is_finite(), "{} is not a finite number.")
     return numbers
 
 
 def _parse(cells: Cells) -> pl.Series:
     """Numbers as spreadsheets show them: 0,5 or 1,234.50 or 1 234 or 25%, and (2) for −2."""
-    text = cells.filled().str.replace("−", "-", literal=True)
-    text = text.str.replace(f"{_GAP}%$", "%")
+    text = cells.filled().str.replace("−", "-", literal=True).str.replace(f"{_GAP}%$", "%")
     if (text.str.ends_with(")") | text.str.ends_with("-")).any():
         text = text.str.replace(r"^(?:\(([0-9].*)\)|([0-9].*)-)$", "-${1}${2}")
     points, commas = shown_marks(text)
@@ -55,12 +53,11 @@ def _parse(cells: Cells) -> pl.Series:
     unsure = text.str.contains(_AMBIGUOUS)
     if mark is not None:
         unsure &= ~text.str.contains(mark, literal=True)
-    if unsure.any():
-        cells.refuse(
-            unsure,
-            "{} is ambiguous, since its mark could begin the decimals or group the thousands. "
-            "Save the file with decimal points, commas between cells and no grouping.",
-        )
+    cells.check(
+        unsure,
+        "{} is ambiguous, since its mark could begin the decimals or group the thousands. "
+        "Save the file with decimal points, commas between cells and no grouping.",
+    )
     cell = pl.col("cell")
     bare = cell.str.replace_all(_GAP, "")
     rewritten = (
@@ -76,9 +73,7 @@ def _parse(cells: Cells) -> pl.Series:
         .str.replace(r"^(?i)false$", "0")
     )
     numbers = text.to_frame("cell").select(rewritten.cast(pl.Float64, strict=False)).to_series()
-    if numbers.has_nulls():
-        cells.refuse(numbers.is_null(), "{} is not a number.")
-    return numbers
+    return cells.complete(numbers, "{} is not a number.")
 
 
 def as_flags(values: pl.Series) -> pl.Series:
@@ -98,7 +93,5 @@ def read_flags(cells: Cells) -> pl.Series:
 
 
 def _read_flags(cells: Cells) -> pl.Series:
-    flags = as_flags(cells.filled())
-    if flags.has_nulls():
-        cells.refuse(flags.is_null(), "{} is not a flag. Write true or false, yes or no, 1 or 0.")
-    return flags
+    problem = "{} is not a flag. Write true or false, yes or no, 1 or 0."
+    return cells.complete(as_flags(cells.filled()), problem)

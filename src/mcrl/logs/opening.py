@@ -3,14 +3,12 @@
 import os
 from collections.abc import Sequence
 
-import polars as pl
-
 from mcrl.core.errors import McrlError
-from mcrl.logs.blocks import reading
+from mcrl.logs.cells import reading
 from mcrl.logs.delimited import DelimitedSheet
 from mcrl.logs.excel import open_workbook
 from mcrl.logs.formats import EXTENSIONS, format_of, local_path
-from mcrl.logs.frames import PandasSheet, PolarsSheet, is_frame
+from mcrl.logs.frames import FrameSheet, is_frame
 from mcrl.logs.header import Expected
 from mcrl.logs.json_rows import open_json
 from mcrl.logs.sheet import EmptyFile, ParquetSheet, Sheet
@@ -26,10 +24,8 @@ def open_sheets(
     every_column: bool = False,
 ) -> Sequence[Sheet]:
     """One sheet, unless `titles` names more of a workbook's."""
-    if isinstance(source, pl.DataFrame | pl.LazyFrame):
-        return [PolarsSheet(source)]
     if is_frame(source):
-        return [PandasSheet(source)]
+        return [FrameSheet(source)]
     if not isinstance(source, str | os.PathLike):
         raise McrlError(
             f"A table is a path, or a Polars or pandas frame; got {type(source).__name__}."

@@ -1,7 +1,6 @@
 """Recorded states and actions as columns that read back as they were."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,10 +10,10 @@ from gymnasium import spaces
 from mcrl.core.arrays import Ids
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import Label, from_text, parts, show_some, to_label
+from mcrl.logs.blocks import Scratch
 from mcrl.logs.labelled import label_column, state_columns
 from mcrl.logs.literals import to_literal
 from mcrl.logs.observations import LITERAL, VALUE, Form, from_cells, nest
-from mcrl.logs.stretches import Scratch
 
 
 @dataclass(frozen=True)
@@ -86,7 +85,7 @@ def in_one_schema(batches: Iterable[Batch], space: Any) -> Iterator[pl.DataFrame
 
     They wait until all have come. If they then differ, every state is written as a literal.
     """
-    with closing(Scratch()) as scratch:
+    with Scratch() as scratch:
         waiting, schemas = [], set()
         for batch in batches:
             states, rows = batch.states, batch.rows()
@@ -95,7 +94,7 @@ def in_one_schema(batches: Iterable[Batch], space: Any) -> Iterator[pl.DataFrame
                 (scratch.keep(rows), states.columns.columns, states.form, states.is_literal)
             )
         for kept, names, form, is_literal in waiting:
-            rows = kept.read([".+"])
+            rows = kept.source.lazy().collect()
             if len(schemas) > 1:
                 states = LabelColumns("state", rows.select(names), form, is_literal)
                 others = rows.drop(*names, "state_form", strict=False)

@@ -9,9 +9,7 @@ from mcrl.core.errors import McrlError
 from mcrl.core.labels import show
 from mcrl.logs.header import Expected
 from mcrl.logs.numbers import as_flags
-from mcrl.logs.sheet import Sheet, plain
-
-Columns = dict[str, list[str]]
+from mcrl.logs.sheet import Columns, Sheet, plain
 
 ROLES = (
     "episode",
@@ -42,10 +40,7 @@ _REPEATABLE = ("episode", "state")
 _ORDERING = ("episode", "step")
 _STATE_PART = re.compile(r"state([0-9]{1,5})")
 _ADVICE = {
-    "episode": (
-        " If each row is a whole episode, one decision and its reward, pass --one-step"
-        " (in Python, one_step=True)."
-    ),
+    "episode": " If each row is a whole episode, one decision and its reward, pass --one-step.",
     "propensity": (
         " A propensity is the probability with which the logging policy chose the logged action."
         " It is needed to reweigh the log towards another policy, and has to be recorded when"
@@ -128,9 +123,10 @@ def _state_parts(sheet: Sheet) -> list[str]:
     return [column for _, column in sorted(numbered)]
 
 
-def missing_role(sheet: Sheet, role: str) -> McrlError:
-    return McrlError(
-        f"{sheet.name} has no {role} column. {sheet.list_columns()} Name the one that holds it "
-        f"with --column {role}=NAME (in Python, columns={{'{role}': 'NAME'}})."
-        f"{_ADVICE.get(role, '')}"
-    )
+def require(sheets: Sequence[Sheet], role: str) -> None:
+    for sheet in sheets:
+        if role not in sheet.roles:
+            raise McrlError(
+                f"{sheet.name} has no {role} column. {sheet.list_columns()} Name the one that "
+                f"holds it with --column {role}=NAME.{_ADVICE.get(role, '')}"
+            )

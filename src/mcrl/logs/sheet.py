@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 from urllib.parse import unquote
 
 import polars as pl
@@ -15,11 +15,11 @@ import polars as pl
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import show, show_some
 from mcrl.logs import limits
-from mcrl.logs.blocks import Block, Origin, reading, scan_parquet
+from mcrl.logs.blocks import Block
+from mcrl.logs.cells import Origin, Spelling, reading
 
-# What a column's strings stand for: themselves, cells of a text file, or JSON or Python values.
-Spelling = Literal["typed", "text", "json", "literal"]
 Kind = tuple[pl.DataType, Spelling]
+Columns = dict[str, list[str]]  # The names of each role's columns.
 
 _IGNORED_IN_NAMES = re.compile(r"[\s_\-\ufeff\u200b]+")
 _CAPTIONS = 5
@@ -37,17 +37,19 @@ def plain(name: str) -> str:
 
 
 class Sheet(ABC):
-    """A table whose header has been read."""
+    """A table whose header has been read. `remarks` tell the user how."""
 
-    in_place = False  # Whether any stretch of its rows can be read without those before it.
+    in_place = False  # Whether any of its rows can be read without those before.
 
-    def __init__(self, origin: Origin, header: Sequence[str]) -> None:
+    def __init__(self, origin: Origin, header: Sequence[str], remarks: list[str]) -> None:
         if len(header) > limits.COLUMNS:
             raise McrlError(
                 f"{origin.name} has {len(header):,} columns, and the limit is {limits.COLUMNS:,}."
             )
-        self.origin, self.name = origin, origin.name
+        self.origin, self.name, self.remarks = origin, origin.name, remarks
         self.columns = [column for column in header if column]
+        self.folders: dict[str, str | None] = {}
+        self.roles: Columns = {}
         self._header = [column or f"(column {at})" for at, column in enumerate(header, 1)]
 
     @abstractmethod
@@ -57,30 +59,32 @@ class Sheet(ABC):
     def _blocks(self, columns: Sequence[str]) -> Iterator[Block]: ...
 
     def _sample(self, column: str) -> pl.Series:
-        return next(self._blocks([column]))[: limits.HEAD_ROWS].cells(column).values
+        return next(self._blocks([column]))[: limits.HEAD_ROWS].cells(column)[0].values
 
     def add_folders(self, path: Path) -> None:
         """Take folders named `key=value` as columns, unless the file has such a column itself."""
         own = {"", *map(plain, self.columns)}
-        folders = {
+        self.folders = {
             unquote(key): None if value == _BLANK_FOLDER else unquote(value)
             for key, equals, value in (folder.partition("=") for folder in path.parent.parts)
             if equals and plain(unquote(key)) not in own
         }
-        self.origin, self.columns = replace(self.origin, folders=folders), [*self.columns, *folders]
+        self.columns += self.folders
 
     def kind(self, column: str) -> Kind:
-        return (pl.String(), "text") if column in self.origin.folders else self._kind(column)
+        return (pl.String(), "text") if column in self.folders else self._kind(column)
 
     def blocks(self, columns: Sequence[str]) -> Iterator[Block]:
         """All rows, in blocks that can give these columns."""
-        own = [column for column in dict.fromkeys(columns) if column not in self.origin.folders]
-        return self._blocks(own or self.columns[:1])
+        own = [column for column in dict.fromkeys(columns) if column not in self.folders]
+        added = [pl.lit(value, pl.String).alias(key) for key, value in self.folders.items()]
+        for block in self._blocks(own or self.columns[:1]):
+            yield replace(block, source=block.source.with_columns(added)) if added else block
 
     def sample(self, column: str) -> pl.Series:
         """Some of the first cells that are not blank."""
-        if column in self.origin.folders:
-            return pl.Series([self.origin.folders[column]], dtype=pl.String).drop_nulls()
+        if column in self.folders:
+            return pl.Series([self.folders[column]], dtype=pl.String).drop_nulls()
         return self._sample(column).drop_nulls()
 
     def examples(self, column: str) -> list[Any]:
@@ -94,10 +98,6 @@ class Sheet(ABC):
 
     def _may_be_caption(self, column: str) -> bool:
         return self._kind(column)[0] == pl.String or column == self._header[0]
-
-    def remarks(self) -> list[str]:
-        """What the user should know of how it was read."""
-        return []
 
     def find(self, name: str) -> str | None:
         """The column of this name, whatever its letter case, spaces, underscores and hyphens."""
@@ -125,8 +125,8 @@ class ParquetSheet(Sheet):
     in_place = True
 
     def __init__(self, path: Path, name: str) -> None:
-        self._path, (_, self._schema) = path, scan_parquet(path)
-        super().__init__(Origin(name), self._schema.names())
+        self._path, self._schema = path, _scan(path).collect_schema()
+        super().__init__(Origin(name), self._schema.names(), [])
 
     def _kind(self, column: str) -> Kind:
         return self._schema[column], "typed"
@@ -136,5 +136,10 @@ class ParquetSheet(Sheet):
 
     def _blocks(self, columns: Sequence[str]) -> Iterator[Block]:
         with reading(self.name):
-            height = scan_parquet(self._path)[0].select(pl.len()).collect().item()
-        yield Block(self._path, range(1, height + 1), self.origin)
+            (scan := _scan(self._path)).collect_schema()  # The footer is now parsed for good.
+            height = scan.select(pl.len()).collect(engine="in-memory").item()
+        yield Block(scan, range(1, height + 1), self.origin)
+
+
+def _scan(path: Path) -> pl.LazyFrame:
+    return pl.scan_parquet(path, glob=False, hive_partitioning=False, credential_provider=None)

@@ -2,14 +2,17 @@
 
 import math
 import re
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 
 import polars as pl
 
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import show
+from mcrl.logs import limits
 from mcrl.logs.blocks import Block
 from mcrl.logs.numbers import read_numbers
+from mcrl.logs.sheet import Sheet
 
 _TOTAL = re.compile(
     r"(?i)((grand |sub-?)?totals?|sum|summe|gesamt(ergebnis|summe)?|insgesamt|somme|suma|soma"
@@ -19,13 +22,26 @@ _MAY_BE_TOTAL = re.compile(r"(?i)total|^sum|^all\b|^overall|^$")
 _MEAN = re.compile(r"(?i)(mean|average|avg)\b")
 
 
-def check_no_total(block: Block, column: str, reward: str) -> None:
-    """Refuse a row of totals at either end of a block, which would pass for an episode.
+def without_totals(sheet: Sheet, fields: Mapping[str, str]) -> Iterator[Block]:
+    """A sheet's blocks, none of which is empty. A row of totals at either end is refused."""
+    ids = (column for name, column in fields.items() if name.startswith("episode"))
+    labels = [column for column in ids if sheet.kind(column)[0] in (pl.String, pl.Categorical)]
+    labels += [] if "step" in fields else sheet.captions()
+    rows = limits.PART_ROWS // 10 + 1
+    ends: list[Block] = []
+    for block in filter(len, sheet.blocks([*fields.values(), *labels])):
+        is_whole = not ends and len(block) <= rows
+        ends = [block] if is_whole else [ends[0] if ends else block[:rows], block[-rows:]]
+        yield block
+    for block in ends:
+        for column in dict.fromkeys(labels):
+            _check_no_total(block, column, fields["reward"])
 
-    It is known by a word that no other row has in this column or, in the last row, by an odd cell
-    there and a reward that sums up those above it.
-    """
-    values = block.cells(column).values
+
+def _check_no_total(block: Block, column: str, reward: str) -> None:
+    """A total is known by a word that no other row has in this column or, in the last row, by an
+    odd cell there and a reward that sums up those above it."""
+    values = block.cells(column)[0].values
     if not (values.dtype == pl.String or (values.dtype.is_numeric() and values[-1] is None)):
         return
     text = values.cast(pl.String).fill_null("").str.strip_chars()
@@ -49,7 +65,7 @@ def _sums_up(block: Block, text: pl.Series, reward: str) -> bool:
         return False
     since = max((earlier == cell).arg_true().tail(1).to_list(), default=-1) + 1
     with suppress(McrlError):
-        rewards = read_numbers(block[since:].cells(reward)).to_numpy()
+        rewards = read_numbers(block[since:].cells(reward)[0]).to_numpy()
         above, last = rewards[:-1], rewards[-1]
         if is_mean:  # A mean is often rounded.
             return len(set(above)) > 1 and math.isclose(above.mean(), last, rel_tol=0.01)
@@ -57,35 +73,21 @@ def _sums_up(block: Block, text: pl.Series, reward: str) -> bool:
     return False
 
 
-class Numbering:
-    """Notices files that each count their episodes from the same number."""
-
-    def __init__(self) -> None:
-        self._starts: dict[str, str] = {}
-
-    def check(self, name: str, ids: pl.DataFrame) -> None:
-        """Take the next file's name, and its first ids."""
-        text = pl.concat_str(pl.all().cast(pl.String), separator=", ").alias("id")
-        counters = (
-            ids.unique()
-            .select(text, pieces=text.str.extract_groups(r"^(?P<stem>.*?)(?P<count>[0-9]{1,18})$"))
-            .unnest("pieces")
-            .drop_nulls()
-            .cast({"count": pl.Int64})
-            .bottom_k(2, by=["stem", "count"])
-            .sort("stem", "count")
-            .rows()
-        )
-        if not counters:
-            return
-        lowest, stem, count = counters[0]
-        if lowest in self._starts:
-            raise McrlError(
-                f"The ids of {self._starts[lowest]} and of {name} both count from {lowest}, and "
-                "no step column shows whether the same id is the same episode. If each file has "
-                "its own, pass --ids-per-file (in Python, ids_per_file=True). If episodes run on "
-                "from file to file, name the column that orders them with --column step=NAME, or "
-                "join the files."
-            )
-        if counters[-1][1:] == (stem, count + 1):
-            self._starts[lowest] = name
+def check_numbering(files: Iterable[tuple[str, pl.DataFrame]]) -> None:
+    """Refuse files, given by name and first ids, that count their episodes from the same number."""
+    text = pl.concat_str(pl.all().cast(pl.String), separator=", ").alias("id")
+    pieces = text.str.extract_groups(r"^(?P<stem>.*?)(?P<count>[0-9]{1,18})$").struct.unnest()
+    starts: dict[str, str] = {}
+    for name, ids in files:
+        counters = ids.lazy().unique().select(text, pieces).drop_nulls().cast({"count": pl.Int64})
+        lowest = counters.sort("stem", "count").head(2).collect(engine="in-memory").rows()
+        for first, stem, count in lowest[:1]:
+            if first in starts:
+                raise McrlError(
+                    f"The ids of {starts[first]} and of {name} both count from {first}, and no "
+                    "step column shows whether the same id is the same episode. If each file has "
+                    "its own, pass --ids-per-file. If episodes run on from file to file, name the "
+                    "column that orders them with --column step=NAME, or join the files."
+                )
+            if lowest[-1][1:] == (stem, count + 1):
+                starts[first] = name

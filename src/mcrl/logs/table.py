@@ -9,9 +9,10 @@ from mcrl.core.arrays import Floats
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import Label
 from mcrl.logs import limits
-from mcrl.logs.blocks import Block, reading
+from mcrl.logs.blocks import Block
+from mcrl.logs.cells import Cells, reading
 from mcrl.logs.header import Expected
-from mcrl.logs.label_cells import clean_labels, to_labels
+from mcrl.logs.label_cells import read_labels, to_labels
 from mcrl.logs.literals import from_literal
 from mcrl.logs.numbers import read_numbers
 from mcrl.logs.opening import open_sheets
@@ -22,11 +23,8 @@ class Table:
     """Named columns whose cells can say where they came from."""
 
     def __init__(self, sheet: Sheet, block: Block) -> None:
-        self._sheet = sheet
-        self._block = block
-        self.name = sheet.name
-        self.columns = sheet.columns
-        self.height = len(block)
+        self._sheet, self._block = sheet, block
+        self.name, self.columns, self.height = sheet.name, sheet.columns, len(block)
 
     def __repr__(self) -> str:
         return f"Table({self.name!r}, {self.height:,} rows, columns={self.columns})"
@@ -37,27 +35,29 @@ class Table:
 
     def labels(self, column: str) -> list[Label]:
         """A column as labels. A blank cell is an error."""
-        column = self._sheet.require(column)
-        _, spelling = self._sheet.kind(column)
+        cells = self._cells(column)
+        _, spelling = self._sheet.kind(cells.column)
         with reading(self.name, ValueError):
-            values = clean_labels(self._block.cells(column), spelling)
+            values = read_labels(cells, spelling)
             return to_labels(values, "literal" if _has_twins(values) else spelling)
 
     def texts(self, column: str) -> list[tuple[int, str]]:
         """The index and the text of each of a column's cells that is not blank."""
         with reading(self.name):
-            cells = self._block.cells(self._sheet.require(column)).values.cast(pl.String).to_list()
+            cells = self._cells(column).values.cast(pl.String).to_list()
         return [(row, cell.strip()) for row, cell in enumerate(cells) if cell and cell.strip()]
 
     def numbers(self, column: str) -> Floats:
         """A column as finite numbers. Any other cell is an error."""
-        column = self._sheet.require(column)
         with reading(self.name, ValueError):
-            return read_numbers(self._block.cells(column)).to_numpy(writable=True)
+            return read_numbers(self._cells(column)).to_numpy(writable=True)
 
     def place(self, row_index: int, column: str | None = None) -> str:
         """Where a row or cell is, for a message. `row_index` counts the data's rows from 0."""
-        return self._block.origin.place(int(self._block.rows[row_index]), column)
+        return self._block.origin.place(int(self._block.rows[row_index]), *filter(None, [column]))
+
+    def _cells(self, column: str) -> Cells:
+        return self._block.cells(self._sheet.require(column))[0]
 
 
 def _has_twins(values: pl.Series) -> bool:

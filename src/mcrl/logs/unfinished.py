@@ -6,7 +6,6 @@ that began too late to have had the time for it are left out, whatever became of
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,18 +13,10 @@ import polars as pl
 
 from mcrl.core.arrays import Array, Flags, Floats, Ints
 from mcrl.core.errors import McrlError
-from mcrl.logs.part import LogPart, OrderedRows
+from mcrl.logs.part import LogPart, Parts
 from mcrl.logs.roles import FLAG_ROLES
-from mcrl.logs.splitting import Way
 
 _PEEK = 1000
-
-
-@dataclass(frozen=True)
-class Selection:
-    parts: Sequence[LogPart]
-    left_out: int = 0
-    running: int = 0  # About how many of those that count may not have ended.
 
 
 @dataclass(frozen=True)
@@ -63,48 +54,44 @@ class _Timeline:
         return max(2, math.sqrt(len(self.lengths) * self.weight) / 2)
 
 
-def select_finished(parts: Sequence[LogPart], way: Way, horizon: int | None) -> Selection:
-    """The episodes that can count. Raises if many were still running and there is no horizon."""
-    first, flagged = parts[0], "terminated" in parts[0].roles
-    if "step" not in first.roles or first.steps.meaning == "time of day":
-        return Selection(parts)
+def leave_out_unfinished(parts: Parts, horizon: int | None) -> None:
+    """Keep the episodes that can count. Raises if many were running and there is no horizon."""
+    reader = parts[0].reader
+    flagged = "terminated" in reader.roles
+    if "step" not in reader.roles or reader.steps.meaning == "time of day":
+        return
     # With flags, unfinished episodes are refused in any case, so a large log is spared the search.
-    if (flagged and horizon is None and way != "whole") or _all_begin_alike(parts):
-        return Selection(parts)
-    timeline = _sample(parts, way)
+    if (flagged and horizon is None and parts[1:]) or _all_begin_alike(parts):
+        return
+    timeline = _sample(parts)
     if flagged or timeline.cut.any():
-        return _select_by_flags(parts, timeline, horizon)
-    running = timeline.running(horizon)
-    if running <= timeline.negligible():
-        return Selection(parts)
-    if horizon is not None:
-        longest = timeline.lengths == timeline.lengths.max()
-        if timeline.chance_of_waiting()[longest].mean() < 0.5:  # Episodes go no further.
-            horizon = min(horizon, int(timeline.lengths.max()))
-        if selection := _select_early(parts, horizon, timeline.end, 0.999):
-            return selection
-    if timeline.begin_together():
-        return Selection(parts, running=round(running))
-    mend = (
-        "If every episode had ended, pass --complete (in Python, complete=True), or add a "
-        "terminated column."
-    )
-    raise McrlError(f"{_refusal(first, timeline, running, horizon)} {mend}")
+        _judge_by_flags(parts, timeline, horizon)
+    elif (running := timeline.running(horizon)) > timeline.negligible():
+        _judge_by_silence(parts, timeline, horizon, running)
 
 
-def _select_by_flags(
-    parts: Sequence[LogPart], timeline: _Timeline, horizon: int | None
-) -> Selection:
+def _judge_by_flags(parts: Parts, timeline: _Timeline, horizon: int | None) -> None:
     """Cuts that the export does not explain are left for the run to refuse."""
     short = timeline.cut & (timeline.lengths < (horizon or timeline.lengths.max()))
     by_export = timeline.chance_of_waiting()[short] > 0
     if not by_export.any() or (timeline.firsts == timeline.firsts[0]).all():
-        return Selection(parts)
-    if horizon is not None and (selection := _select_early(parts, horizon, timeline.end, 1)):
-        return selection
-    if not by_export.all():
-        return Selection(parts)
-    raise McrlError(_refusal(parts[0], timeline, short.sum() * timeline.weight, horizon))
+        return
+    if not (horizon and _keep_early(parts, horizon, timeline.end, 1)) and by_export.all():
+        raise McrlError(_refusal(parts[0], timeline, short.sum() * timeline.weight, horizon))
+
+
+def _judge_by_silence(
+    parts: Parts, timeline: _Timeline, horizon: int | None, running: float
+) -> None:
+    longest = timeline.lengths == timeline.lengths.max()
+    if horizon and timeline.chance_of_waiting()[longest].mean() < 0.5:  # Episodes go no further.
+        horizon = min(horizon, int(timeline.lengths.max()))
+    if horizon and _keep_early(parts, horizon, timeline.end, 0.999):
+        return
+    if not timeline.begin_together():
+        mend = "If every episode had ended, pass --complete, or add a terminated column."
+        raise McrlError(f"{_refusal(parts[0], timeline, running, horizon)} {mend}")
+    parts.running = round(running)
 
 
 def _refusal(part: LogPart, timeline: _Timeline, running: float, horizon: int | None) -> str:
@@ -120,61 +107,60 @@ def _refusal(part: LogPart, timeline: _Timeline, running: float, horizon: int | 
     )
 
 
-def _all_begin_alike(parts: Sequence[LogPart]) -> bool:
+def _all_begin_alike(parts: Parts) -> bool:
     """A quick look at both ends of a grouped log, whose steps mostly count from 0 or 1."""
-    top, bottom = parts[0].share, parts[-1].share
+    top, bottom = parts[0], parts[-1]
     if top.beginnings is None or bottom.beginnings is None:
         return False
-    head = top.stretches[0][:_PEEK].read(["step"]).to_series()
-    tail = bottom.stretches[-1][-_PEEK:].read(["step"]).to_series()
+    head = top.reader.read([top.blocks[0][:_PEEK]], ["step"]).to_series()
+    tail = top.reader.read([bottom.blocks[-1][-_PEEK:]], ["step"]).to_series()
     early = head.filter(top.beginnings.head(len(head)))
     late = tail.filter(bottom.beginnings.tail(len(tail)))
     return len(late) > 0 and len({*early, *late}) == 1
 
 
-def _ordered(part: LogPart) -> OrderedRows:
-    return OrderedRows(part, [r for r in part.roles if r in ("episode", "step", *FLAG_ROLES)])
+def _steps(part: LogPart) -> tuple[Array, Ints, Flags]:
+    """A part's steps in order, where each episode starts, and which ones are cut."""
+    rows, starts, cut = part.in_order(["episode", "step", *FLAG_ROLES])
+    return rows["step"].to_numpy(), starts.astype(np.int64), cut
 
 
-def _sample(parts: Sequence[LogPart], way: Way) -> _Timeline:
+def _sample(parts: Parts) -> _Timeline:
     """A part that was dealt is a fair sample already. Otherwise each part gives a few."""
-    pieces, stride = [], 1 if way == "dealt" else len(parts)
-    for part in parts[:1] if way == "dealt" else parts:
-        rows = _ordered(part)
-        steps, starts = _on_calendar(rows.array("step")), rows.starts.astype(np.int64)
+    sampled, pieces = parts[:1] if parts[0].is_dealt else parts, []
+    for steps, starts, cut in map(_steps, sampled):
+        steps = _on_calendar(steps)
         gaps = np.delete(np.diff(steps), starts[1:-1] - 1)
-        episodes = (steps[starts[:-1]], steps[starts[1:] - 1], np.diff(starts), rows.cut)
-        pieces.append([each[::stride].copy() for each in (*episodes, gaps)] + [steps.max()[None]])
+        columns = (steps[starts[:-1]], steps[starts[1:] - 1], np.diff(starts), cut, gaps)
+        pieces.append([each[:: len(sampled)].copy() for each in columns] + [steps.max()[None]])
     firsts, lasts, lengths, cut, gaps, ends = map(np.concatenate, zip(*pieces, strict=True))
-    if way == "dealt":
-        scans = [stretch.scan(["step"]) for part in parts for stretch in part.share.stretches]
-        latest = pl.concat(scans, how="vertical_relaxed").select(pl.max("step")).collect()
-        ends = _on_calendar(latest.to_series().to_numpy())
-    return _Timeline(firsts, lasts, lengths, cut, np.sort(gaps), ends.max().item(), len(parts))
+    others = [part.reader.read(part.blocks, ["step"]).max().item() for part in parts[len(pieces) :]]
+    end = max([*ends, *_on_calendar(np.array(others))] if others else ends)
+    return _Timeline(firsts, lasts, lengths, cut, np.sort(gaps), end.item(), len(parts))
 
 
-def _select_early(
-    parts: Sequence[LogPart], horizon: int, end: float, share: float
-) -> Selection | None:
-    """The episodes that had as much time left as this share of all needed for `horizon` steps."""
+def _keep_early(parts: Parts, horizon: int, end: float, share: float) -> bool:
+    """Keep those that had as much time left as this share of all needed for `horizon` steps.
+
+    Returns False, and changes nothing, if there are none.
+    """
     spans = []
-    for rows in map(_ordered, parts):
-        steps, starts = _on_calendar(rows.array("step")), rows.starts.astype(np.int64)
+    for steps, starts, _ in map(_steps, parts):
         if len(long := starts[:-1][np.diff(starts) >= horizon]):
-            spans.append(
-                np.quantile(steps[long + horizon - 1] - steps[long], share, method="higher")
-            )
-    if not spans:
-        return None
-    kept, left_out, latest = [], 0, end - max(spans).item()
-    for part in parts:
-        rows = _ordered(part)
-        firsts = rows.array("step")[rows.starts[:-1]]
-        early = firsts[_on_calendar(firsts) <= latest]
+            steps = _on_calendar(steps)
+            needed = steps[long + horizon - 1] - steps[long]
+            spans.append(np.quantile(needed, share, method="higher").item())
+    kept, left_out = [], 0
+    for part in parts if spans else ():
+        steps, starts, _ = _steps(part)
+        firsts = steps[starts[:-1]]
+        early = firsts[_on_calendar(firsts) <= end - max(spans)]
         left_out += len(firsts) - len(early)
         if len(early):
             kept.append(replace(part, begun_by=early.max().item()))
-    return Selection(kept, left_out) if kept else None
+    if kept:
+        parts[:], parts.left_out = kept, left_out
+    return bool(kept)
 
 
 def _on_calendar(steps: Array) -> Array:

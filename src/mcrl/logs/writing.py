@@ -14,7 +14,7 @@ from mcrl.core.errors import McrlError
 from mcrl.core.files import PathLike, atomic_write, check_writable
 from mcrl.core.labels import show_some
 from mcrl.logs import limits
-from mcrl.logs.blocks import SPACES
+from mcrl.logs.cells import SPACES
 from mcrl.logs.formats import local_path
 from mcrl.logs.formulas import guard
 
