@@ -1,7 +1,7 @@
 """Logs of decisions and other tables: reading them as people have them, and writing them safely."""
 
 from mcrl.logs.episodes import LoggedEpisodes
-from mcrl.logs.labelled import label_column, state_columns
+from mcrl.logs.label_columns import label_column, state_columns
 from mcrl.logs.log import Log, is_log, read_log
 from mcrl.logs.part import LogPart, Parts
 from mcrl.logs.table import Table, read_table

@@ -3,21 +3,21 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Literal, NoReturn
+from typing import Literal
 
-import numpy as np
 import polars as pl
 
 from mcrl.core.arrays import Ints
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import show
-from mcrl.logs.codes import CATEGORY, number_rows
+from mcrl.logs.codes import number_rows
 
 # What a column's strings stand for: themselves, cells of a text file, or JSON or Python values.
 Spelling = Literal["typed", "text", "json", "literal"]
 
 SPACES = " \u00a0"
 _FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException, UnicodeError, OverflowError)
+_CATEGORY = pl.Categorical(pl.Categories("labels", "mcrl"))
 _SAMPLE = 2000
 
 
@@ -48,21 +48,21 @@ class Cells:
     rows: Ints | range
     origin: Origin
 
-    def refuse(self, bad: pl.Series, problem: str) -> NoReturn:
-        """Raise for the first row that `bad` marks. A `{}` in `problem` stands for its cell."""
+    def error(self, bad: pl.Series, problem: str) -> McrlError:
+        """Names the first row that `bad` marks. A `{}` in `problem` stands for its cell."""
         first = bad.arg_true()[0]
         cell = self.values.gather(first).to_list()[0]
         place = self.origin.place(int(self.rows[first]), self.column)
-        raise McrlError(f"{place}: {problem.replace('{}', show(cell))}")
+        return McrlError(f"{place}: {problem.replace('{}', show(cell))}")
 
     def check(self, bad: pl.Series, problem: str) -> None:
         if bad.any():
-            self.refuse(bad, problem)
+            raise self.error(bad, problem)
 
     def complete(self, converted: pl.Series, problem: str) -> pl.Series:
         """What the cells were converted to, in which a null is a cell that could not be."""
         if converted.has_nulls():
-            self.refuse(converted.is_null(), problem)
+            raise self.error(converted.is_null(), problem)
         return converted
 
     def filled(self, *, strip: bool = True) -> pl.Series:
@@ -82,9 +82,9 @@ class Cells:
         if top.dtype != pl.String or len(top) < _SAMPLE or 2 * top.n_unique() > _SAMPLE:
             return read(self)
         codes, firsts = number_rows([self.values])
-        rows = np.array([self.rows[first] for first in firsts])
+        rows = pl.Series(self.rows).gather(firsts).to_numpy()
         results = read(replace(self, values=self.values.gather(firsts), rows=rows))
-        return (results.cast(CATEGORY) if results.dtype == pl.String else results).gather(codes)
+        return (results.cast(_CATEGORY) if results.dtype == pl.String else results).gather(codes)
 
 
 @contextmanager

@@ -8,22 +8,23 @@ import polars as pl
 from mcrl.core.arrays import Ids, Ints
 from mcrl.core.jit import kernel
 
-CATEGORY = pl.Categorical(pl.Categories("labels", "mcrl"))
-
 
 def number_rows(columns: Sequence[pl.Series]) -> tuple[Ids, Ids]:
     """Each row's code, and for each code the first row that has it."""
     codes, firsts = _number(_as_integers(columns[0]))
     for column in columns[1:]:
-        more, more_firsts = _number(_as_integers(column))
-        codes, firsts = _number(codes.astype(np.int64) * len(more_firsts) + more)
+        keys = _as_integers(column)
+        if (keys[firsts].take(codes) != keys).any():  # A second hash mostly tells nothing new.
+            codes, firsts = _number(codes.astype(np.int64) << 32 | _number(keys)[0])
     return codes, firsts
 
 
 def _as_integers(values: pl.Series) -> Ints:
     """Integers that are equal just where the values are."""
-    if values.dtype in (pl.String, CATEGORY):
-        values = values.cast(CATEGORY).to_physical().fill_null(-1)
+    if values.dtype == pl.String:  # With categories of its own, which are freed with it.
+        values = values.cast(pl.Categorical(pl.Categories.random()))
+    if values.dtype == pl.Categorical:
+        values = values.to_physical().cast(pl.Int64).fill_null(-1)
     elif values.dtype not in (pl.Int64, pl.UInt64):
         first_alike = pl.col("row").first().over("value")
         values = values.to_frame("value").with_row_index("row").select(first_alike).to_series()
@@ -32,14 +33,19 @@ def _as_integers(values: pl.Series) -> Ints:
 
 def _number(keys: Ints) -> tuple[Ids, Ids]:
     keys.flags.writeable = False  # Polars' arrays may be read-only; one type compiles once.
-    bits = len(keys).bit_length() + 1
     codes, firsts = np.empty(len(keys), np.uint32), np.empty(len(keys), np.uint32)
-    return codes, firsts[: _fill_codes(keys, bits, np.zeros(1 << bits, np.uint32), codes, firsts)]
+    for bits in (16, len(keys).bit_length() + 1):  # A small table stays in the cache.
+        if (count := _fill_codes(keys, bits, np.zeros(1 << bits, np.uint32), codes, firsts)) >= 0:
+            break
+    return codes, firsts[:count]
 
 
 @kernel
 def _fill_codes(keys: Ints, bits: int, slots: Ids, codes: Ids, firsts: Ids) -> int:
-    """`slots` is a hash table of each key's first row plus 1. Returns the number of codes."""
+    """`slots` is a hash table of each key's first row plus 1.
+
+    Returns the number of codes, or -1 if they would fill more than half of the table.
+    """
     count = 0
     for row in range(len(keys)):
         slot = np.uint64(keys[row]) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - bits)
@@ -47,6 +53,8 @@ def _fill_codes(keys: Ints, bits: int, slots: Ids, codes: Ids, firsts: Ids) -> i
             slot = (slot + np.uint64(1)) & np.uint64(len(slots) - 1)
         if slots[slot]:
             codes[row] = codes[slots[slot] - np.uint32(1)]
+        elif 2 * count == len(slots):
+            return -1
         else:
             slots[slot], codes[row], firsts[count] = row + 1, count, row
             count += 1

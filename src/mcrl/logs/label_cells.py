@@ -31,12 +31,13 @@ _ODD_ID = rf"^(({'|'.join(map(re.escape, [*_NO_ID, *_FLAGS]))})?$|[ ']|[+-]?[0-9
 def read_ids(cells: Cells, read: Callable[[Cells], pl.Series]) -> pl.Series:
     """Ids are labels, which `read` gives, but none may stand for a blank."""
     if (ids := cells.values).dtype == pl.String:
-        odd = ids.str.contains(_ODD_ID) | ids.str.ends_with(" ") | ids.str.contains("\u00a0")
-        if not odd.any(ignore_nulls=False) and not ids.has_nulls():
+        odd = ids.str.contains(_ODD_ID) | ids.str.ends_with(" ")
+        is_ascii = ids.str.len_chars() == ids.str.len_bytes()
+        if (is_ascii & ~odd).all(ignore_nulls=False):
             return ids
     ids = read(cells)
     if cells.values.dtype.is_nested():
-        cells.refuse(ids.is_not_null(), "{} is not a single id.")
+        raise cells.error(ids.is_not_null(), "{} is not a single id.")
     if ids.dtype != pl.String:
         return ids
     cells.check(

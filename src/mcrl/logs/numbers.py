@@ -1,5 +1,6 @@
 """Cells as numbers and as flags."""
 
+import math
 from dataclasses import replace
 
 import polars as pl
@@ -36,8 +37,9 @@ def read_numbers(cells: Cells) -> pl.Series:
         if numbers.has_nulls() or cells.origin.decimal_mark != ".":
             numbers = cells.by_distinct(_parse)
     else:
-        cells.refuse(cells.filled().is_not_null(), "{} is not a number.")
-    cells.check(~numbers.is_finite(), "{} is not a finite number.")
+        raise cells.error(cells.filled().is_not_null(), "{} is not a number.")
+    if not math.isfinite(numbers.sum()):
+        cells.check(~numbers.is_finite(), "{} is not a finite number.")
     return numbers
 
 

@@ -12,7 +12,7 @@ from mcrl.core.errors import McrlError
 from mcrl.core.labels import Index, Label, show
 from mcrl.logs.blocks import Block
 from mcrl.logs.cells import reading
-from mcrl.logs.codes import CATEGORY, number_rows
+from mcrl.logs.codes import number_rows
 from mcrl.logs.episodes import LoggedEpisodes
 from mcrl.logs.label_cells import MISSING, shortened, to_labels
 from mcrl.logs.observations import DECIMAL, Observer
@@ -77,7 +77,7 @@ class LogPart:
             rows = self.reader.read(self.blocks, set(roles) - {"episode"})
             return rows, np.append(self.beginnings.arg_true(), np.uint32(rows.height))
         rows = self.reader.read(self.blocks, roles)
-        if not (ids := _columns(rows, "episode")):
+        if not (ids := columns_of(rows, "episode")):
             return rows, np.arange(rows.height + 1, dtype=np.uint32)
         episodes, _ = number_rows(ids)
         rows = rows.drop(column.name for column in ids)
@@ -124,13 +124,14 @@ class LogPart:
         return ends
 
     def _labels(self, rows: pl.DataFrame, role: str) -> tuple[Ids | None, list[Label]]:
-        if not (columns := _columns(rows, role)):
+        if not (columns := columns_of(rows, role)):
             return None, []
         codes, firsts = number_rows(columns)
         cells = []
         for column in columns:
-            distinct, spelling = column.gather(firsts), self.reader.spellings[column.name]
-            distinct = distinct.cast(pl.String) if distinct.dtype == CATEGORY else distinct
+            spelling = self.reader.spellings[column.name]
+            distinct = column.head(int(firsts[-1]) + 1).gather(firsts)  # It copies all it is given.
+            distinct = distinct.cast(pl.String) if distinct.dtype == pl.Categorical else distinct
             with reading(self.name, ValueError):
                 cells.append(to_labels(distinct, spelling))
             if distinct.dtype == pl.String and spelling != "literal":
@@ -169,7 +170,7 @@ class Parts(list[LogPart]):
     split = ""  # Changes if the same log could be cut into other parts.
 
 
-def _columns(rows: pl.DataFrame, role: str) -> list[pl.Series]:
+def columns_of(rows: pl.DataFrame, role: str) -> list[pl.Series]:
     return [column for column in rows if column.name.startswith(f"{role} ")]
 
 

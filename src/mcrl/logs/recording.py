@@ -11,7 +11,7 @@ from mcrl.core.arrays import Ids
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import Label, from_text, parts, show_some, to_label
 from mcrl.logs.blocks import Scratch
-from mcrl.logs.labelled import label_column, state_columns
+from mcrl.logs.label_columns import label_column, state_columns
 from mcrl.logs.literals import to_literal
 from mcrl.logs.observations import LITERAL, VALUE, Form, from_cells, nest
 

@@ -58,7 +58,8 @@ class RowReader:
             self._mixed.add(name)
             spelling = "json" if spelling == "typed" else spelling
         elif spelling == "text" and columns[1:]:
-            if spell_differently(pl.concat(sheet.sample(column) for sheet, column in columns)):
+            samples = pl.concat(sheet.sample(column) for sheet, column in columns)
+            if spell_differently(samples):
                 self._mixed.add(name)
         self.spellings[name] = spelling
 
@@ -131,7 +132,7 @@ def _read_in_range(cells: Cells, role: str) -> pl.Series:
     if (sound := values.is_between(*_RANGES[role])).all():
         return values
     if role == "reward":
-        cells.refuse(~sound, f"the reward {{}} is beyond the limit of ±{MAX_REWARD:g}.")
+        raise cells.error(~sound, f"the reward {{}} is beyond the limit of ±{MAX_REWARD:g}.")
     if (first := values.filter(~sound)[0]) < 0:
         advice = "If these are log-probabilities, take exp() of them."
     elif first == 0:
@@ -139,4 +140,4 @@ def _read_in_range(cells: Cells, role: str) -> pl.Series:
     else:
         advice = "It must be a probability, and not a percentage, a weight or a density."
     bounds = "(0, 1]" if role == "propensity" else "[0, 1]"
-    cells.refuse(~sound, f"the {role.replace('_', ' ')} {{}} is outside {bounds}. {advice}")
+    raise cells.error(~sound, f"the {role.replace('_', ' ')} {{}} is outside {bounds}. {advice}")

@@ -5,7 +5,7 @@ Otherwise its rows are dealt out by a hash of their episode's id. From there on 
 stand for the id: among a billion episodes, the chance that two are taken for one is below 1e-15.
 """
 
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
@@ -16,17 +16,16 @@ import numpy as np
 import polars as pl
 
 from mcrl.core.arrays import Ints
+from mcrl.core.errors import McrlError
 from mcrl.logs import limits
 from mcrl.logs.blocks import Block, Scratch, cut, in_batches
-from mcrl.logs.part import LogPart
+from mcrl.logs.part import LogPart, columns_of
 from mcrl.logs.rows import RowReader
 from mcrl.logs.sheet import Sheet
-from mcrl.logs.suspicions import check_numbering, without_totals
+from mcrl.logs.totals import without_totals
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-
-_IDS = "^episode .+$"
 
 
 def gather_blocks(sheets: Sequence[Sheet], reader: RowReader, scratch: Scratch) -> list[Block]:
@@ -49,8 +48,28 @@ def gather_blocks(sheets: Sequence[Sheet], reader: RowReader, scratch: Scratch) 
     # Without a step or an end, nothing else would show that two episodes were taken for one.
     may_merge = set(reader.roles) & {"episode", "step", "terminated"} == {"episode"}
     if may_merge and len(firsts) > 1 and not reader.has_own_ids:
-        check_numbering((sheets[n].name, reader.read([b], ["episode"])) for n, b in firsts.items())
+        _check_numbering((sheets[n].name, reader.read([b], ["episode"])) for n, b in firsts.items())
     return blocks
+
+
+def _check_numbering(files: Iterable[tuple[str, pl.DataFrame]]) -> None:
+    """Refuse files, given by name and first ids, that count their episodes from the same number."""
+    text = pl.concat_str(pl.all().cast(pl.String), separator=", ").alias("id")
+    pieces = text.str.extract_groups(r"^(?P<stem>.*?)(?P<count>[0-9]{1,18})$").struct.unnest()
+    starts: dict[str, str] = {}
+    for name, ids in files:
+        counters = ids.lazy().unique().select(text, pieces).drop_nulls().cast({"count": pl.Int64})
+        lowest = counters.sort("stem", "count").head(2).collect(engine="in-memory").rows()
+        for first, stem, count in lowest[:1]:
+            if first in starts:
+                raise McrlError(
+                    f"The ids of {starts[first]} and of {name} both count from {first}, and no "
+                    "step column shows whether the same id is the same episode. If each file has "
+                    "its own, pass --ids-per-file. If episodes run on from file to file, name the "
+                    "column that orders them with --column step=NAME, or join the files."
+                )
+            if lowest[-1][1:] == (stem, count + 1):
+                starts[first] = name
 
 
 def split(whole: LogPart, scratch: Scratch) -> list[LogPart]:
@@ -94,10 +113,10 @@ def _find_beginnings(blocks: Sequence[Block], reader: RowReader) -> pl.Series | 
         count += len(keys)
         chain = np.append(last, keys)
         are_rising, last = are_rising and bool((chain[1:] > chain[:-1]).all()), chain[-1:]
-        if count <= limits.IDS_IN_MEMORY:
-            seen.append(keys)
-        elif not are_rising:  # Those that only rise need not be remembered.
+        if not are_rising and (count > limits.IDS_IN_MEMORY or _has_repeats(keys)):
             return None
+        if count <= limits.IDS_IN_MEMORY:  # Past that, ids that only rise need no remembering.
+            seen.append(keys)
     return pl.concat(beginnings) if are_rising or not _has_repeats(np.concatenate(seen)) else None
 
 
@@ -105,11 +124,15 @@ def _keys(ids: pl.DataFrame) -> Ints:
     """An integer for each id: itself if it is one, and otherwise a hash."""
     first = ids.to_series()
     if ids.width > 1 or not (first.dtype.is_integer() or first.dtype == pl.String):
-        return ids.hash_rows().to_numpy().view(np.int64)
+        return _hash(ids.get_columns(), 0).to_numpy().view(np.int64)
     whole = first.cast(pl.Int64, strict=False)
     if whole.has_nulls():
         whole = whole.fill_null(first.hash().reinterpret(signed=True))
     return whole.to_numpy()
+
+
+def _hash(ids: list[pl.Series], seed: int) -> pl.Series:
+    return pl.DataFrame(ids).hash_rows(seed) if ids[1:] else ids[0].hash(seed)
 
 
 def _has_repeats(keys: Ints) -> bool:
@@ -119,22 +142,26 @@ def _has_repeats(keys: Ints) -> bool:
 def _deal(
     blocks: Sequence[Block], reader: RowReader, count: int, scratch: Scratch
 ) -> list[list[Block]]:
-    def deal(batch: Sequence[Block]) -> dict[tuple[int, ...], pl.DataFrame]:
+    def deal(batch: Sequence[Block]) -> list[pl.DataFrame]:
         rows = reader.read(batch, reader.roles)
-        ids = rows.select(_IDS)
-        one, other = ids.hash_rows(1), ids.hash_rows(2)
-        hashes = {"episode 0": one, "episode 1": other, "part": (one % count).cast(pl.UInt32)}
-        rows = rows.drop(_IDS).with_columns(**hashes)
-        return rows.partition_by("part", as_dict=True, include_key=False)
+        ids = columns_of(rows, "episode")
+        one, other = _hash(ids, 1).alias("episode 0"), _hash(ids, 2).alias("episode 1")
+        rows = rows.drop(column.name for column in ids).hstack([one, other])
+        # For small integers this sort and a gather take a quarter of the time of `partition_by`.
+        part = (one % count).to_numpy().astype(np.min_scalar_type(count))
+        rows = rows.rechunk()[part.argsort(kind="stable").astype(np.uint32)]
+        ends = np.bincount(part, minlength=count).cumsum().tolist()
+        return [rows.slice(start, stop - start) for start, stop in pairwise([0, *ends])]
 
-    parts = defaultdict(list)
+    parts: list[list[Block]] = [[] for _ in range(count)]
     dealt = _in_threads(deal, in_batches(blocks, limits.PART_ROWS))
     # Several batches are kept at once, so that the files are few.
     while hands := list(islice(dealt, limits.ROWS_IN_MEMORY // limits.PART_ROWS + 1)):
-        for part in {part for hand in hands for part in hand}:
-            pieces = [hand.pop(part) for hand in hands if part in hand]
-            parts[part].append(scratch.keep(pl.concat(pieces, how="vertical_relaxed")))
-    return [parts[part] for part in sorted(parts)]
+        for part in reversed(parts):
+            if (rows := pl.concat([hand.pop() for hand in hands], how="vertical_relaxed")).height:
+                part.append(scratch.keep(rows))
+        del rows  # It holds on to all of those batches.
+    return [part for part in parts if part]
 
 
 def _in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

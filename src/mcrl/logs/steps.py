@@ -78,13 +78,13 @@ class StepFormat:
             return times
         first = text.filter(times.is_null())[0]
         if self.order is None and re.match(_YEAR_LAST, first) and _time_kind(first) == self.kind:
-            cells.refuse(
+            raise cells.error(
                 times.is_null(),
                 "{} is ambiguous, since no date in the column shows whether the day or the "
                 "month comes first. Write dates as 2024-02-01.",
             )
         how = f", {self.order}," if self.order and re.match(_YEAR_LAST, first) else ""
-        cells.refuse(
+        raise cells.error(
             times.is_null(), f"{{}} is not a {self.kind}{how} as others in the column are."
         )
 

@@ -134,9 +134,10 @@ def _sample(parts: Parts) -> _Timeline:
         columns = (steps[starts[:-1]], steps[starts[1:] - 1], np.diff(starts), cut, gaps)
         pieces.append([each[:: len(sampled)].copy() for each in columns] + [steps.max()[None]])
     firsts, lasts, lengths, cut, gaps, ends = map(np.concatenate, zip(*pieces, strict=True))
-    others = [part.reader.read(part.blocks, ["step"]).max().item() for part in parts[len(pieces) :]]
-    end = max([*ends, *_on_calendar(np.array(others))] if others else ends)
-    return _Timeline(firsts, lasts, lengths, cut, np.sort(gaps), end.item(), len(parts))
+    if parts[0].is_dealt:
+        scans = [block.source.lazy().select("step") for part in parts for block in part.blocks]
+        ends = _on_calendar(pl.concat(scans, how="vertical_relaxed").max().collect().to_numpy()[0])
+    return _Timeline(firsts, lasts, lengths, cut, np.sort(gaps), ends.max().item(), len(parts))
 
 
 def _keep_early(parts: Parts, horizon: int, end: float, share: float) -> bool:

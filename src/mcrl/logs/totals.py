@@ -1,8 +1,8 @@
-"""Logs whose every cell is sound, but whose rows do not mean what they would be taken for."""
+"""Rows of totals, which would pass for episodes."""
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 import polars as pl
@@ -25,7 +25,7 @@ _MEAN = re.compile(r"(?i)(mean|average|avg)\b")
 def without_totals(sheet: Sheet, fields: Mapping[str, str]) -> Iterator[Block]:
     """A sheet's blocks, none of which is empty. A row of totals at either end is refused."""
     ids = (column for name, column in fields.items() if name.startswith("episode"))
-    labels = [column for column in ids if sheet.kind(column)[0] in (pl.String, pl.Categorical)]
+    labels = [column for column in ids if not sheet.kind(column)[0].is_numeric()]
     labels += [] if "step" in fields else sheet.captions()
     rows = limits.PART_ROWS // 10 + 1
     ends: list[Block] = []
@@ -39,8 +39,10 @@ def without_totals(sheet: Sheet, fields: Mapping[str, str]) -> Iterator[Block]:
 
 
 def _check_no_total(block: Block, column: str, reward: str) -> None:
-    """A total is known by a word that no other row has in this column or, in the last row, by an
-    odd cell there and a reward that sums up those above it."""
+    """A total is known by a word that no other row has in this column.
+
+    In the last row, an odd cell there and a reward that sums up those above it are enough.
+    """
     values = block.cells(column)[0].values
     if not (values.dtype == pl.String or (values.dtype.is_numeric() and values[-1] is None)):
         return
@@ -71,23 +73,3 @@ def _sums_up(block: Block, text: pl.Series, reward: str) -> bool:
             return len(set(above)) > 1 and math.isclose(above.mean(), last, rel_tol=0.01)
         return (above != 0).sum() > 1 and math.isclose(above.sum(), last, rel_tol=1e-6)
     return False
-
-
-def check_numbering(files: Iterable[tuple[str, pl.DataFrame]]) -> None:
-    """Refuse files, given by name and first ids, that count their episodes from the same number."""
-    text = pl.concat_str(pl.all().cast(pl.String), separator=", ").alias("id")
-    pieces = text.str.extract_groups(r"^(?P<stem>.*?)(?P<count>[0-9]{1,18})$").struct.unnest()
-    starts: dict[str, str] = {}
-    for name, ids in files:
-        counters = ids.lazy().unique().select(text, pieces).drop_nulls().cast({"count": pl.Int64})
-        lowest = counters.sort("stem", "count").head(2).collect(engine="in-memory").rows()
-        for first, stem, count in lowest[:1]:
-            if first in starts:
-                raise McrlError(
-                    f"The ids of {starts[first]} and of {name} both count from {first}, and no "
-                    "step column shows whether the same id is the same episode. If each file has "
-                    "its own, pass --ids-per-file. If episodes run on from file to file, name the "
-                    "column that orders them with --column step=NAME, or join the files."
-                )
-            if lowest[-1][1:] == (stem, count + 1):
-                starts[first] = name
