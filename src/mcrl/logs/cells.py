@@ -10,6 +10,7 @@ import polars as pl
 from mcrl.core.arrays import Ints
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import show
+from mcrl.logs import limits
 from mcrl.logs.codes import number_rows
 
 # What a column's strings stand for: themselves, cells of a text file, or JSON or Python values.
@@ -18,7 +19,6 @@ Spelling = Literal["typed", "text", "json", "literal"]
 SPACES = " \u00a0"
 _FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException, UnicodeError, OverflowError)
 _CATEGORY = pl.Categorical(pl.Categories("labels", "mcrl"))
-_SAMPLE = 2000
 
 
 @dataclass(frozen=True)
@@ -78,8 +78,8 @@ class Cells:
 
         Text then comes back as categories, which are far quicker to move about.
         """
-        top = self.values.head(_SAMPLE)
-        if top.dtype != pl.String or len(top) < _SAMPLE or 2 * top.n_unique() > _SAMPLE:
+        top = self.values.head(size := limits.SAMPLE_ROWS)
+        if top.dtype != pl.String or len(top) < size or 2 * top.n_unique() > size:
             return read(self)
         codes, firsts = number_rows([self.values])
         rows = pl.Series(self.rows).gather(firsts).to_numpy()

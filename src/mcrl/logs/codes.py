@@ -23,7 +23,7 @@ def _as_integers(values: pl.Series) -> Ints:
     """Integers that are equal just where the values are."""
     if values.dtype == pl.String:  # With categories of its own, which are freed with it.
         values = values.cast(pl.Categorical(pl.Categories.random()))
-    if values.dtype == pl.Categorical:
+    if isinstance(values.dtype, pl.Categorical):
         values = values.to_physical().cast(pl.Int64).fill_null(-1)
     elif values.dtype not in (pl.Int64, pl.UInt64):
         first_alike = pl.col("row").first().over("value")

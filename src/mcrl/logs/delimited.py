@@ -23,7 +23,6 @@ from mcrl.logs.numbers import shown_marks
 from mcrl.logs.sheet import Kind, Sheet
 from mcrl.logs.text import Lines, TextFile, count
 
-_SAMPLE_LINES = 2000
 _LINES_IN_A_ROW = 20
 _LINE_END = r"\r\n|\n|\r"
 _QUOTED = r'"(?:[^"]|"")*"'
@@ -31,7 +30,7 @@ _QUOTED = r'"(?:[^"]|"")*"'
 
 class DelimitedSheet(Sheet):
     def __init__(self, file: TextFile, expected: Collection[str]) -> None:
-        head = file.head().splitlines(keepends=True)[:_SAMPLE_LINES]
+        head = file.head().splitlines(keepends=True)[: limits.SAMPLE_ROWS]
         if head and len(head[0]) > limits.HEAD_BYTES:
             raise McrlError(
                 f"{file.name}, row 1: the row is longer than the limit of "

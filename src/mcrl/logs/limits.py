@@ -17,6 +17,7 @@ EXCEL_CELLS = 20_000_000
 WHOLE_TABLE_ROWS = 20_000_000
 
 BLOCK_BYTES = 10 * MEGABYTE
+SAMPLE_ROWS = 2000  # These show a file's decimal mark, and whether a column has few texts.
 PART_ROWS = 500_000
 ROWS_IN_MEMORY = 4_000_000
 IDS_IN_MEMORY = 16_000_000

@@ -131,7 +131,8 @@ class LogPart:
         for column in columns:
             spelling = self.reader.spellings[column.name]
             distinct = column.head(int(firsts[-1]) + 1).gather(firsts)  # It copies all it is given.
-            distinct = distinct.cast(pl.String) if distinct.dtype == pl.Categorical else distinct
+            if isinstance(distinct.dtype, pl.Categorical):
+                distinct = distinct.cast(pl.String)
             with reading(self.name, ValueError):
                 cells.append(to_labels(distinct, spelling))
             if distinct.dtype == pl.String and spelling != "literal":
