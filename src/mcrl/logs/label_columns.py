@@ -26,20 +26,21 @@ def label_column(name: str, labels: Sequence[Label]) -> pl.Series:
 
 
 def state_columns(states: Sequence[Label], names: Sequence[str] = ()) -> list[pl.Series]:
+    return [label_column(name, cells) for name, cells in state_cells(states, names)]
+
+
+def state_cells(states: Sequence[Label], names: Sequence[str]) -> list[tuple[str, Sequence[Label]]]:
     """`step` under a horizon, and then `state`, or one column for each part of a tuple."""
     if states and isinstance(states[0], Timed):
         steps, plain = zip(*states, strict=True)
-        return [pl.Series("step", steps, pl.Int64), *state_columns(plain, names)]
+        return [("step", steps), *state_cells(plain, names)]
     if not any(issubclass(kind, tuple) for kind in set(map(type, states))):
-        return [label_column("state", states)]
+        return [("state", states)]
     rows = [parts(state) for state in states]
     widths = set(map(len, rows))
     if len(widths) > 1 or widths == {0} or len(set(rows)) < len(set(states)):
-        return [label_column("state", states)]
-    width = widths.pop()
-    if len(names) != width:
-        names = [f"state_{part}" for part in range(width)]
-    return [
-        label_column(f"state_{name}" if name.lower() in _RESERVED else name, cells)
-        for name, cells in zip(names, zip(*rows, strict=True), strict=True)
-    ]
+        return [("state", states)]
+    if len(names) != len(rows[0]):
+        names = [f"state_{part}" for part in range(len(rows[0]))]
+    names = [f"state_{name}" if name.lower() in _RESERVED else name for name in names]
+    return list(zip(names, zip(*rows, strict=True), strict=True))

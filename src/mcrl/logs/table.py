@@ -33,13 +33,14 @@ class Table:
         """The column of this name, whatever its letter case, spaces, underscores and hyphens."""
         return self._sheet.find(name)
 
-    def labels(self, column: str) -> list[Label]:
-        """A column as labels. A blank cell is an error."""
+    def labels(self, column: str, *, verbatim: bool = False) -> list[Label]:
+        """A column as labels. A blank cell is an error. With `verbatim`, all text stays text."""
         cells = self._cells(column)
         _, spelling = self._sheet.kind(cells.column)
         with reading(self.name, ValueError):
             values = read_labels(cells, spelling)
-            return to_labels(values, "literal" if _has_twins(values) else spelling)
+            spelling = "typed" if verbatim else "literal" if _has_twins(values) else spelling
+            return to_labels(values, spelling)
 
     def texts(self, column: str) -> list[tuple[int, str]]:
         """The index and the text of each of a column's cells that is not blank."""

@@ -2,14 +2,17 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import polars as pl
 
 from mcrl.core.errors import McrlError
-from mcrl.core.labels import Label, Timed, outline, show, show_some
-from mcrl.logs import Table, label_column, read_table, state_columns
+from mcrl.core.labels import Label, Timed, from_text, outline, show, show_some
+from mcrl.logs import Table, label_column, read_table
+from mcrl.logs.label_columns import state_cells
+from mcrl.logs.literals import from_literal, to_literal
 from mcrl.policies.bins import Grid
 from mcrl.policies.rules import UNIFORM, FeatureRule, Origin, Ranking, Rule, TableRule
 
@@ -19,7 +22,17 @@ SUM_TOLERANCE = 5e-4  # room for probabilities that were rounded to four places
 
 _REMARKS = ("note", "notes", "comment", "comments")  # for people
 _ORIGINS = ("bins", "features", "learned_from")  # of the whole table, so on one row only
-_OPTIONAL = ("probability", "rank", "step", "steps_taken", *_ORIGINS, *_REMARKS)
+_OPTIONAL = ("probability", "rank", "step", "steps_taken", *_ORIGINS, "label_types", *_REMARKS)
+# What `label_types` may say of a column, and how its text is then read.
+_LABEL_TYPES: dict[str, Callable[[str], Label]] = {
+    "int": int,
+    "float": float,
+    "bool": lambda text: bool(["false", "true"].index(text.lower())),
+    "str": str,
+    "literal": from_literal,
+}
+# Text that the reader would not leave as it is: blank, padded, quoted, or a number of NumPy's.
+_FRAGILE_TEXT = re.compile(r"""^$|^[\s'"]|\s$|[0-9]e[+-][0-9]+$""")
 
 
 def read_policy(source: Any, state_names: Sequence[str] = (), action_name: str = "") -> Rule:
@@ -40,7 +53,14 @@ def read_policy(source: Any, state_names: Sequence[str] = (), action_name: str =
     _refuse_unread(table, [*columns, action], found)
 
     step = found.get("step") or found.get("steps_taken")
-    answers = _read_answers(table, _read_states(table, columns, step), columns, action, found)
+    types = _read_label_types(table, found.get("label_types"))
+    *cells, actions = (
+        _read_labels(table, column, types.get(column))
+        for column in (step, *columns, action)
+        if column
+    )
+    states = _read_states(table, cells, columns, step)
+    answers = _read_answers(table, states, actions, columns, action, found)
     otherwise = answers.pop(ANY_OTHER, None)
     bins, features, log = (_only_cell(table, found.get(name)) for name in _ORIGINS)
     origin = Origin(counts_steps="steps_taken" in found or bool(log), features=features, log=log)
@@ -80,9 +100,39 @@ def _refuse_unread(table: Table, read: list[str], found: dict[str, str]) -> None
         )
 
 
-def _read_states(table: Table, columns: list[str], step: str | None) -> list[Label]:
+def _read_label_types(table: Table, column: str | None) -> dict[str, str]:
+    """Those of each column whose labels a file could not otherwise keep."""
+    types: dict[str, str] = {}
+    for row, text in table.texts(column) if column else ():
+        try:
+            types |= json.loads(text)
+            is_sound = set(types.values()) <= set(_LABEL_TYPES)
+        except (TypeError, ValueError, RecursionError):
+            is_sound = False
+        if not is_sound:
+            raise McrlError(
+                f"{table.place(row, column)}: {show(text)} does not give columns one of the types "
+                f'{", ".join(_LABEL_TYPES)}, as {{"action":"float"}} does.'
+            )
+    return {own: kind for name, kind in types.items() if (own := table.find(str(name)))}
+
+
+def _read_labels(table: Table, column: str, kind: str | None) -> list[Label]:
+    if kind is None:
+        return table.labels(column)
+
+    def read(cell: Label) -> Label:
+        with suppress(ValueError):  # such as ANY_OTHER among numbers
+            return _LABEL_TYPES[kind](cell) if isinstance(cell, str) else cell
+        return cell
+
+    return list(map(read, table.labels(column, verbatim=True)))
+
+
+def _read_states(
+    table: Table, cells: list[list[Label]], columns: list[str], step: str | None
+) -> list[Label]:
     """Each row's state, or ANY_OTHER."""
-    cells = [table.labels(column) for column in ([step] if step else []) + columns]
     states: list[Label] = []
     for row, values in enumerate(zip(*cells, strict=True)):
         catches = [_says(value, ANY_OTHER) for value in values]
@@ -104,14 +154,19 @@ def _says(cell: Label, words: str) -> bool:
 
 
 def _read_answers(
-    table: Table, states: list[Label], columns: list[str], action: str, found: dict[str, str]
+    table: Table,
+    states: list[Label],
+    actions: list[Label],
+    columns: list[str],
+    action: str,
+    found: dict[str, str],
 ) -> dict[Label, Any]:
     probability, rank = found.get("probability"), found.get("rank")
     numbered = probability or rank
     numbers = table.numbers(numbered).tolist() if numbered else [1.0] * table.height
     answers: dict[Label, dict[Label, float]] = {}
     first_row: dict[Label, int] = {}
-    rows = zip(states, table.labels(action), numbers, strict=True)
+    rows = zip(states, actions, numbers, strict=True)
     for row, (state, taken, number) in enumerate(rows):
         if probability and not 0 <= number <= 1:
             raise McrlError(f"{table.place(row, probability)}: {number:g} is not between 0 and 1.")
@@ -173,23 +228,33 @@ def _read_grid(table: Table, column: str, text: str) -> Grid:
 
 
 def policy_frame(
-    answers: Mapping[Label, Mapping[Label, float]], rule: Rule, state_names: Sequence[str]
+    answers: Mapping[Label, Mapping[Label, float]],
+    rule: Rule,
+    state_names: Sequence[str],
+    *,
+    for_file: bool = False,
 ) -> pl.DataFrame:
     """The table that `read_policy` reads back.
 
     Args:
         answers: Each state's actions, with their probabilities or ranks. ANY_OTHER comes last.
+        for_file: Add the `label_types` with which any format gives back the same labels. A table
+            with ANY_OTHER or AT_RANDOM always has those, as either turns a column into text.
     """
     assert rule.table is not None
     rows = [(state, *each) for state, answer in answers.items() for each in answer.items()]
     states, actions, numbers = (list(column) for column in zip(*rows, strict=True))
     catching = len(answers.get(ANY_OTHER, ()))
     listed = states[: len(states) - catching]
-    frame = pl.DataFrame(state_columns(listed, [_unreserved(name) for name in state_names]))
-    if catching:
-        catch_all = pl.DataFrame({name: [ANY_OTHER] * catching for name in frame.columns})
-        frame = pl.concat([frame.cast(pl.String), catch_all])
-    frame = frame.with_columns(label_column("action", actions))
+    cells = state_cells(listed, [_unreserved(name) for name in state_names])
+    labels = [(name, [*each, *[ANY_OTHER] * catching]) for name, each in cells]
+    has_types = for_file or catching or AT_RANDOM in actions
+    typed = [
+        _typed_column(name, each) if has_types else (label_column(name, each), None)
+        for name, each in [*labels, ("action", actions)]
+    ]
+    frame = pl.DataFrame([column for column, _ in typed])
+    types = {column.name: kind for column, kind in typed if kind}
     if any(isinstance(answer, Ranking) for answer in rule.table.answers):
         frame = frame.with_columns(pl.Series("rank", numbers, pl.Float64).cast(pl.Int64))
     elif any(number != 1 for number in numbers):
@@ -197,12 +262,25 @@ def policy_frame(
 
     grid, origin = getattr(rule, "features", None), rule.table.origin
     bins = json.dumps(grid.edges, separators=(",", ":")) if isinstance(grid, Grid) else ""
+    once = dict(zip(_ORIGINS, (bins, origin.features, origin.log), strict=True))
+    once["label_types"] = json.dumps(types, separators=(",", ":")) if types else ""
     on_first_row = pl.when(pl.int_range(pl.len()) == 0)
     return frame.with_columns(
-        on_first_row.then(pl.lit(text)).alias(name)
-        for name, text in zip(_ORIGINS, (bins, origin.features, origin.log), strict=True)
-        if text
+        on_first_row.then(pl.lit(text)).alias(name) for name, text in once.items() if text
     )
+
+
+def _typed_column(name: str, labels: Sequence[Label]) -> tuple[pl.Series, str | None]:
+    """A column, and its entry in `label_types` if some format would lose its labels without one."""
+    own = [label for label in labels if label not in (ANY_OTHER, AT_RANDOM)]
+    kinds = {type(label).__name__ for label in own} or {"str"}
+    is_fragile = any(isinstance(label, str) and _FRAGILE_TEXT.search(label) for label in own)
+    if len(kinds) > 1 or (kind := kinds.pop()) not in _LABEL_TYPES or is_fragile:
+        return pl.Series(name, map(to_literal, labels), pl.String), "literal"
+    column = label_column(name, labels)
+    is_plain = all(from_text(str(label)) == label for label in own)
+    keeps_type = kind == "str" or (kind == "int" and column.dtype == pl.Int64)
+    return column, None if is_plain and keeps_type else kind
 
 
 def _unreserved(name: str) -> str:
