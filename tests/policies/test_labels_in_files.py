@@ -78,3 +78,10 @@ def test_a_file_without_types_keeps_its_text(tmp_path):
 def test_types_that_mean_nothing(types):
     with pytest.raises(mcrl.McrlError, match="row 1, column 'label_types'"):
         mcrl.Policy(pl.DataFrame({"state": [0], "action": [1], "label_types": [types]}))(0)
+
+
+def test_a_cell_of_another_type_is_refused():
+    types = ['{"action": "float"}', None]
+    frame = pl.DataFrame({"state": [0, 1], "action": ["0.5", "n/a"], "label_types": types})
+    with pytest.raises(mcrl.McrlError, match="row 2, column 'action': 'n/a' is not of the type"):
+        mcrl.Policy(frame)(0)

@@ -59,7 +59,7 @@ def _check_numbering(files: Iterable[tuple[str, pl.DataFrame]]) -> None:
     starts: dict[str, str] = {}
     for name, ids in files:
         counters = ids.lazy().unique().select(text, pieces).drop_nulls().cast({"count": pl.Int64})
-        lowest = counters.sort("stem", "count").head(2).collect(engine="in-memory").rows()
+        lowest = counters.sort("stem", "count", "id").head(2).collect(engine="in-memory").rows()
         for first, stem, count in lowest[:1]:
             if first in starts:
                 raise McrlError(

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 import polars as pl
@@ -120,13 +119,17 @@ def _read_label_types(table: Table, column: str | None) -> dict[str, str]:
 def _read_labels(table: Table, column: str, kind: str | None) -> list[Label]:
     if kind is None:
         return table.labels(column)
-
-    def read(cell: Label) -> Label:
-        with suppress(ValueError):  # such as ANY_OTHER among numbers
-            return _LABEL_TYPES[kind](cell) if isinstance(cell, str) else cell
-        return cell
-
-    return list(map(read, table.labels(column, verbatim=True)))
+    labels = table.labels(column, verbatim=True)
+    for row, cell in enumerate(labels):
+        if isinstance(cell, str) and not (_says(cell, ANY_OTHER) or _says(cell, AT_RANDOM)):
+            try:
+                labels[row] = _LABEL_TYPES[kind](cell)
+            except ValueError:
+                raise McrlError(
+                    f"{table.place(row, column)}: {show(cell)} is not of the type {kind}, which "
+                    "'label_types' gives this column. Mend it, or make that type literal."
+                ) from None
+    return labels
 
 
 def _read_states(
