@@ -42,20 +42,21 @@ def _number(keys: Ints) -> tuple[Ids, Ids]:
 
 @kernel
 def _fill_codes(keys: Ints, bits: int, slots: Ids, codes: Ids, firsts: Ids) -> int:
-    """`slots` is a hash table of each key's first row plus 1.
+    """`slots` is a hash table of each key's code plus 1.
 
     Returns the number of codes, or -1 if they would fill more than half of the table.
     """
     count = 0
     for row in range(len(keys)):
-        slot = np.uint64(keys[row]) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - bits)
-        while slots[slot] and keys[slots[slot] - np.uint32(1)] != keys[row]:
+        key = keys[row]
+        slot = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - bits)
+        while slots[slot] and keys[firsts[slots[slot] - np.uint32(1)]] != key:
             slot = (slot + np.uint64(1)) & np.uint64(len(slots) - 1)
-        if slots[slot]:
-            codes[row] = codes[slots[slot] - np.uint32(1)]
-        elif 2 * count == len(slots):
-            return -1
-        else:
-            slots[slot], codes[row], firsts[count] = row + 1, count, row
+        if not slots[slot]:
+            if 2 * count == len(slots):
+                return -1
+            firsts[count] = row
             count += 1
+            slots[slot] = count
+        codes[row] = slots[slot] - np.uint32(1)
     return count

@@ -130,7 +130,7 @@ class LogPart:
         cells = []
         for column in columns:
             spelling = self.reader.spellings[column.name]
-            distinct = column.head(int(firsts[-1]) + 1).gather(firsts)  # It copies all it is given.
+            distinct = column.head(int(firsts[-1]) + 1)[firsts]  # This joins all the chunks.
             if isinstance(distinct.dtype, pl.Categorical):
                 distinct = distinct.cast(pl.String)
             with reading(self.name, ValueError):
