@@ -84,7 +84,7 @@ class Cells:
         codes, firsts = number_rows([self.values])
         rows = pl.Series(self.rows).gather(firsts).to_numpy()
         results = read(replace(self, values=self.values.gather(firsts), rows=rows))
-        return (results.cast(_CATEGORY) if results.dtype == pl.String else results).gather(codes)
+        return (results.cast(_CATEGORY) if results.dtype == pl.String else results)[codes]
 
 
 @contextmanager

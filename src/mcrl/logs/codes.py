@@ -11,24 +11,29 @@ from mcrl.core.jit import kernel
 
 def number_rows(columns: Sequence[pl.Series]) -> tuple[Ids, Ids]:
     """Each row's code, and for each code the first row that has it."""
-    codes, firsts = _number(_as_integers(columns[0]))
+    codes, firsts = _number_column(columns[0])
     for column in columns[1:]:
-        keys = _as_integers(column)
-        if (keys[firsts].take(codes) != keys).any():  # A second hash mostly tells nothing new.
-            codes, firsts = _number(codes.astype(np.int64) << 32 | _number(keys)[0])
+        if not _follows(column, codes, firsts):  # A second hash mostly tells nothing new.
+            codes, firsts = _number(codes.astype(np.int64) << 32 | _number_column(column)[0])
     return codes, firsts
 
 
-def _as_integers(values: pl.Series) -> Ints:
-    """Integers that are equal just where the values are."""
-    if values.dtype == pl.String:  # With categories of its own, which are freed with it.
-        values = values.cast(pl.Categorical(pl.Categories.random()))
+def _number_column(values: pl.Series) -> tuple[Ids, Ids]:
+    if values.dtype == pl.String:
+        codes, firsts = _number(values.hash().to_numpy().view(np.int64))
+        if _follows(values, codes, firsts):
+            return codes, firsts
     if isinstance(values.dtype, pl.Categorical):
-        values = values.to_physical().cast(pl.Int64).fill_null(-1)
+        values = values.to_physical()
     elif values.dtype not in (pl.Int64, pl.UInt64):
         first_alike = pl.col("row").first().over("value")
         values = values.to_frame("value").with_row_index("row").select(first_alike).to_series()
-    return values.to_numpy().astype(np.int64, copy=False)
+    return _number(values.to_numpy().astype(np.int64, copy=False))
+
+
+def _follows(values: pl.Series, codes: Ids, firsts: Ids) -> bool:
+    """Whether rows of one code have one value."""
+    return values[firsts][codes].eq_missing(values).all()
 
 
 def _number(keys: Ints) -> tuple[Ids, Ids]:

@@ -1,7 +1,6 @@
 """Cells as labels: cleaned in bulk, and made Python values one distinct label at a time."""
 
 import json
-import re
 from collections.abc import Callable
 from datetime import date, time
 from decimal import Decimal
@@ -24,17 +23,13 @@ _FLAGS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
 _WHOLE_DECIMAL = r"^(0|-?[1-9][0-9]*)\.0+$"
 _DECIMAL = r"^([+-]?[0-9]+)%s([0-9]+(?:[eE][+-]?[0-9]+)?)$"
 _SAVETXT = r"^-?[0-9]\.[0-9]+e[+-][0-9]{2}$"
-# How an id that needs cleaning may begin: a word that is special, a mark, or a decimal number.
-_ODD_ID = rf"^(({'|'.join(map(re.escape, [*_NO_ID, *_FLAGS]))})?$|[ ']|[+-]?[0-9]+[.,][0-9])"
+_ODD_START = r"^($|[ ']|[+-]?[0-9]+[.,][0-9])"  # Such text sorts before a colon.
 
 
 def read_ids(cells: Cells, read: Callable[[Cells], pl.Series]) -> pl.Series:
     """Ids are labels, which `read` gives, but none may stand for a blank."""
-    if (ids := cells.values).dtype == pl.String:
-        odd = ids.str.contains(_ODD_ID) | ids.str.ends_with(" ")
-        is_ascii = ids.str.len_chars() == ids.str.len_bytes()
-        if (is_ascii & ~odd).all(ignore_nulls=False):
-            return ids
+    if cells.values.dtype == pl.String and _are_plain(cells.values):
+        return cells.values
     ids = read(cells)
     if cells.values.dtype.is_nested():
         raise cells.error(ids.is_not_null(), "{} is not a single id.")
@@ -46,6 +41,13 @@ def read_ids(cells: Cells, read: Callable[[Cells], pl.Series]) -> pl.Series:
         "if it is a true id, rename it.",
     )
     return _in_one_spelling(cells, ids.str.replace_all("\u00a0", " ", literal=True))
+
+
+def _are_plain(ids: pl.Series) -> bool:
+    """Whether cleaning, which is far slower, would leave these as they are."""
+    odd = ids.is_in([*_NO_ID, *_FLAGS]) | ids.str.ends_with(" ") | ids.is_null()
+    odd |= ids.str.len_chars() != ids.str.len_bytes()
+    return not (odd.any() or ids.filter(ids < ":").str.contains(_ODD_START).any())
 
 
 def read_labels(cells: Cells, spelling: Spelling, as_text: bool = False) -> pl.Series:

@@ -1,6 +1,6 @@
 """A part of a log that holds whole episodes, and loading it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -84,7 +84,7 @@ class LogPart:
         if (episodes[1:] < episodes[:-1]).any():
             # With each row's number packed below its key, a plain sort is a stable one.
             packed = episodes.astype(np.int64) << 32 | np.arange(rows.height)
-            rows = rows.rechunk()[np.sort(packed).astype(np.uint32)]
+            rows = reordered(rows, np.sort(packed).astype(np.uint32))
         return rows, _starts(np.bincount(episodes))
 
     def _by_step(self, rows: pl.DataFrame, starts: Ids, falls: Flags) -> pl.DataFrame:
@@ -173,6 +173,11 @@ class Parts(list[LogPart]):
 
 def columns_of(rows: pl.DataFrame, role: str) -> list[pl.Series]:
     return [column for column in rows if column.name.startswith(f"{role} ")]
+
+
+def reordered(columns: Iterable[pl.Series], order: Ids) -> pl.DataFrame:
+    """A column at a time, which is then still in the cache from joining its chunks."""
+    return pl.DataFrame([column.rechunk()[order] for column in columns])
 
 
 def _optional(rows: pl.DataFrame, role: str) -> Array | None:

@@ -19,7 +19,7 @@ from mcrl.core.arrays import Ints
 from mcrl.core.errors import McrlError
 from mcrl.logs import limits
 from mcrl.logs.blocks import Block, Scratch, cut, in_batches
-from mcrl.logs.part import LogPart, columns_of
+from mcrl.logs.part import LogPart, columns_of, reordered
 from mcrl.logs.rows import RowReader
 from mcrl.logs.sheet import Sheet
 from mcrl.logs.totals import without_totals
@@ -105,7 +105,7 @@ def _find_beginnings(blocks: Sequence[Block], reader: RowReader) -> pl.Series | 
 
     size, seen, beginnings = sum(map(len, blocks)), [], []
     # The first rows settle the matter for most logs in time order.
-    if _has_repeats(runs((0, limits.PART_ROWS // 10 + 1))[1]):
+    if _has_repeats(runs((0, limits.PART_ROWS // 2))[1]):
         return None
     count, are_rising, last = 0, True, np.empty(0, np.int64)
     for changes, keys in _in_threads(runs, pairwise([*range(0, size, 2 * limits.PART_ROWS), size])):
@@ -146,10 +146,10 @@ def _deal(
         rows = reader.read(batch, reader.roles)
         ids = columns_of(rows, "episode")
         one, other = _hash(ids, 1).alias("episode 0"), _hash(ids, 2).alias("episode 1")
-        rows = rows.drop(column.name for column in ids).hstack([one, other])
+        columns = [one, other, *(each for each in rows if not each.name.startswith("episode "))]
         # For small integers this sort and a gather take a quarter of the time of `partition_by`.
         part = (one % count).to_numpy().astype(np.min_scalar_type(count))
-        rows = rows.rechunk()[part.argsort(kind="stable").astype(np.uint32)]
+        rows = reordered(columns, part.argsort(kind="stable").astype(np.uint32))
         ends = np.bincount(part, minlength=count).cumsum().tolist()
         return [rows.slice(start, stop - start) for start, stop in pairwise([0, *ends])]
 
@@ -166,7 +166,7 @@ def _deal(
 
 def _in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """`map`, a few items ahead. Polars works on a single column with one core."""
-    threads = min(pl.thread_pool_size(), limits.THREADS)
+    threads = min(pl.thread_pool_size() + 1, limits.THREADS)  # One is mostly waiting.
     with ThreadPoolExecutor(threads) as pool:
         waiting: deque[Future[Result]] = deque()
         for item in items:
