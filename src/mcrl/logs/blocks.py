@@ -74,19 +74,19 @@ def in_batches(blocks: Sequence[Block], rows: int) -> list[list[Block]]:
 class Scratch(ExitStack):
     """Keeps rows until it is closed: in memory at first, and then in a temporary folder."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, on_disk: bool = False) -> None:
         super().__init__()
-        self._rows, self._folder = 0, ""
+        self._rows, self._folder = limits.ROWS_IN_MEMORY if on_disk else 0, ""
 
     def keep(self, rows: pl.DataFrame) -> Block:
         self._rows += rows.height
-        if self._rows <= limits.ROWS_IN_MEMORY:
+        if self._rows <= limits.ROWS_IN_MEMORY or rows.is_empty():
             return Block(rows, range(rows.height), Origin("the log"))
         try:
             self._folder = self._folder or self.enter_context(
                 tempfile.TemporaryDirectory(prefix="mcrl-", ignore_cleanup_errors=True)
             )
-            rows.write_ipc(path := Path(self._folder, f"{self._rows}-{rows.height}").absolute())
+            rows.write_ipc(path := Path(self._folder, str(self._rows)).absolute())
         except OSError as error:
             raise McrlError(
                 f"Cannot write a temporary file: {error.strerror or error}. "

@@ -81,7 +81,8 @@ def split(whole: LogPart, scratch: Scratch) -> list[LogPart]:
         return [replace(whole, blocks=batch) for batch in in_batches(blocks, limits.PART_ROWS)]
     beginnings = _find_beginnings(blocks, reader)
     if beginnings is None:
-        hands = _deal(blocks, reader, size // limits.PART_ROWS, scratch.enter_context(Scratch()))
+        copies = scratch.enter_context(Scratch(on_disk=size > limits.ROWS_IN_MEMORY))
+        hands = _deal(blocks, reader, size // limits.PART_ROWS, copies)
         return [replace(whole, blocks=hand, is_dealt=True) for hand in hands]
     # Each cut has a Parquet row group decoded twice, so a log that is long enough gets fewer.
     step = limits.PART_ROWS * (2 if size > 12 * limits.PART_ROWS else 1)
@@ -166,7 +167,7 @@ def _deal(
 
 def _in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """`map`, a few items ahead. Polars works on a single column with one core."""
-    threads = min(pl.thread_pool_size() + 1, limits.THREADS)  # One is mostly waiting.
+    threads = min(pl.thread_pool_size(), limits.THREADS)
     with ThreadPoolExecutor(threads) as pool:
         waiting: deque[Future[Result]] = deque()
         for item in items:
