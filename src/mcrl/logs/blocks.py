@@ -1,11 +1,13 @@
 """Blocks of rows, which can be read again and again in any thread or process."""
 
 import tempfile
+import threading
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
+from uuid import uuid4
 
 import numpy as np
 import polars as pl
@@ -76,17 +78,19 @@ class Scratch(ExitStack):
 
     def __init__(self, *, on_disk: bool = False) -> None:
         super().__init__()
-        self._rows, self._folder = limits.ROWS_IN_MEMORY if on_disk else 0, ""
+        self._room = 0 if on_disk else limits.ROWS_IN_MEMORY
+        self._folder, self._lock = "", threading.Lock()
 
     def keep(self, rows: pl.DataFrame) -> Block:
-        self._rows += rows.height
-        if self._rows <= limits.ROWS_IN_MEMORY or rows.is_empty():
-            return Block(rows, range(rows.height), Origin("the log"))
         try:
-            self._folder = self._folder or self.enter_context(
-                tempfile.TemporaryDirectory(prefix="mcrl-", ignore_cleanup_errors=True)
-            )
-            rows.write_ipc(path := Path(self._folder, str(self._rows)).absolute())
+            with self._lock:
+                self._room -= rows.height
+                if self._room >= 0:
+                    return Block(rows, range(rows.height), Origin("the log"))
+                self._folder = self._folder or self.enter_context(
+                    tempfile.TemporaryDirectory(prefix="mcrl-", ignore_cleanup_errors=True)
+                )
+            rows.write_ipc(path := Path(self._folder, uuid4().hex).absolute())
         except OSError as error:
             raise McrlError(
                 f"Cannot write a temporary file: {error.strerror or error}. "

@@ -158,10 +158,9 @@ def _deal(
     dealt = _in_threads(deal, in_batches(blocks, limits.PART_ROWS))
     # Several batches are kept at once, so that the files are few.
     while hands := list(islice(dealt, limits.ROWS_IN_MEMORY // limits.PART_ROWS + 1)):
-        for part in reversed(parts):
-            if (rows := pl.concat([hand.pop() for hand in hands], how="vertical_relaxed")).height:
-                part.append(scratch.keep(rows))
-        del rows  # It holds on to all of those batches.
+        pieces = (pl.concat([hand.pop() for hand in hands], how="vertical_relaxed") for _ in parts)
+        for block, part in zip(_in_threads(scratch.keep, pieces), reversed(parts), strict=True):
+            part += filter(len, [block])
     return [part for part in parts if part]
 
 
