@@ -8,7 +8,7 @@ import pytest
 import mcrl
 
 FORMATS = ["csv", "tsv", "parquet", "jsonl"]
-CATCH_ALL = [True]
+CATCH_ALL = [False, True]
 LABELS = [
     [0, 1],
     [1, "1", "a"],

@@ -158,6 +158,9 @@ class Policy:
     @property
     def table(self) -> pl.DataFrame:
         """The state's columns, `action` and, unless every choice is certain, `probability`."""
+        return self._frame(for_file=False)
+
+    def _frame(self, for_file: bool) -> pl.DataFrame:
         rule = self.rule
         if isinstance(rule, ArrayRule) and rule.array.ndim <= 2:
             rule = TableRule(dict(enumerate(rule.array)))
@@ -174,11 +177,11 @@ class Policy:
             return {AT_RANDOM: 1} if answer is UNIFORM else binding.labelled(answer, state)
 
         listed = {state: rows(state, answer) for state, answer in answers.items()}
-        return policy_frame(listed, rule, self.state_names)
+        return policy_frame(listed, rule, self.state_names, for_file=for_file)
 
     def save(self, path: PathLike) -> None:
         """Write the table as CSV or Parquet, in the form that `policy=` reads."""
-        write_table(self.table, path)
+        write_table(self._frame(for_file=True), path)
 
     def __repr__(self) -> str:
         return f"Policy({self.name!r})"
