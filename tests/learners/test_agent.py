@@ -161,7 +161,9 @@ def test_its_file_asks_for_the_same_function(tmp_path):
 
 
 def test_it_starts_from_an_earlier_result(tmp_path):
-    mcrl.control("Blackjack-v1", episodes=20_000, seed=0, save=tmp_path / "run")
+    mcrl.control(
+        "Blackjack-v1", episodes=20_000, step_size="average", seed=0, save=tmp_path / "run"
+    )
     earlier = mcrl.load(tmp_path / "run")
     agent, state = mcrl.Agent(initial=earlier, step_size="average"), (20, 10, 0)
     assert dict(agent.Q) == dict(earlier.Q)

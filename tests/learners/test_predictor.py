@@ -280,7 +280,7 @@ def test_a_merge_loses_no_initial_value(tmp_path):
 @pytest.mark.parametrize("bad", [[("s", "a", 3, 0.5)], [("s", "a", 1, 0.1)]])
 def test_an_episode_outside_the_declared_bounds_is_refused_at_once(bad):
     learner = fed([[("s", "a", 1, 0.5)]], policy={"s": "a"}, return_range=(0, 1), max_weight=2)
-    for given in (bad, [bad]):
+    for form in (bad, [bad]):
         with pytest.raises(mcrl.McrlError, match=r"return_range must|above max_weight"):
-            learner.update(given)
+            learner.update(form)
     assert learner.result().episodes == 1

@@ -62,9 +62,9 @@ def episodes_of():
 
     def row_of(part, row):
         cells = []
-        if part.states is not None:
+        if len(part.states):
             cells.append(part.state_labels[part.states[row]])
-        if part.actions is not None:
+        if len(part.actions):
             cells.append(part.action_labels[part.actions[row]])
         return (*cells, part.rewards[row]) if cells else part.rewards[row]
 

@@ -4,7 +4,7 @@ from logs.make_samples import FOLDER, JOBS, LOG, learn
 import mcrl
 from mcrl.logs import read_log
 from mcrl.results.archive import read_archive
-from mcrl.sources.logged.tables import LogSource
+from mcrl.sources.logged.table_source import TableSource
 
 
 @pytest.mark.parametrize("name", JOBS)
@@ -24,7 +24,7 @@ def test_an_old_digest_is_known_though_a_column_has_gained_a_role(write):
 
 def test_the_split_changes_with_the_parts_and_the_options(monkeypatch):
     def split(**options):
-        source = LogSource(read_log(LOG, **options))
+        source = TableSource(read_log(LOG, **options))
         source.parts(set(), None)
         source.close()
         return source.identity()["split"]
@@ -41,3 +41,11 @@ def test_a_policy_of_the_first_release_is_not_judged_on_its_own_log(write):
     with pytest.raises(mcrl.McrlError, match="would look too good on it"):
         mcrl.compare(LOG, learned)
     assert mcrl.compare(write("\n".join(LOG.read_text().splitlines()[:21])), learned).episodes
+
+
+def test_a_log_that_is_read_again_still_refuses_another_function(tmp_path):
+    saved = (FOLDER / "file.run").read_bytes()
+    (run := tmp_path / "run").write_bytes(saved)
+    with pytest.raises(mcrl.McrlError, match="changed settings"):
+        mcrl.compare(LOG, lambda state: "a", resume=run, save=run)
+    assert run.read_bytes() == saved

@@ -105,5 +105,5 @@ def test_excel_dates_and_flags(tmp_path, episodes_of):
 def test_the_logs_own_step_numbers(any_form, steps, numbers):
     columns = {"episode": [1, 1], "reward": [0, 0]} | ({"step": steps} if steps else {})
     with read_log(any_form(columns)).parts() as (part,):
-        found = part.load().step_numbers()
+        found = part.load().logged_steps()
     assert found is None if numbers is None else (found.tolist(), found.dtype) == (numbers, "i8")

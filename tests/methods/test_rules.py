@@ -52,7 +52,7 @@ def test_a_constant_step_size_goes_backwards_through_each_episode():
     ("own_action", "weights"), [(True, [3, 1.5, 3, 4]), (False, [1.5, 3, 1, 1])]
 )
 def test_weights_and_their_average(own_action, weights):
-    found = filled(importance.importance_weights, RATIOS, LAST, own_action, size=8)
+    found = filled(importance.importance_weights, RATIOS, 1.0 - LAST, own_action, size=8)
     assert narrowed(found) == weights
     table = Moments.empty(2, weighted=True)
     importance.average_weighted_returns(STATES, RETURNS, found, EVERY, table.rows)
@@ -62,7 +62,7 @@ def test_weights_and_their_average(own_action, weights):
 
 def test_a_product_of_thousands_of_ratios_keeps_its_exponent():
     last = np.arange(3000) == 2999
-    weights = filled(importance.importance_weights, np.full(3000, 2.0), last, True, size=6000)
+    weights = filled(importance.importance_weights, np.full(3000, 2.0), 1.0 - last, True, size=6000)
     assert np.log2(weights[0]) + weights[1] == 3000
 
 

@@ -203,3 +203,9 @@ def test_logs(function, options, cut, ctrl_c, tmp_path, monkeypatch):
     assert 0 < ctrl_c(3, function, log, save=run, **options).episodes < 400
     resumed = function(log, resume=run, save=run, **options)
     assert contents(resumed) == contents(function(log, **options)) == contents(mcrl.load(run))
+
+
+def test_the_settings_repeat_a_run_that_was_resumed_with_a_looser_precision(tmp_path):
+    mcrl.predict("FrozenLake-v1", "uniform", episodes=3072, seed=0, save=tmp_path / "run")
+    resumed = mcrl.predict("FrozenLake-v1", "uniform", precision=0.5, resume=tmp_path / "run")
+    assert (resumed.episodes, resumed.value) == (3072, mcrl.predict(**resumed.settings).value)

@@ -219,3 +219,19 @@ def test_without_a_seed_a_task_is_made_from_the_global_generators_as_they_stand(
             mcrl.predict(make, "uniform", episodes=9, **more).value
             == np.random.RandomState(7).random()
         )
+
+
+def test_a_reset_that_fails_for_some_seeds_is_not_taken_for_a_narrow_one():
+    class Seldom(gymnasium.Env):
+        observation_space = action_space = gymnasium.spaces.Discrete(1)
+
+        def reset(self, *, seed=None, options=None):
+            if seed is not None and seed % 50 == 7:
+                raise ValueError("an unlucky map")
+            return 0, {}
+
+        def step(self, action):
+            return 0, 1.0, True, False, {}
+
+    with pytest.raises(mcrl.McrlError, match="an unlucky map"):
+        mcrl.predict(Seldom(), "uniform", episodes=60, seed=1)

@@ -11,8 +11,7 @@ from mcrl.learners.weighed_comparison import WeighedComparison
 from mcrl.options.verbs import CompareOptions
 from mcrl.policies.policy import Policy, as_policy
 from mcrl.results.types import Comparison
-from mcrl.run.feeds import Apart, learn_first
-from mcrl.run.loop import run
+from mcrl.run.feeds import learn_first
 from mcrl.run.stopping import Stop
 
 
@@ -33,9 +32,7 @@ def _compare(job: Job, options: CompareOptions, policies: dict[str, Policy | Non
     policy, baseline, behavior = policies.values()
     needs = replace(estimator_named(estimator).needs, states=False)
     sampler = job.source.comparing(job.task, policy, baseline, behavior, needs)
-    stop = Stop.of(
-        sampler.default_episodes, options.episodes, options.precision, options.until_decided
-    )
+    stop = Stop.of(sampler, options.episodes, options.precision, options.until_decided)
     learner: WeighedComparison | PairedComparison
     if sampler.targets:
         options = replace(options, estimator=estimator)
@@ -45,12 +42,5 @@ def _compare(job: Job, options: CompareOptions, policies: dict[str, Policy | Non
         if estimator != "weighted":
             options.refuse("to a comparison in which both policies are run", "estimator")
         learner = PairedComparison(sampler, options, names_of(policy, baseline), stop)
-
-    feed = Apart(sampler, learner, job.seed, options)
-    with job.keeping(learner, feed, options, lambda: sampler, policies) as checkpoint:
-        run(feed, learner, stop, checkpoint, "Comparing")
-        if (horizon := learner.found_horizon) is None:
-            result = learner.result()
-            result.warnings += stop.warnings(result.low, result.high)
-            return checkpoint.keep(result)
-    return _compare(job.under_horizon(horizon), options, policies)
+    result = job.estimate(learner, sampler, stop, options, policies)
+    return result or _compare(job.under_horizon(learner.found_horizon), options, policies)

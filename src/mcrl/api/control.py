@@ -22,6 +22,7 @@ from mcrl.results.types import Comparison, Control, Prediction
 from mcrl.run.feeds import InOrder
 from mcrl.run.loop import run
 from mcrl.run.stopping import Stop
+from mcrl.sources.base import Holdout
 from mcrl.sources.training import Trainer
 
 
@@ -43,7 +44,7 @@ def control(options: ControlOptions) -> Control:
         options = settled_for_control(
             options, job.source.control_method(options), job.source.step_size
         )
-        trainer = job.source.trainer(task, behavior, replace(options, seed=job.seed))
+        trainer = job.source.trainer(task, behavior, Holdout(options.holdout, job.seed))
         options = replace(options, holdout=trainer.holdout, batch=_batch(options, trainer))
         if options.batch is not None:
             trainer.schedule = Schedule(options.batch, options.batch)
@@ -52,7 +53,7 @@ def control(options: ControlOptions) -> Control:
         agents = [Agent.following(trainer, method, derive(job.seed, "run", run)) for run in seeds]
         real = None if task == job.task else job.task
         learner = AgentRuns(agents, ControlReport(trainer, real, options.confidence, options.batch))
-        stop = Stop.of(trainer.default_episodes, options.episodes, None)
+        stop = Stop.of(trainer, options.episodes, None)
         if options.episodes is None:
             stop = replace(stop, steps=trainer.default_steps)
 

@@ -16,12 +16,14 @@ from mcrl.options.keywords import takes
 from mcrl.options.option import Options
 from mcrl.options.verbs import Learning, Playing
 from mcrl.policies.policy import Policy
-from mcrl.results.types import Result
+from mcrl.results.types import Comparison, Prediction, Result
 from mcrl.run.checkpoint import Checkpoint
-from mcrl.run.feeds import Feed
-from mcrl.run.learner import Learner
+from mcrl.run.feeds import Apart, Feed
+from mcrl.run.learner import Estimating, Learner
+from mcrl.run.loop import run
 from mcrl.run.pools import Pool
 from mcrl.run.run_file import RunFile, SavedRun, as_json, goal_of, identify
+from mcrl.run.stopping import Stop
 from mcrl.sources.base import Sampler, Source
 from mcrl.sources.opening import open_source
 from mcrl.sources.task import Task
@@ -30,6 +32,7 @@ Given = ParamSpec("Given")
 Group = TypeVar("Group", bound=Options)
 AnyPlaying = TypeVar("AnyPlaying", bound=Playing)
 Answer = TypeVar("Answer")
+AnyEstimate = TypeVar("AnyEstimate", Prediction, Comparison)
 
 
 def verb(
@@ -75,9 +78,27 @@ class Job:
     def able_to_run(self, **policies: Policy | None) -> "Job":
         return replace(self, source=self.source.able_to_run(self.task, **policies))
 
-    def under_horizon(self, horizon: int) -> "Job":
+    def under_horizon(self, horizon: int | None) -> "Job":
         """To begin again, with the horizon at which the source has turned out to cut episodes."""
         return replace(self, task=replace(self.task, horizon=horizon, inferred=True), saved=None)
+
+    def estimate(
+        self,
+        learner: Estimating[AnyEstimate],
+        sampler: Sampler,
+        stop: Stop,
+        options: Learning,
+        policies: Mapping[str, Policy | None],
+    ) -> AnyEstimate | None:
+        """Run the learner on the sampler's episodes. None if they turn out to have a horizon."""
+        feed = Apart(sampler, learner, self.seed, options)
+        with self.keeping(learner, feed, options, lambda: sampler, policies) as checkpoint:
+            run(feed, learner, stop, checkpoint, "Estimating")
+            if learner.found_horizon is not None:
+                return None
+            result = learner.result()
+            result.warnings += stop.warnings(result.low, result.high)
+            return checkpoint.keep(result)
 
     @contextmanager
     def keeping(
@@ -109,6 +130,7 @@ class Job:
                 self.saved.check_was_run_rightly(self.source, policies)
                 resumed = learner, self.source, feed.source, settings, options
                 checkpoint.next_chunk = self.saved.restore(*resumed)
+                checkpoint.must_match = self.saved.answer_to_match(self.source, policies)
             with checkpoint:
                 yield checkpoint
 
@@ -120,6 +142,10 @@ class Job:
             name: each for name, each in options.settings().items() if name != "seed"
         }
         result.settings |= {} if result.seed is None else {"seed": self.seed}
+        if self.saved is not None and self.saved.has_other_precision(options):
+            # A fresh run might stop sooner than the episodes that this one began with.
+            result.settings |= {"episodes": result.episodes}
+            del result.settings["precision"]
         result.warnings[:0] = source.warnings
         result.notes[:0] = source.notes(replace(self.task, horizon=result.horizon))
         result.seconds = time.monotonic() - self.began

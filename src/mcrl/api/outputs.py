@@ -13,7 +13,7 @@ from mcrl.options.groups import Saving
 from mcrl.options.option import Options
 from mcrl.report.plot import check_plot_path
 from mcrl.run.run_file import may_replace
-from mcrl.sources.logged.tables import log_named
+from mcrl.sources.logged.table_source import log_named
 
 OUTPUTS = ("table", "policy_out", "plot", "plot_kind")
 _INPUTS = ("source", "policy", "behavior", "baseline", "features", "set_state")

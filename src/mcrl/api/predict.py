@@ -12,8 +12,7 @@ from mcrl.learners.value_report import ValueReport
 from mcrl.options.verbs import PredictOptions
 from mcrl.policies.policy import Policy, as_policy
 from mcrl.results.types import Prediction
-from mcrl.run.feeds import Apart, learn_first
-from mcrl.run.loop import run
+from mcrl.run.feeds import learn_first
 from mcrl.run.stopping import Stop
 from mcrl.sources.repeated import Repeated
 
@@ -47,19 +46,10 @@ def _estimate(
     priors = Priors() if options.initial is None else Priors(Prior(options.initial))
     learner: Predictor | PredictorRuns
     learner = Predictor.following(estimator, ValueReport(sampler, options, priors, job.seed))
-    stop = Stop.of(sampler.default_episodes, options.episodes, options.precision)
+    stop = Stop.of(sampler, options.episodes, options.precision)
     if options.runs > 1:
         learner = PredictorRuns(learner, stop.episodes or 0)
         sampler = Repeated(sampler, options.runs, stop.episodes or 0)
-
-    feed, policies = (
-        Apart(sampler, learner, job.seed, options),
-        {"policy": policy, "behavior": behavior},
-    )
-    with job.keeping(learner, feed, options, lambda: sampler, policies) as checkpoint:
-        run(feed, learner, stop, checkpoint, "Estimating")
-        if (horizon := learner.found_horizon) is None:
-            result = learner.result()
-            result.warnings += stop.warnings(result.low, result.high)
-            return checkpoint.keep(result)
-    return _estimate(job.under_horizon(horizon), options, policy, behavior)
+    policies = {"policy": policy, "behavior": behavior}
+    result = job.estimate(learner, sampler, stop, options, policies)
+    return result or _estimate(job.under_horizon(learner.found_horizon), options, policy, behavior)

@@ -12,7 +12,7 @@ from mcrl.core.chunks import Chunk
 from mcrl.core.episodes import Episodes
 from mcrl.core.labels import Label, plain
 from mcrl.learners import frames
-from mcrl.learners.headers import header
+from mcrl.learners.common_fields import header
 from mcrl.logs import write_tables
 from mcrl.logs.formats import format_of
 from mcrl.logs.recording import Batch, LabelColumns, encode_actions, encode_states, in_one_schema
@@ -33,7 +33,7 @@ def record(options: RecordOptions) -> Recording:
     """
     with open_job("record", options) as (job, options), needing_an_end():
         job, sampler, space = player(job, as_policy(options.policy))
-        count = int(options.episodes or sampler.default_episodes or 0)
+        count = int(options.episodes or sampler.default_episodes)
         result = Recording(out=str(options.out), episodes=count, **header(sampler))
         rows_of = _RowsJob(sampler, job.seed, space, format_of(options.out) == "delimited")
 

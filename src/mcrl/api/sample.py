@@ -9,7 +9,7 @@ import numpy as np
 
 from mcrl.api.job import Job, open_job, verb
 from mcrl.core.chunks import Chunk
-from mcrl.core.episodes import Episodes
+from mcrl.core.episodes import Episodes, only_met
 from mcrl.core.errors import McrlError, NeverEndsError
 from mcrl.core.labels import Index, plain
 from mcrl.options.verbs import SampleOptions
@@ -17,7 +17,6 @@ from mcrl.policies.policy import Policy, as_policy
 from mcrl.run.pools import Pool
 from mcrl.run.progress import Progress
 from mcrl.sources.base import Sampler
-from mcrl.sources.logged.in_memory import only_met
 from mcrl.sources.stepped.spaces import observation_of
 
 _MOST_STEPS = 200_000_000
@@ -32,7 +31,7 @@ def sample(options: SampleOptions) -> Episodes:
     """
     with open_job("sample", options) as (job, options), needing_an_end():
         job, sampler, space = player(job, as_policy(options.policy))
-        count, batches, steps = int(options.episodes or sampler.default_episodes or 0), [], 0
+        count, batches, steps = int(options.episodes or sampler.default_episodes), [], 0
         pool = Pool.for_sampler(_Copies(sampler, job.seed), options, sampler, may_copy=False)
         with pool, Progress("Sampling", count, options.progress) as progress:
             for chunk, played in pool.map(sampler.chunks(count)):

@@ -192,7 +192,7 @@ class Episodes(Sequence[Episode]):
 
     def but(self, **changes: Any) -> "Episodes":
         """The same episodes with other fields. Each batch passes here, so it is kept quick."""
-        changed = object.__new__(Episodes)
+        changed = object.__new__(type(self))
         vars(changed).update(vars(self), **changes)
         return changed
 
@@ -223,6 +223,13 @@ def one_or_many(given: Any) -> Episodes | CheckedEpisode:
             return given
         given = list(given) if isinstance(given, Iterator) else given
     return Episodes(given) if looks_like_episodes(given) else read_episode(given)
+
+
+def only_met(numbers: Ids, labels: Sequence[Label]) -> tuple[Ids, list[Label]]:
+    """The labels that occur, and the numbers as positions among those."""
+    is_met = np.bincount(numbers, minlength=len(labels)) > 0
+    positions = (is_met.cumsum() - 1).astype(np.uint32)
+    return positions[numbers], [labels[number] for number in np.flatnonzero(is_met).tolist()]
 
 
 def pair_keys(states: Ids, actions: Ids, state_count: int, action_count: int) -> tuple[Ids, Ints]:

@@ -50,7 +50,7 @@ def _store(label: Label) -> Any:
         return label
     raise McrlError(
         f"The label {show(label)} cannot be saved. A saved run holds numbers, text, bytes, and "
-        "tuples or frozensets of these: turn others into such labels, as features= does for a source."
+        "tuples or frozensets of these. Turn others into such labels, as features= does."
     )
 
 

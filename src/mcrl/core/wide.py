@@ -48,18 +48,16 @@ class Wide(NamedTuple):
         return narrow(Wide(self.mantissa / divisor, self.exponent - other.exponent))
 
 
-class UnlessEnded(NamedTuple):
-    """A product over the later steps of an episode: 1 at its last step, and otherwise `product`."""
+class LaterProduct(NamedTuple):
+    """A product over an episode's later steps: `product` if it goes on, and otherwise 1."""
 
     product: Wide
-    ended: int
+    goes_on: float  # 1 or 0
 
     def __mul__(self, factor: float) -> Wide:  # type: ignore[override]
         """By arithmetic, as a branch would miss, and so that one instruction waits on `product`."""
-        goes_on, (mantissa, exponent) = 1.0 - self.ended, self.product
-        return _tidy(
-            multiply_add(mantissa, goes_on * factor, self.ended * factor), exponent * goes_on
-        )
+        (mantissa, exponent), kept = self.product, self.goes_on * factor
+        return _tidy(multiply_add(mantissa, kept, factor - kept), exponent * self.goes_on)
 
 
 @inline
@@ -131,4 +129,4 @@ for _symbol in (operator.mul, operator.add, operator.sub, operator.truediv):
     compile_operator(_symbol, Wide, getattr(Wide, f"__{_symbol.__name__}__"))
 for _symbol in (operator.mul, operator.add):
     _compile_reflected(_symbol)
-compile_operator(operator.mul, UnlessEnded, UnlessEnded.__mul__)
+compile_operator(operator.mul, LaterProduct, LaterProduct.__mul__)

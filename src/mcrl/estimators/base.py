@@ -1,7 +1,7 @@
 """What every estimator does: keep sums for each key, and read values and intervals from them."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -14,6 +14,7 @@ from mcrl.methods.importance import average_weighted_returns
 from mcrl.methods.prediction import average_returns
 from mcrl.sources.base import Needs, Sampler
 from mcrl.stats.clusters import episode_totals, ratio_half_width
+from mcrl.stats.differences import difference_interval
 from mcrl.stats.frontier import Frontier
 from mcrl.stats.intervals import Range, value_interval
 from mcrl.stats.moments import Moments, append_all, append_all_weighted
@@ -46,7 +47,7 @@ class Estimator:
     """The textbook's average of returns, which off-policy is weighted importance sampling.
 
     Another estimator adds a table of its own, from which it reads its values. The interval comes
-    from the first visits' returns unless it overrides that too: visits within an episode are
+    from the first visits' returns unless it overrides `bound` too: visits within an episode are
     correlated, so counting them all would make the interval too narrow.
     """
 
@@ -137,16 +138,43 @@ class Estimator:
         if not self.has_interval:
             return np.full(self.size, np.nan), np.full(self.size, np.nan)
         first, every = self.first, self.averaged
-        low, high = value_interval(first, range_of(first), confidence, self.frontier, max_weight)
-        if "clusters" not in self.tables:
+        low, high = self.bound(first, range_of(first), confidence, self.frontier, max_weight)
+        if (clusters := self.tables.get("clusters")) is None:
             return low, high
         # Later visits may be worth more or less, so it is widened to hold their average's too.
         mean, bounds = every.weighted_mean(), range_of(every)
-        reach = ratio_half_width(self.tables["clusters"], confidence)
+        # A run of format 1 has clusters only for the episodes since it was resumed.
+        share = clusters.count / np.maximum(first.count, 1)
+        reach = np.where(share > 0, ratio_half_width(clusters, confidence), 0.0) * np.sqrt(share)
         recurs = (every.count > first.count) & ~np.isnan(mean)
         return (
             np.where(recurs, np.minimum(low, np.fmax(mean - reach, bounds.low)), low),
             np.where(recurs, np.maximum(high, np.fmin(mean + reach, bounds.high)), high),
+        )
+
+    def bound(
+        self,
+        sums: Moments,
+        bounds: Range,
+        confidence: float,
+        frontier: Frontier | None = None,
+        max_weight: float | None = None,
+    ) -> tuple[Floats, Floats]:
+        """The interval for each row of sums: the start's, the table's or the history's."""
+        return value_interval(sums, bounds, confidence, frontier, max_weight)
+
+    def bound_difference(
+        self,
+        sums: Sequence[Moments],
+        bounds: Range,
+        confidence: float,
+        frontier: Frontier | None,
+        max_weight: float | None,
+    ) -> tuple[Floats, Floats]:
+        """The interval for a policy less a baseline, from their sums and their weights' product."""
+        policy, baseline, product = sums
+        return difference_interval(
+            policy, baseline, product, bounds, confidence, frontier, max_weight
         )
 
     def share_left(self, visits: Floats) -> Floats | None:

@@ -27,7 +27,7 @@ class DoublyRobust(OfTargets):
             raise McrlError("The doubly robust estimator needs states. Pass --bins or --features.")
         states = None if sampler.states is None else len(sampler.states)
         self._fit = Fit(self.how, states, len(sampler.actions))
-        self._is_fitted_on_them = sampler.default_episodes is None  # as there are no others
+        self._is_fitted_on_them = sampler.is_finite  # as there are no others
         learn_first(self._fit)
 
     def targets(self, scores: Scores) -> tuple[Floats, None]:

@@ -36,7 +36,8 @@ class Scores:
         self.weights: Floats | None = None
         if target is not None:
             self.weights = self.array("weights", wide=True)
-            importance_weights(self.weighing.ratios, episodes.last, own_action, self.weights)
+            goes_on = Discounts(1.0, episodes.last)
+            importance_weights(self.weighing.ratios, goes_on, own_action, self.weights)
         # An estimator's own, which the start and the table share.
         self.targets: tuple[Floats, Floats | None] | None = None
 

@@ -11,7 +11,7 @@ from mcrl.core.errors import McrlError
 from mcrl.core.figures import counted
 from mcrl.core.labels import Label, Timed, show_some
 from mcrl.learners import frames
-from mcrl.learners.headers import header, stop_warnings
+from mcrl.learners.common_fields import header, stop_warnings
 from mcrl.learners.learning_curve import LearningCurve
 from mcrl.logs import state_columns
 from mcrl.models import solver
@@ -110,7 +110,7 @@ class ControlReport:
             setattr(result, name, getattr(evaluation, name))
         if isinstance(evaluation, Comparison) and evaluation.table is not None:
             _, result.value, result.low, result.high = evaluation.table.row(0)
-            result.comparison = evaluation
+            result.comparison, evaluation.horizon = evaluation, result.horizon
         result.evaluation_episodes = evaluation.episodes
         result.warnings = list(dict.fromkeys(result.warnings + evaluation.warnings))
 

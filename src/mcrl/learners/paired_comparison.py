@@ -50,7 +50,7 @@ class PairedComparison(SideBySide):
         self.sides[2].update(Episodes(starts=starts, sampling=single))
 
     def has_enough(self, stop: Stop, chunk: Chunk) -> bool:
-        if self.reports[0].cannot_go_on(self.sides, chunk):
+        if self.reports[0].cannot_go_on(self.sides):
             return True
         if stop.until_decided and chunk.whole and _looks(self.episodes) > _looks(chunk.first):
             low, high = self._ends(_looks(self.episodes))

@@ -11,7 +11,7 @@ import numpy as np
 
 from mcrl.core.arrays import Ids
 from mcrl.core.episode_lists import CheckedEpisode, read_episode, read_label
-from mcrl.core.episodes import NO_FLOATS, Columns, Episodes
+from mcrl.core.episodes import NO_FLOATS, Columns, Episodes, only_met
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import Index, Label, show, show_some
 from mcrl.core.seeds import derive
@@ -21,7 +21,7 @@ from mcrl.policies.policy import Policy
 from mcrl.policies.q_table import QTable
 from mcrl.sources.base import TITLES
 from mcrl.sources.faults import no_legal_action, not_soft
-from mcrl.sources.logged.in_memory import GIVEN, check_sound, only_met
+from mcrl.sources.logged.in_memory import GIVEN, check_sound
 from mcrl.sources.logged.intake import StepByStep
 
 Admitted = tuple[Columns, Ids]  # the steps, and where each episode begins
@@ -139,7 +139,7 @@ class Player:
 
     def best_value(self, state: Label) -> float:
         if (row := self._table.index.ids.get(state)) is None:
-            return self._priors.default.value
+            return float(self._priors.default.value)
         policy, Q = self._table.policy, self._table.values.Q[row]
         values = Q[policy.legal[row, : policy.legal_count[row]]].tolist()
         return float(max(filter(math.isfinite, values), default=math.nan))

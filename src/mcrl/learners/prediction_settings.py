@@ -51,7 +51,7 @@ def estimator_for(options: Predicting, sampler: Sampler) -> Estimator:
         target=0 if sampler.targets else None,
         by_action=options.values == "action",
         every_visit=options.visits == "every",
-        markov=sampler.compiled and not (sampler.model and sampler.model.hides_state),
+        markov=sampler.is_markov,
     )
     if isinstance(options.step_size, float):
         return ConstantAlpha(how, options.step_size)

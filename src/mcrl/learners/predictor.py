@@ -176,7 +176,7 @@ class Predictor:
         return self.report.found_horizon([self.estimates])
 
     def has_enough(self, stop: Stop, chunk: Chunk) -> bool:
-        if self.report.cannot_go_on([self.estimates], chunk):
+        if self.report.cannot_go_on([self.estimates]):
             return True
         if stop.precision is None or not chunk.look:
             return False
@@ -204,7 +204,7 @@ class Predictor:
             raise McrlError(f"merge takes another Predictor, not a {type(other).__name__}.")
         learner_files.check_alike(options, other._options)
         ours, theirs = self.report.priors, other.report.priors
-        if theirs and repr(ours) != repr(theirs):
+        if theirs and not ours.equals(theirs):
             raise McrlError(
                 "The other learner has initial values of its own, which a merge would lose. Give "
                 "both the same, which then count once, or give the other none."

@@ -16,7 +16,7 @@ from mcrl.core.labels import Label, Timed, show, to_label
 from mcrl.core.limits import MAX_REWARD
 from mcrl.core.stored import Tree, restore_labels, store_labels
 from mcrl.estimators.base import Prior
-from mcrl.results.lookup import Values
+from mcrl.results.lookup import TableValues
 from mcrl.results.storage import restore_value, store_value
 from mcrl.results.types import Control, ResultWithValues
 
@@ -73,6 +73,14 @@ class Priors:
                 self.listed[key] = self.listed.pop(written)
         return self.listed.get(key, self.default)
 
+    def equals(self, other: "Priors") -> bool:
+        if self.listed.keys() != other.listed.keys():
+            return False
+        rows = (
+            [each.default, *map(each.listed.__getitem__, self.listed)] for each in (self, other)
+        )
+        return np.array_equal(next(rows), next(rows), equal_nan=True)
+
     def store(self) -> Tree:
         rows = store_labels([(None, tuple(self.default)), *map(_as_tuples, self.listed.items())])
         return {"rows": rows, "earlier": store_value(self.earlier)}
@@ -84,8 +92,8 @@ class Priors:
         return cls(default, dict(listed), restore_value(tree["earlier"]))
 
     @cached_property
-    def _rows(self) -> Values:
-        return Values(self.earlier, "visits")  # type: ignore[arg-type]
+    def _rows(self) -> TableValues:
+        return TableValues(self.earlier, "visits")  # type: ignore[arg-type]
 
 
 def as_key(given: Any, by_action: bool) -> Label:
@@ -175,5 +183,5 @@ def _taken_from(result: ResultWithValues, by_action: bool, horizon: int | None) 
         table, weights = table.filter("greedy").drop("action"), weights.filter(table["greedy"])
     weights = weights.cast(pl.Float64).fill_null(_HEAVIEST)
     rows = zip(table["value"].fill_null(math.nan), table["visits"], weights, strict=True)
-    keys = (as_key(key, by_action) for key in Values(table, "visits"))
+    keys = (as_key(key, by_action) for key in TableValues(table, "visits"))
     return Priors(listed=dict(zip(keys, map(Prior._make, rows), strict=True)), earlier=table)

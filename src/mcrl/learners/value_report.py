@@ -7,13 +7,12 @@ import numpy as np
 import polars as pl
 
 from mcrl.core.arrays import Floats
-from mcrl.core.chunks import Chunk
 from mcrl.core.figures import finite
 from mcrl.estimators.base import Estimator
 from mcrl.learners import frames, weight_checks
 from mcrl.learners.changes import counts_of
+from mcrl.learners.common_fields import header, no_interval_warning, stop_warnings
 from mcrl.learners.estimates import Estimates
-from mcrl.learners.headers import header, no_interval_warning, stop_warnings
 from mcrl.learners.priors import Priors
 from mcrl.learners.return_bounds import Limits, ReturnBounds
 from mcrl.learners.value_table import ValueTable
@@ -21,7 +20,7 @@ from mcrl.options.groups import Interval
 from mcrl.results.types import Prediction
 from mcrl.run.learner import Status
 from mcrl.sources.base import Sampler
-from mcrl.stats.intervals import Range, value_interval
+from mcrl.stats.intervals import Range
 
 
 class Start(NamedTuple):
@@ -102,10 +101,10 @@ class ValueReport:
         found = (side.audit.cuts.own_horizon for side in sides)
         return None if self.sampler.task.horizon else next(filter(None, found), None)
 
-    def cannot_go_on(self, sides: Sequence[Estimates], chunk: Chunk) -> bool:
+    def cannot_go_on(self, sides: Sequence[Estimates]) -> bool:
         """A log is read to its end all the same, so that the error counts all of its cuts."""
         fit = all(side.audit.cuts.fit(self.sampler.task.horizon) for side in sides)
-        return not fit and (not chunk.parts or self.found_horizon(sides) is not None)
+        return not fit and (not self.sampler.is_finite or self.found_horizon(sides) is not None)
 
     def check_cuts(self, sides: Sequence[Estimates], status: Status) -> None:
         for side in sides if status != "running" else ():
@@ -152,7 +151,9 @@ class ValueReport:
         episodes, values, moments = estimates.history.points(estimates.start.first.width)
         low = high = np.full(len(values), np.nan)
         if estimates.start.has_interval:
-            low, high = value_interval(moments, self.bounds.start_range(moments), self.confidence)
+            low, high = estimates.start.bound(
+                moments, self.bounds.start_range(moments), self.confidence
+            )
         return frames.history_frame(episodes, values, low, high, last)
 
 

@@ -8,7 +8,7 @@ import polars as pl
 from mcrl.core.arrays import Floats
 from mcrl.core.figures import figure, finite, interval
 from mcrl.learners import frames
-from mcrl.learners.headers import header, no_interval_warning, stop_warnings
+from mcrl.learners.common_fields import header, no_interval_warning, stop_warnings
 from mcrl.learners.value_report import Start, ValueReport
 from mcrl.learners.weight_checks import POOR_OVERLAP
 from mcrl.policies.policy import Policy
@@ -16,7 +16,7 @@ from mcrl.results.types import Comparison
 from mcrl.run.learner import Status
 from mcrl.stats.intervals import FEWEST_FOR_ASSUMED_RANGE
 
-History = tuple[Floats, Floats, Floats, Floats]  # episodes, difference, low, high
+Differences = tuple[Floats, Floats, Floats, Floats]  # episodes, difference, low, high
 
 
 def names_of(policy: Policy | None, baseline: Policy | None) -> tuple[str, str]:
@@ -36,7 +36,7 @@ def conclude(
     names: tuple[str, str],
     sides: tuple[Start, Start],
     ends: tuple[float, float],
-    history: History,
+    history: Differences,
     status: Status,
     warnings: list[str],
     **fields: Any,

@@ -14,14 +14,13 @@ from mcrl.learners import frames
 from mcrl.learners.estimates import Estimates
 from mcrl.learners.side_by_side import SideBySide
 from mcrl.learners.value_report import Start, ValueReport
-from mcrl.learners.verdict import History, conclude
+from mcrl.learners.verdict import Differences, conclude
 from mcrl.learners.weight_checks import weight_fields
 from mcrl.options.groups import Interval
 from mcrl.results.types import Comparison
 from mcrl.run.learner import Status
 from mcrl.run.stopping import Stop
 from mcrl.sources.base import Sampler
-from mcrl.stats.differences import difference_interval
 from mcrl.stats.frontier import Frontier
 from mcrl.stats.intervals import Range, value_interval
 from mcrl.stats.moments import Moments
@@ -57,7 +56,7 @@ class WeighedComparison(SideBySide):
             self.sides[2].update(episodes.but(sampling=Sampling((product,), last=episodes.last)))
 
     def has_enough(self, stop: Stop, chunk: Chunk) -> bool:
-        return self.reports[0].cannot_go_on(self.sides, chunk)
+        return self.reports[0].cannot_go_on(self.sides)
 
     def result(self, status: Status = "finished") -> Comparison:
         (report,), (first, *others) = self.reports, self.sides
@@ -97,13 +96,11 @@ class WeighedComparison(SideBySide):
         (report,) = self.reports
         if len(starts) == 1:  # the logging policy's weights are all 1
             starts = starts[0], starts[0].without_weights(), starts[0]
-        policy, baseline, product = starts
-        bounds = report.bounds.start_range(policy).joined(report.bounds.start_range(baseline))
-        return bounds, *difference_interval(
-            policy, baseline, product, bounds, report.confidence, frontier, report.max_weight
-        )
+        bounds = report.bounds.start_range(starts[0]).joined(report.bounds.start_range(starts[1]))
+        given = bounds, report.confidence, frontier, report.max_weight
+        return bounds, *self.sides[0].start.bound_difference(starts, *given)
 
-    def _history(self) -> History:
+    def _history(self) -> Differences:
         pasts = self.pasts()
         episodes, values, moments = pasts[0]
         baseline = pasts[1][1] if len(pasts) > 1 else moments.without_weights().weighted_mean()

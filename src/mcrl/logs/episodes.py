@@ -1,32 +1,21 @@
-"""Whole episodes of a log, as flat arrays."""
+"""Episodes that know their place in a log."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from mcrl.core.arrays import Flags, Floats, Ids, Ints
-from mcrl.core.labels import Label, Observe
+from mcrl.core.arrays import Floats, Ints
+from mcrl.core.episodes import Episodes
+from mcrl.core.labels import Observe
 
 
-@dataclass(frozen=True, eq=False)
-class LoggedEpisodes:
-    """Rows in order of episode, then step. Episode `e` is rows `starts[e]:starts[e + 1]`.
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class LoggedEpisodes(Episodes):
+    """Their labels are just those that occur here. A role that was not asked for is empty."""
 
-    `states` and `actions` index the label lists, which hold just the labels that occur here.
-    A role that was not asked for is None. `cut` marks the episodes that stop before their end.
-    """
-
-    starts: Ids
-    rewards: Floats
-    states: Ids | None
-    state_labels: list[Label]
-    actions: Ids | None
-    action_labels: list[Label]
-    propensities: Floats | None
-    target_propensities: Floats | None
-    cut: Flags
-    step_numbers: Callable[[], Ints | None] = field(repr=False)  # the log's own, if whole numbers
-    observe: Observe = field(repr=False)
-    locate: Callable[[int, str | None], str] = field(repr=False)
+    target_propensities: Floats
+    logged_steps: Callable[[], Ints | None]  # the log's own numbers, if they are whole
+    observe: Observe
+    locate: Callable[[int, str | None], str]
 
     def place(self, row: int, role: str | None = None) -> str:
         """The file, original row and column of a row here, for a message."""

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from mcrl.core.arrays import Array, Flags, Ids, Ints
+from mcrl.core.episodes import NO_FLOATS, NO_IDS
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import Index, Label, show
 from mcrl.logs.blocks import Block
@@ -55,7 +56,7 @@ class LogPart:
             propensities=_optional(rows, "propensity"),
             target_propensities=_optional(rows, "target_propensity"),
             cut=cut,
-            step_numbers=partial(_whole_numbers, rows["step"] if is_number else None),
+            logged_steps=partial(_whole_numbers, rows["step"] if is_number else None),
             observe=self.observer,
             locate=partial(self._locate, rows[PLACE]),
         )
@@ -123,9 +124,9 @@ class LogPart:
             )
         return ends
 
-    def _labels(self, rows: pl.DataFrame, role: str) -> tuple[Ids | None, list[Label]]:
+    def _labels(self, rows: pl.DataFrame, role: str) -> tuple[Ids, list[Label]]:
         if not (columns := columns_of(rows, role)):
-            return None, []
+            return NO_IDS, []
         codes, firsts = number_rows(columns)
         cells = []
         for column in columns:
@@ -180,8 +181,8 @@ def reordered(columns: Iterable[pl.Series], order: Ids) -> pl.DataFrame:
     return pl.DataFrame([column.rechunk()[order] for column in columns])
 
 
-def _optional(rows: pl.DataFrame, role: str) -> Array | None:
-    return rows[role].to_numpy(writable=True) if role in rows else None
+def _optional(rows: pl.DataFrame, role: str) -> Array:
+    return rows[role].to_numpy(writable=True) if role in rows else NO_FLOATS
 
 
 def _whole_numbers(steps: pl.Series | None) -> Ints | None:

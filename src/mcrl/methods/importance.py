@@ -8,11 +8,10 @@ Products of ratios are `Wide` numbers, which neither overflow nor underflow.
 
 import numpy as np
 
-from mcrl.core.arrays import Flags, Floats, Ids
-from mcrl.core.intrinsics import flag
+from mcrl.core.arrays import Floats, Ids
 from mcrl.core.jit import kernel
 from mcrl.core.views import Column
-from mcrl.core.wide import UnlessEnded, load, narrow, store, wide
+from mcrl.core.wide import LaterProduct, load, narrow, store, wide
 from mcrl.stats.moments import append_weighted
 
 
@@ -24,11 +23,14 @@ def importance_ratios(target: Floats, behavior: Floats) -> Floats:
 
 
 @kernel
-def importance_weights(ratios: Floats, last: Flags, own_action: bool, weights: Floats) -> None:
-    """W ← W π(A(t)|S(t)) / b(A(t)|S(t)), which gives ρ(t:T−1) for V and ρ(t+1:T−1) for Q."""
+def importance_weights(ratios: Floats, goes_on: Column, own_action: bool, weights: Floats) -> None:
+    """W ← W π(A(t)|S(t)) / b(A(t)|S(t)), which gives ρ(t:T−1) for V and ρ(t+1:T−1) for Q.
+
+    `goes_on[t]` is 0 at an episode's last step, where the product starts again from 1.
+    """
     W = wide(1.0)
     for t in range(len(ratios) - 1, -1, -1):
-        later = UnlessEnded(W, flag(last, t))
+        later = LaterProduct(W, goes_on[t])
         W = later * ratios[t]
         store(weights, t, W if own_action else later * 1.0)
 

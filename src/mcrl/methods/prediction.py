@@ -13,7 +13,7 @@ Each rule runs over many episodes laid end to end. `last[t]` marks an episode's 
 import numpy as np
 
 from mcrl.core.arrays import Flags, Floats, Ids
-from mcrl.core.intrinsics import flag, multiply_add
+from mcrl.core.intrinsics import multiply_add
 from mcrl.core.jit import inline, kernel
 from mcrl.core.views import Column
 from mcrl.stats.moments import append
@@ -37,12 +37,12 @@ def discounted_returns(rewards: Column, discounts: Column, returns: Floats) -> N
 @kernel
 def first_visits(keys: Ids, last: Flags, first_episode: int, seen_in: Ids, is_first: Flags) -> None:
     """`seen_in[key]` is the latest episode that held the key, and is below `first_episode`."""
-    episode = np.uint32(first_episode)
+    episode = first_episode
     for t in range(len(keys)):
         key = keys[t]
         is_first[t] = seen_in[key] < episode
         seen_in[key] = episode
-        episode = np.uint32(episode + flag(last, t))
+        episode += last[t]
 
 
 @kernel

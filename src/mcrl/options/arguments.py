@@ -42,11 +42,11 @@ class HoldsPolicy(Protocol):
 
 Name: TypeAlias = str | os.PathLike[str]
 EpisodeLike: TypeAlias = Iterable[Sequence[Any]]
-Playable: TypeAlias = "gymnasium.Env[Any, Any] | Model | Simulator"
+SimulatorLike: TypeAlias = "gymnasium.Env[Any, Any] | Model | Simulator"
 LogLike: TypeAlias = (
     "Sequence[Name] | Log | Frame | MinariDataset | Episodes | Sequence[EpisodeLike]"
 )
-SourceLike: TypeAlias = "Name | Playable | Callable[..., Playable] | LogLike | Source"
+SourceLike: TypeAlias = "Name | SimulatorLike | Callable[..., SimulatorLike] | LogLike | Source"
 PolicyTable: TypeAlias = "Mapping[Any, Any] | Sequence[Any] | np.ndarray[Any, Any] | Frame"
 PolicyLike: TypeAlias = "Name | Policy | PolicyTable | Callable[[Any], Any] | HoldsPolicy"
 

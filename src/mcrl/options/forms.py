@@ -159,7 +159,7 @@ class Number(Form):
         return [str(value).removesuffix(".0")]
 
 
-class Range(Form):
+class Bounds(Form):
     """One end may be infinite."""
 
     width = 2

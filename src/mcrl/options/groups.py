@@ -26,7 +26,7 @@ EstimatorName = Literal[
     "doubly-robust",
 ]
 MethodName = Literal["exploring-starts", "epsilon-soft", "off-policy"]
-Visits = Literal["first", "every"]
+VisitKind = Literal["first", "every"]
 ValueKind = Literal["state", "action"]
 StepSizeName = Literal["average", "forgetting"]
 PlotKind = Literal[
@@ -70,7 +70,7 @@ class Horizon(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Values(Options):
+class ValueChoice(Options):
     values: Annotated[
         ValueKind, what(Choice("KIND", ValueKind), "Whether to give V or Q.", "fixed")
     ] = "state"
@@ -107,9 +107,9 @@ class Precision(Options):
 @dataclass(frozen=True, kw_only=True)
 class Updates(Options):
     visits: Annotated[
-        Visits | None,
+        VisitKind | None,
         how(
-            Choice("KIND", Visits),
+            Choice("KIND", VisitKind),
             "Which of a state's visits in an episode count. By default the first, or in "
             "off-policy control every one.",
             "fixed",
@@ -146,7 +146,7 @@ class Initial(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Estimator(Options):
+class EstimatorChoice(Options):
     estimator: Annotated[
         EstimatorName | None,
         how(Choice("NAME", EstimatorName), "Off-policy; weighted by default.", "fixed"),
@@ -194,7 +194,7 @@ class Interval(Options):
     ] = 0.95
     return_range: Annotated[
         tuple[float, float] | None,
-        interval(forms.Range("LO HI"), "Bounds that every return is known to lie within."),
+        interval(forms.Bounds("LO HI"), "Bounds that every return is known to lie within."),
     ] = None
     max_weight: Annotated[
         float | None,

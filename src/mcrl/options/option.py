@@ -11,7 +11,7 @@ from dataclasses import MISSING, dataclass, fields
 from typing import Any, Literal, get_args
 
 from mcrl.core.errors import McrlError
-from mcrl.core.labels import show, to_label
+from mcrl.core.labels import show
 from mcrl.options.forms import Choice, Form, Invalid
 
 # In the order in which help lists them.
@@ -73,9 +73,8 @@ class Declared:
             return read(given)
         except Invalid as wanted:
             name = self.flag if self.option.form.metavar else self.name
-            raise McrlError(
-                f"{name} is {show(shown if isinstance(shown, Mapping) else to_label(shown))}, but must be {wanted}."
-            ) from None
+            shown = shown if isinstance(shown, Mapping) else to_label(shown)
+            raise McrlError(f"{name} is {show(shown)}, but must be {wanted}.") from None
 
 
 @dataclass(frozen=True, kw_only=True)

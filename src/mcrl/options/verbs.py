@@ -29,7 +29,9 @@ class Learning(
 
 
 @dataclass(frozen=True, kw_only=True)
-class Predicting(g.Interval, g.Estimator, g.Updates, g.Values, Behavior, g.Discount, Target):
+class Predicting(
+    g.Interval, g.EstimatorChoice, g.Updates, g.ValueChoice, Behavior, g.Discount, Target
+):
     """What `predict` and `Predictor` share."""
 
 
@@ -52,7 +54,7 @@ class _Baseline(Target):
 
 
 @dataclass(frozen=True, kw_only=True)
-class CompareOptions(g.Estimator, _Baseline, Learning):
+class CompareOptions(g.EstimatorChoice, _Baseline, Learning):
     """Say whether a policy is better or worse than another."""
 
     until_decided: Annotated[
@@ -115,7 +117,7 @@ class RecordOptions(SampleOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class SolveOptions(g.PolicyOutput, g.Outputs, g.Values, g.Discount, Target, Subject):
+class SolveOptions(g.PolicyOutput, g.Outputs, g.ValueChoice, g.Discount, Target, Subject):
     """Give a policy's exact value, or the optimum, where a model is known."""
 
 

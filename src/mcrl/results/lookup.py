@@ -19,7 +19,7 @@ class NotInResult(McrlError, AttributeError):
     """A result lacks V or Q. As an AttributeError, it lets `hasattr` ask."""
 
 
-class Values(Mapping[Any, float]):
+class TableValues(Mapping[Any, float]):
     """A read-only mapping with the keys `state` or `(state, action)`.
 
     Under a horizon the step comes first: `(step, state)` or `(step, state, action)`.
@@ -100,20 +100,20 @@ class _Labels:
         return parts(label) if self._has_parts else label
 
 
-def state_values(result: ResultData) -> Values:
+def state_values(result: ResultData) -> TableValues:
     table = _table(result, "V")
     if isinstance(result, ControlData):
-        return Values(table.filter("greedy").drop("action"))
+        return TableValues(table.filter("greedy").drop("action"))
     if "action" in table.columns:
         raise NotInResult('This result has Q, and no V. For V, run it with values="state".')
-    return Values(table)
+    return TableValues(table)
 
 
-def action_values(result: ResultData) -> Values:
+def action_values(result: ResultData) -> TableValues:
     table = _table(result, "Q")
     if "action" not in table.columns:
         raise NotInResult('This result has V, and no Q. For Q, run it with values="action".')
-    return Values(table)
+    return TableValues(table)
 
 
 def _table(result: ResultData, wanted: str) -> pl.DataFrame:

@@ -15,7 +15,7 @@ from mcrl.report.data import (
     detail,
 )
 from mcrl.report.plot import plot
-from mcrl.results.lookup import Values, action_values, state_values
+from mcrl.results.lookup import TableValues, action_values, state_values
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -69,12 +69,12 @@ class ResultWithValues(Result):
     """A result whose table can be looked up by label. What has no value has no key."""
 
     @cached_property
-    def V(self) -> Values:
+    def V(self) -> TableValues:
         """`V[state]`, or under a horizon `V[step, state]`. Control's is the greedy action's."""
         return state_values(self)
 
     @cached_property
-    def Q(self) -> Values:
+    def Q(self) -> TableValues:
         """`Q[state, action]`, or under a horizon `Q[step, state, action]`."""
         return action_values(self)
 

@@ -1,6 +1,7 @@
 """Keeping what a learner has reached: at intervals, when the run is stopped, and at the end."""
 
 import copy
+import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -32,6 +33,7 @@ class Checkpoint:
         seconds: float,
     ) -> None:
         self.next_chunk = 0
+        self.must_match: float | None = None  # the saved value, where only that can show a change
         self._learner, self._describe = learner, describe
         self._write, self._seconds = write, seconds
         self._before_short_chunk: Tree | None = None
@@ -45,7 +47,8 @@ class Checkpoint:
         if not (episodes := self._learner.episodes):
             return
         if isinstance(error, KeyboardInterrupt):
-            raise Interrupted(self._keep_as("interrupted"), error) from None
+            with suppress(McrlError):  # there may be no sound estimate yet
+                raise Interrupted(self._keep_as("interrupted"), error) from None
         if self._write and isinstance(error, McrlError) and not isinstance(error, CannotResume):
             with uninterrupted(), suppress(McrlError):  # the error may be that nothing can be saved
                 self._keep_as("interrupted")
@@ -70,6 +73,16 @@ class Checkpoint:
 
     def keep(self, result: AnyResult) -> AnyResult:
         self._describe(result)
+        if self.must_match is not None:
+            if result.interrupted:  # the finished run in the file is worth more
+                return result
+            if not math.isclose(
+                getattr(result, "value", None) or 0.0, self.must_match, abs_tol=1e-12
+            ):
+                raise CannotResume(
+                    "The run cannot be resumed with changed settings: a policy, or the reading of "
+                    "the log, is not the same. The file was left as it is."
+                )
         if self._write is not None:
             self._is_saved = self._write(result, self._before_short_chunk or self._point())
         return result

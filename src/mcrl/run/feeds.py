@@ -61,9 +61,8 @@ class _LearnChunk:
 def learn_first(sampler: Sampler, seed: int, workers: Workers, learner: Mergeable) -> None:
     """Before the run: from all of a log, or from some episodes of its own."""
     feed = Apart(sampler, learner, derive(seed, "fit"), workers, may_copy=False)
-    episodes = sampler.default_episodes and sampler.default_episodes // 10
     with feed.pool:
-        for _, part in feed.parts(sampler.chunks(episodes)):
+        for _, part in feed.parts(sampler.chunks(sampler.default_episodes // 10)):
             learner.merge(part)
 
 

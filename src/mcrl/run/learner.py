@@ -1,6 +1,6 @@
 """What a run asks of a learner."""
 
-from typing import Any, Literal, Protocol, Self
+from typing import Any, Literal, Protocol, Self, TypeVar
 
 from mcrl.core.chunks import Chunk
 from mcrl.core.episodes import Episodes
@@ -9,6 +9,7 @@ from mcrl.results.types import Result
 from mcrl.run.stopping import Stop
 
 Status = Literal["finished", "running", "interrupted"]
+AnyResult = TypeVar("AnyResult", bound=Result, covariant=True)
 
 
 class Learner(Protocol):
@@ -34,3 +35,11 @@ class Mergeable(Protocol):
         """Drop all but what `merge` needs of it."""
 
     def merge(self, part: Any, /) -> None: ...
+
+
+class Estimating(Learner, Mergeable, Protocol[AnyResult]):
+    @property
+    def found_horizon(self) -> int | None:
+        """Where the source has turned out to cut its episodes, if the task has no horizon."""
+
+    def result(self, status: Status = "finished") -> AnyResult: ...

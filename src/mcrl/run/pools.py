@@ -78,6 +78,7 @@ class Pool:
     def __exit__(self, *exception: Any) -> None:
         for future in self._running:
             future.cancel()
+        self._submit = None  # a cycle, which would keep a log's rows until the next collection
         self._open.__exit__(*exception)
 
     @classmethod

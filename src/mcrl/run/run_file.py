@@ -13,8 +13,8 @@ from mcrl.core.errors import CannotResume, McrlError, WriteError
 from mcrl.core.files import expanded
 from mcrl.core.stored import Tree
 from mcrl.options.groups import Saving
-from mcrl.options.option import declared
-from mcrl.options.verbs import Learning
+from mcrl.options.option import Options, declared
+from mcrl.options.verbs import CompareOptions, Learning, PredictOptions
 from mcrl.policies.policy import Policy, fingerprint
 from mcrl.results.archive import read_archive, reading, write_archive
 from mcrl.results.storage import store_result
@@ -65,6 +65,7 @@ class SavedRun:
         with reading(path):
             self._point, fields = tree["resume"], tree["result"]["fields"]
             self._episodes, self._was_compiled = fields["episodes"], fields["path"] == "compiled"
+            self._answer = None if fields["interrupted"] else fields.get("value")
             self._is_format_1 = tree["version"] == 1
             self.is_seed_given = bool(self._point.get("is_seed_given"))
 
@@ -105,7 +106,7 @@ class SavedRun:
         """Returns the next chunk's number."""
         with reading(self._path):
             saved = self._point["settings"]
-            reads_again = source.is_cut_otherwise(saved)
+            reads_again = source.was_split_otherwise(saved)
             passed_over = (*source.identity(), _FROM_CODE) if reads_again else ()
             for name, value in settings.items():
                 if name not in passed_over:
@@ -129,6 +130,21 @@ class SavedRun:
                 "is damaged, or its source or length has changed. The file was left as it is."
             )
         return number
+
+    def answer_to_match(
+        self, source: Source, policies: Mapping[str, Policy | None]
+    ) -> float | None:
+        """A log that is read again cannot show that a function is the same until it is through."""
+        has_function = any(each and source.rule(each).code for each in policies.values())
+        settings = self._point["settings"]
+        is_unchecked = settings["command"] != "control" and source.was_split_otherwise(settings)
+        return self._answer if has_function and is_unchecked else None
+
+    def has_other_precision(self, options: Options) -> bool:
+        """Whether a precision alone ends the run, and it began with another goal."""
+        if not isinstance(options, PredictOptions | CompareOptions) or options.precision is None:
+            return False
+        return not options.given("until_decided") and goal_of(options) != self._point["goal"]
 
     def _check_unchanged(self, name: str, before: Any, now: Any, options: Learning) -> None:
         is_unknown = name == _FROM_CODE and None in (before, now)

@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+from mcrl.sources.base import Chunked
+
 _FEWEST_ON_ASSUMED_RANGE = 100
 _DEFAULTS_UNTIL_DECIDED = 100
 _DEFAULTS_WITHOUT_INTERVAL = 10
@@ -19,13 +21,13 @@ class Stop:
     @classmethod
     def of(
         cls,
-        default: int | None,
+        source: Chunked,
         episodes: float | None,
         precision: float | None,
         decide: bool = False,
     ) -> "Stop":
-        """`default` is the source's number of episodes, or None if it gives all that it has."""
-        if default is None:
+        default = source.default_episodes
+        if source.is_finite:
             return cls()
         if episodes is not None:
             return cls(int(episodes), precision, decide)

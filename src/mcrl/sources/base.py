@@ -16,7 +16,7 @@ from mcrl.core.layout import Layout
 from mcrl.core.stored import Tree
 from mcrl.models.model import Model
 from mcrl.options.groups import MethodName, StepSizeName
-from mcrl.options.verbs import ControlOptions
+from mcrl.options.verbs import Improving
 from mcrl.policies.policy import Policy
 from mcrl.policies.rules import Rule
 from mcrl.sources.audit import Audit
@@ -51,6 +51,13 @@ class About(NamedTuple):
     return_range: tuple[float, float] | None = None
 
 
+class Holdout(NamedTuple):
+    """Which episodes control keeps back, where there are no others to evaluate on."""
+
+    share: float | None  # as the user gave it
+    seed: int
+
+
 class Chunked:
     """Work that comes in numbered chunks, and where that can run. It can be pickled."""
 
@@ -60,7 +67,8 @@ class Chunked:
     actions: Sequence[Label] = ()
     model: Model | None = None  # of the task, where one is known
     schedule = Schedule(1, 1024)
-    default_episodes: int | None = 1_000  # None where all that there are will be read
+    default_episodes = 1_000
+    is_finite = False  # whether it has only so many episodes, all of which are read
     threaded = True  # whether it releases the GIL. If not, it needs processes
     may_copy = False  # whether it may move to processes unasked
 
@@ -68,7 +76,7 @@ class Chunked:
         return self.schedule.chunks(episodes, begin)
 
     def length(self, episodes: int | None) -> int | None:
-        """Of the run, in what its chunks' sizes count."""
+        """How far the progress bar goes: the episodes, or a log's parts."""
         return episodes
 
     def resumes_at(self, number: int, episodes: int) -> bool:
@@ -100,6 +108,11 @@ class Sampler(Chunked):
     def members(self) -> Sequence["Sampler"]:
         """One for each policy that plays."""
         return (self,)
+
+    @property
+    def is_markov(self) -> bool:
+        """Whether a state is known to tell all that matters."""
+        return self.compiled and not (self.model and self.model.hides_state)
 
     def is_tiny(self, chunk: Chunk) -> bool:
         """Whether it costs less than handing it to a thread."""
@@ -136,7 +149,8 @@ class Sampler(Chunked):
         return self._digest_of(content)
 
     def copy_digest(self) -> str | None:
-        """The like for a worker, where labels may print, and last bits round, in another way."""
+        """The same, to check a worker's copy. It leaves out what may differ between machines:
+        how labels print, and the last bits of numbers."""
 
         def content(episodes: Episodes) -> Iterator[bytes]:
             for array in [episodes.states, *_numbers_in(episodes)]:
@@ -184,7 +198,7 @@ class Source:
         """Episodes that each policy plays, or the same ones weighed towards each."""
         raise NotImplementedError
 
-    def trainer(self, task: Task, behavior: Policy | None, options: ControlOptions) -> "Trainer":
+    def trainer(self, task: Task, behavior: Policy | None, holdout: Holdout) -> "Trainer":
         raise NotImplementedError
 
     def player(self, task: Task, policy: Policy | None) -> Sampler:
@@ -211,7 +225,7 @@ class Source:
         """The options that mean nothing here, by the end of the sentence that says so."""
         return {}
 
-    def control_method(self, options: ControlOptions) -> MethodName:
+    def control_method(self, options: Improving) -> MethodName:
         """The one that was asked for if it can run here, or else the default."""
         raise NotImplementedError
 
@@ -229,8 +243,8 @@ class Source:
         """What a saved run is checked against."""
         raise NotImplementedError
 
-    def is_cut_otherwise(self, saved: Tree) -> bool:
-        """Whether a saved run had these very episodes, but in other chunks."""
+    def was_split_otherwise(self, saved: Tree) -> bool:
+        """Whether a saved run had these very episodes, but split into other chunks."""
         return False
 
     def first_release_fault(self, was_compiled: bool) -> str:

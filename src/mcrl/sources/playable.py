@@ -7,7 +7,7 @@ from mcrl.core.episodes import Episodes
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import Label
 from mcrl.options.groups import MethodName
-from mcrl.options.verbs import ControlOptions
+from mcrl.options.verbs import Improving
 from mcrl.policies.binding import Binding
 from mcrl.policies.policy import Policy
 from mcrl.policies.rules import Rule
@@ -80,7 +80,7 @@ class Playable(Source):
     def inapplicable(self, verb: str) -> Mapping[str, tuple[str, ...]]:
         return _INAPPLICABLE.get(verb, {})
 
-    def control_method(self, options: ControlOptions) -> MethodName:
+    def control_method(self, options: Improving) -> MethodName:
         if options.method == "exploring-starts" and not self.starts_anywhere:
             raise McrlError(
                 f"Exploring starts begin in any state, and {self.about.name} cannot. Pass "

@@ -12,9 +12,8 @@ from mcrl.core.stored import Tree
 from mcrl.models.graph import can_end, reachable, steps_to_end
 from mcrl.models.horizon import starting_at, with_horizon
 from mcrl.models.model import Model
-from mcrl.options.verbs import ControlOptions
 from mcrl.policies.policy import Policy
-from mcrl.sources.base import TITLES, About, Needs, Sampler
+from mcrl.sources.base import TITLES, About, Holdout, Needs, Sampler
 from mcrl.sources.compiled.play import ModelStage
 from mcrl.sources.compiled.samplers import ChainSampler, PlayedSampler
 from mcrl.sources.compiled.source import CompiledSource
@@ -109,7 +108,7 @@ class ModelSource(CompiledSource):
         sampler.plan(length)
         return sampler
 
-    def trainer(self, task: Task, behavior: Policy | None, options: ControlOptions) -> Trainer:
+    def trainer(self, task: Task, behavior: Policy | None, holdout: Holdout) -> Trainer:
         model = self.model_for(task)
         reached, ends = reachable(model) >= 0, bool(can_end(model)[model.start > 0].all())
         if not ends and task.tail() is None:

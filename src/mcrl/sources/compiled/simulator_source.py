@@ -13,9 +13,8 @@ from mcrl.core.labels import Label, Timed
 from mcrl.core.limits import MAX_ENTRIES, MAX_STATES
 from mcrl.core.stored import Tree
 from mcrl.core.user_code import blame
-from mcrl.options.verbs import ControlOptions
 from mcrl.policies.policy import Policy
-from mcrl.sources.base import TITLES, About, Needs, Sampler
+from mcrl.sources.base import TITLES, About, Holdout, Needs, Sampler
 from mcrl.sources.compiled.samplers import PlayedSampler
 from mcrl.sources.compiled.simulator_stage import SimulatorStage
 from mcrl.sources.compiled.source import CompiledSource
@@ -78,7 +77,7 @@ class CompiledSimulatorSource(CompiledSource):
             self._world.enter(task.start)
         return SimulatorStage(self.simulator, task)
 
-    def trainer(self, task: Task, behavior: Policy | None, options: ControlOptions) -> Trainer:
+    def trainer(self, task: Task, behavior: Policy | None, holdout: Holdout) -> Trainer:
         at_random = self.sampler(replace(task, max_steps=_ENDLESS_STEPS), Policy(), None, Needs())
         ends = at_random.steps_per_episode < _ENDLESS_STEPS
         window = 4 * int(at_random.steps_per_episode) if ends else 0

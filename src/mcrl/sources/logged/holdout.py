@@ -6,7 +6,7 @@ and is later judged only on the episodes that were held out.
 
 import hashlib
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -115,7 +115,6 @@ class _Sums:
     def add(self, part: LoggedEpisodes) -> tuple[Array, Array]:
         """Returns two hashes of each episode. The second has only whether its return is above
         that of the episode before."""
-        assert part.states is not None and part.actions is not None
         moves = _mixed(_hashed(part.state_labels, "state")[part.states])
         moves = _mixed(moves + _hashed(part.action_labels, "action")[part.actions])
         with np.errstate(all="ignore"):  # in single precision, which is all that some formats keep
@@ -149,7 +148,7 @@ def _found(sample: tuple[int, ...], hashes: Array) -> set[int]:
     return set(wanted[np.isin(wanted, hashes >> _BITS)].tolist())
 
 
-def _hashed(labels: list[Label], role: str) -> Array:
+def _hashed(labels: Sequence[Label], role: str) -> Array:
     return np.array([derive(0, role, loose_spelling(label)) for label in labels], np.uint64)
 
 

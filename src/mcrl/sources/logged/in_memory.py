@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from mcrl.core.arrays import Ids
 from mcrl.core.episode_lists import looks_like_episodes
-from mcrl.core.episodes import GIVEN_EPISODES, Episodes
+from mcrl.core.episodes import GIVEN_EPISODES, NO_FLOATS, NO_IDS, Episodes, only_met
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import Label
 from mcrl.core.limits import MAX_REWARD, SMALLEST_PROPENSITY
@@ -79,14 +78,14 @@ class _Part:
         return LoggedEpisodes(
             starts=episodes.starts.copy(),
             rewards=episodes.rewards.copy(),
-            states=states if "state" in roles else None,
+            states=states if "state" in roles else NO_IDS,
             state_labels=state_labels,
-            actions=actions if "action" in roles else None,
+            actions=actions if "action" in roles else NO_IDS,
             action_labels=action_labels,
-            propensities=episodes.propensities.copy() if "propensity" in roles else None,
-            target_propensities=None,
+            propensities=episodes.propensities.copy() if "propensity" in roles else NO_FLOATS,
+            target_propensities=NO_FLOATS,
             cut=episodes.cut.copy(),
-            step_numbers=lambda: None,
+            logged_steps=lambda: None,
             observe=self.observe,
             locate=self._locate,
         )
@@ -94,13 +93,6 @@ class _Part:
     def _locate(self, row: int, role: str | None) -> str:
         episode = int(np.searchsorted(self.episodes.starts, row, "right")) - 1
         return f"Episode {self.first + episode + 1:,}, step {row - self.episodes.starts[episode]}"
-
-
-def only_met(numbers: Ids, labels: Sequence[Label]) -> tuple[Ids, list[Label]]:
-    """The labels that occur, and the numbers as positions among those."""
-    is_met = np.bincount(numbers, minlength=len(labels)) > 0
-    positions = (is_met.cumsum() - 1).astype(np.uint32)
-    return positions[numbers], [labels[number] for number in np.flatnonzero(is_met).tolist()]
 
 
 def check_sound(episodes: Episodes) -> None:

@@ -74,7 +74,7 @@ def chance_of(action: Label, chances: Chances) -> float:
 
 
 class Intake(Sampler):
-    default_episodes = None
+    is_finite = True
     are_propensities_given = True
 
     def __init__(

@@ -35,7 +35,7 @@ class PolicyReading:
 
     def check(self, part: LoggedEpisodes) -> None:
         """Refuse a part in which the policy's steps could be read in two ways."""
-        if self._first_step is None or (numbers := part.step_numbers()) is None:
+        if self._first_step is None or (numbers := part.logged_steps()) is None:
             return
         begun = np.repeat(part.starts[:-1], np.diff(part.starts))
         expected = np.arange(len(numbers)) - begun + self._first_step
@@ -48,7 +48,7 @@ class PolicyReading:
             )
 
     def _counted_from_0(self, table: TableRule, part: LoggedEpisodes) -> TableRule:
-        numbers = part.step_numbers()
+        numbers = part.logged_steps()
         if numbers is None:
             if table.has_otherwise and 0 not in table.steps:
                 raise unknown_first_step(self._title)

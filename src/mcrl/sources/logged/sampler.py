@@ -11,7 +11,7 @@ import polars as pl
 
 from mcrl.core.arrays import Ints
 from mcrl.core.chunks import Chunk
-from mcrl.core.episodes import NO_FLOATS, NO_IDS, Episodes, Sampling, pairs_met
+from mcrl.core.episodes import Episodes, Sampling, pairs_met
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import Index, Observe, Timed
 from mcrl.core.references import references
@@ -40,7 +40,7 @@ class LogSampler(Sampler):
         targets: None stands for the target_propensity column.
     """
 
-    default_episodes = None
+    is_finite = True
     are_propensities_given = True
     # Reads the states and actions after all, for the pairs that have a propensity of 1.
     find_certain: Callable[[], coverage.Shown] | None = None
@@ -150,16 +150,7 @@ class LogSampler(Sampler):
 
     def _episodes(self, logged: LoggedEpisodes, number: int) -> tuple[Episodes, Any]:
         """The part's share up to the horizon, and which of its rows those are."""
-        episodes = Episodes(
-            starts=logged.starts,
-            states=NO_IDS if logged.states is None else logged.states,
-            actions=NO_IDS if logged.actions is None else logged.actions,
-            rewards=logged.rewards,
-            propensities=NO_FLOATS if logged.propensities is None else logged.propensities,
-            cut=logged.cut,
-            state_labels=logged.state_labels,
-            action_labels=logged.action_labels,
-        )
+        episodes: Episodes = logged
         rows: Any = slice(None)
         horizon = None if self.task.inferred else self.task.horizon
         if horizon is not None or self.share is not None:

@@ -7,10 +7,10 @@ from typing import Any
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import Index, Label
 from mcrl.options.groups import MethodName
-from mcrl.options.verbs import ControlOptions
+from mcrl.options.verbs import Improving
 from mcrl.policies.policy import Policy
 from mcrl.policies.rules import Rule
-from mcrl.sources.base import Needs, Sampler, Source
+from mcrl.sources.base import Holdout, Needs, Sampler, Source
 from mcrl.sources.logged.coverage import certain_pairs
 from mcrl.sources.logged.holdout import Share
 from mcrl.sources.logged.sampler import LogSampler, Part
@@ -21,7 +21,7 @@ from mcrl.sources.training import Trainer
 _LEARNING = ("predict", "compare", "control")
 _GIVEN = (
     *("start", "max_steps", "episodes", "precision", "until_decided"),
-    *("evaluation_episodes", "runs", "batch", "by_step"),
+    *("evaluation_episodes", "runs", "batch", "by_step", "epsilon", "epsilon_decay"),
 )
 
 
@@ -63,9 +63,9 @@ class LoggedSource(Source):
             )
         return self._weighed(task, behavior, [policy, baseline] if baseline else [policy], needs)
 
-    def trainer(self, task: Task, behavior: Policy | None, options: ControlOptions) -> Trainer:
+    def trainer(self, task: Task, behavior: Policy | None, holdout: Holdout) -> Trainer:
         needs = Needs(actions=True, propensities=True, target_rows=True)
-        share = Share(options.seed or 0, options.holdout or 0.5, held_out=False)
+        share = Share(holdout.seed, holdout.share or 0.5, held_out=False)
         trainer = LogTrainer(self._weighed(task, behavior, [], needs), share)
         trainer.held_out = held_out = copy.copy(self)
         held_out._share = Share(share.seed, share.holdout, held_out=True, else_as_logged=True)
@@ -77,12 +77,11 @@ class LoggedSource(Source):
     def inapplicable(self, verb: str) -> Mapping[str, tuple[str, ...]]:
         return {"to a log, whose episodes are given": _GIVEN} if verb in _LEARNING else {}
 
-    def control_method(self, options: ControlOptions) -> MethodName:
+    def control_method(self, options: Improving) -> MethodName:
         if options.method not in (None, "off-policy"):
             raise McrlError(
                 f"--method {options.method} chooses its own actions. On a log, use off-policy."
             )
-        options.refuse("here, where no ε-soft policy acts", "epsilon", "epsilon_decay")
         return "off-policy"
 
     def rule(self, policy: Policy) -> Rule:

@@ -9,7 +9,7 @@ import numpy as np
 
 from mcrl.core.arrays import Flags
 from mcrl.core.chunks import Chunk
-from mcrl.core.episodes import Episodes, pairs_met
+from mcrl.core.episodes import Episodes, Sampling, only_met, pairs_met
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import Label
 from mcrl.policies.policy import Policy
@@ -26,7 +26,7 @@ _EARLY_POINTS = [16 * 2**power for power in range(13)]  # of the learning curve
 
 
 class LogTrainer(Trainer):
-    default_episodes = None
+    is_finite = True
     where_unlearned = "acts as the log does"
 
     def __init__(self, log: LogSampler, share: Share) -> None:
@@ -56,12 +56,11 @@ class LogTrainer(Trainer):
 
     def train(self, agent: Trainee, chunk: Chunk) -> None:
         for episodes in self._log.batches(0, chunk):
-            met, places = np.unique(episodes.states, return_inverse=True)
-            labels = [episodes.state_labels[state] for state in met.tolist()]
-            legal = np.ones((len(met), len(self.actions)), np.bool_)
-            sampling = episodes.sampling._replace(legal=legal)
-            states = places.astype(np.uint32)
-            episodes = replace(episodes, states=states, state_labels=labels, sampling=sampling)
+            states, labels = only_met(episodes.states, episodes.state_labels)
+            legal = np.ones((len(labels), len(self.actions)), np.bool_)
+            episodes = episodes.but(
+                states=states, state_labels=labels, sampling=Sampling(legal=legal)
+            )
             ends = [end for end in _EARLY_POINTS if end < len(episodes) and not chunk.number]
             for begin, end in pairwise([0, *ends, len(episodes)]):
                 agent.update(episodes.between(begin, end))

@@ -63,7 +63,7 @@ class Weigher:
 
     def towards(self, target: Rule | None, title: str, else_as_logged: bool) -> Weighing:
         if target is None:
-            return Weighing(self._ratios(np.asarray(self.logged.target_propensities)[self.rows]))
+            return Weighing(self._ratios(self.logged.target_propensities[self.rows]))
         episodes, answers = self.episodes, self._answers(target, title)
         asked = self._ask(answers, episodes)
         self._check_support(answers.binding, asked)

@@ -131,11 +131,19 @@ class GymWorld(World):
         try:
             outcome: tuple[Any, Any] = self._env.reset(seed=seed % self._seeds)
         except (ValueError, OverflowError, TypeError):
-            if self._seeds == _NARROW_SEEDS:
+            if self._seeds == _NARROW_SEEDS or self._takes_wide_seeds():
                 raise
             self._seeds = _NARROW_SEEDS
             outcome = self._env.reset(seed=seed % self._seeds)
         return outcome
+
+    def _takes_wide_seeds(self) -> bool:
+        """If it takes any, its failure had another cause."""
+        for number in range(3):
+            with suppress(ValueError, OverflowError, TypeError):
+                self._env.reset(seed=derive(number) >> 1)
+                return True
+        return False
 
     def repeats_unless_seeded(self) -> bool:
         """Whether `reset`, given no seed, falls back on a fixed one."""

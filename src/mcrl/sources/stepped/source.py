@@ -9,12 +9,11 @@ from mcrl.core.errors import McrlError
 from mcrl.core.labels import Label, plain, show, to_label
 from mcrl.core.stored import Tree
 from mcrl.core.user_code import unshared
-from mcrl.options.verbs import ControlOptions
 from mcrl.policies.binding import Binding
 from mcrl.policies.bins import Grid
 from mcrl.policies.policy import Policy
 from mcrl.policies.rules import UNIFORM, FeatureRule, Origin, Rule, TableRule
-from mcrl.sources.base import TITLES, About, Needs, Sampler
+from mcrl.sources.base import TITLES, About, Holdout, Needs, Sampler
 from mcrl.sources.playable import Playable
 from mcrl.sources.stepped.features import Features
 from mcrl.sources.stepped.rehearsal import rehearse
@@ -124,7 +123,7 @@ class SteppedSource(Playable):
         world, start = self.world, task.start
         return lambda unit, observation, info: world.put(start, info)
 
-    def trainer(self, task: Task, behavior: Policy | None, options: ControlOptions) -> Trainer:
+    def trainer(self, task: Task, behavior: Policy | None, holdout: Holdout) -> Trainer:
         label, move = self.require_states("control needs a table of states"), self.mover(task)
         acting = None if behavior is None else self.bind(behavior, task, TITLES["behavior"])
         if acting is not None:

@@ -4,10 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from mcrl.core.chunks import Chunk, Schedule
-from mcrl.core.episodes import Episodes
+from mcrl.core.episodes import Episodes, only_met
 from mcrl.core.generators import Generators
 from mcrl.core.labels import Label, plain
 from mcrl.core.seeds import derive
@@ -66,11 +64,10 @@ class SteppedTrainer(Trainer):
         twin, played = table.copy(only_to_act=True), list[Episodes]()
         self._play(twin, seed, numbers, len(numbers), played.append)
         (episodes,) = played
-        met, places = np.unique(episodes.states, return_inverse=True)
-        labels = [episodes.state_labels[state] for state in met]
-        sampling = episodes.sampling._replace(legal=twin.legal[met], masks_vary=twin.masks_vary)
-        states = places.astype(np.uint32)
-        return [replace(episodes, states=states, state_labels=labels, sampling=sampling)]
+        states, labels = only_met(episodes.states, episodes.state_labels)
+        legal = twin.legal_in(twin.index.add_all(labels))
+        sampling = episodes.sampling._replace(legal=legal, masks_vary=twin.masks_vary)
+        return [episodes.but(states=states, state_labels=labels, sampling=sampling)]
 
     def rule(self, table: QTable, met_later: Sequence[Label]) -> tuple[Rule, list[Label]]:
         rule, unlearned = super().rule(table, met_later)
@@ -90,7 +87,7 @@ class SteppedTrainer(Trainer):
         sampler = source.sampler(task, policy, None, Needs())
         pilot = sampler.batches(derive(seed, "pilot"), Chunk(0, 0, _PILOT_EPISODES))
         affordable = _STEPS_TO_EVALUATE * _PILOT_EPISODES // sum(each.steps for each in pilot)
-        episodes = min(max(affordable, _FEWEST_TO_EVALUATE), sampler.default_episodes or affordable)
+        episodes = min(max(affordable, _FEWEST_TO_EVALUATE), sampler.default_episodes)
         return {"max_steps": task.max_steps, "episodes": episodes}
 
     def _play(

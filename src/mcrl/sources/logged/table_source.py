@@ -24,7 +24,7 @@ def open_log(given: Any, request: Request) -> Source | None:
     if request.factory is not None or not is_log(given):
         return None
     request.options.refuse("to a log", "env_args", *declared(Stepping))
-    return LogSource(read_log(given, **request.options.among(LogReading)))
+    return TableSource(read_log(given, **request.options.among(LogReading)))
 
 
 def log_named(options: Options) -> Log | None:
@@ -33,7 +33,7 @@ def log_named(options: Options) -> Log | None:
     return read_log(given, **options.among(LogReading)) if is_log(given) else None
 
 
-class LogSource(LoggedSource):
+class TableSource(LoggedSource):
     def __init__(self, log: Log) -> None:
         self.log, self.about = log, About(log.name, "log", log.columns.get("state", ()))
         self.action_name = log.columns.get("action", [""])[0]
@@ -67,7 +67,7 @@ class LogSource(LoggedSource):
         split = "; ".join(sorted({parts.split for parts in self._parts.values()}))
         return {"source": self.log.fingerprint(), "split": split}
 
-    def is_cut_otherwise(self, saved: Tree) -> bool:
+    def was_split_otherwise(self, saved: Tree) -> bool:
         is_other_split = saved.get("split") != self.identity()["split"]
         return is_other_split and self.log.has_fingerprint(saved["source"])
 

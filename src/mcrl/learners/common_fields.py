@@ -1,4 +1,4 @@
-"""What every learner's result says of its task, and the warnings that they share."""
+"""What every learner's result has in common: its task's fields, and a few warnings."""
 
 from typing import Any
 
@@ -32,7 +32,7 @@ def stop_warnings(source: Chunked, status: Status, reached: str = "estimate") ->
     if status == "finished":
         return []
     warning = f"The run was stopped before it had finished: this is the {reached} so far."
-    if source.default_episodes is None:
+    if source.is_finite:
         warning += " Only the first part of the log was read."
     return [warning]
 

@@ -44,7 +44,7 @@ def open_simulator(given: Any, request: Request) -> Source | None:
         world = SimulatorWorld(given)
         if given.states is None:
             world.not_discrete = _why_not_discrete(world.examples(1)[0])
-        source = _stepped(world, name, repr(given.states), stepping)
+        source = open_world(world, name, repr(given.states), request)
         source.about = source.about._replace(return_range=given.return_range)
         source.starts_anywhere = world.draws_starts
         return source
@@ -68,6 +68,13 @@ def open_environment(given: Any, request: Request) -> Source | None:
         if request.factory is not None:
             given.close()
         raise
+
+
+def open_world(world: World, name: str, identity: Any, request: Request) -> SteppedSource:
+    """Any `World` as a source. `identity` is JSON, by which a saved run knows it."""
+    stepping = _stepping(request)
+    stepping.refuse(f"to {name}", "set_state")
+    return _stepped(world, name, identity, stepping)
 
 
 def _open_env(env: Any, factory: Callable[[], Any] | None, name: str, request: Request) -> Source:
