@@ -188,7 +188,7 @@ def test_a_large_file_is_decoded_as_it_streams(tmp_path, tiny_parts, encoding, n
 
 
 def test_a_file_that_changes_its_encoding_is_refused(tmp_path, tiny_parts):
-    with pytest.raises(McrlError, match=r"row 102: the text is not UTF-8.*--encoding"):
+    with pytest.raises(McrlError, match=r"row 102: the text is not UTF-8.*encoding="):
         table_of(tmp_path, ("state,action\n" + "é,1\n" * 100).encode() + "é,1".encode("cp1252"))
 
 

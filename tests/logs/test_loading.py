@@ -43,7 +43,7 @@ def test_arrays_have_the_types_that_kernels_are_compiled_for():
 
 def test_roles_that_are_not_asked_for_are_not_checked(write):
     part = load(write(f"{HEADER}\na,0,,,1,-3,x,1\n"))
-    assert (part.states, part.actions, part.propensities, part.state_labels) == (None,) * 3 + ([],)
+    assert not any(map(len, (part.states, part.actions, part.propensities, part.state_labels)))
 
 
 def test_several_columns_make_one_episode_or_state(write, episodes_of):

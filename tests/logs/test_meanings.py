@@ -89,7 +89,7 @@ def test_typed_times_of_day_too(any_form):
 def test_files_that_each_count_their_own_episodes(tmp_path, ids, extension):
     for name in "ab":
         write_table(pl.DataFrame({"episode": ids, "reward": 2}), tmp_path / f"{name}.{extension}")
-    with pytest.raises(McrlError, match=r"both count from .* --ids-per-file"):
+    with pytest.raises(McrlError, match=r"both count from .* ids_per_file=True"):
         value(tmp_path)
     assert value(tmp_path, ids_per_file=True) == 6 / len(set(ids))
 
@@ -97,12 +97,12 @@ def test_files_that_each_count_their_own_episodes(tmp_path, ids, extension):
 def test_so_do_sheets_and_large_files(workbook, write, tiny_parts):
     rows = [["episode", "reward"], [1, 2], [2, 4]]
     path = workbook(A=rows, B=rows)
-    with pytest.raises(McrlError, match="--ids-per-file"):
+    with pytest.raises(McrlError, match="ids_per_file=True"):
         value(path, sheets=["A", "B"])
     assert value(path, sheets=["A", "B"], ids_per_file=True) == 3
     text = "episode,step,reward\n" + "".join(f"{n % 10},{n},1\n" for n in range(30))
     files = [write(text, "a.csv"), write(text, "b.csv")]
-    with pytest.raises(McrlError, match=r"step is repeated.*--ids-per-file"):
+    with pytest.raises(McrlError, match=r"step is repeated.*ids_per_file"):
         value(files)
     assert value(files, ids_per_file=True) == 3
 

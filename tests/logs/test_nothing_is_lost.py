@@ -81,7 +81,7 @@ def test_a_true_title_is_skipped_and_said_to_be(write, above):
     [[[*HEADER, "state"], [2, 9, "s"]], [HEADER, [2, 9]], [["reward"], [9]], [[2, 9], [3, 9]]],
 )
 def test_a_second_sheet_of_the_log_is_not_skipped(workbook, other):
-    with pytest.raises(McrlError, match=r"several sheets: 'May', 'June'.*--sheet NAME"):
+    with pytest.raises(McrlError, match=r"several sheets: 'May', 'June'.*sheets=NAME"):
         value(workbook(May=[HEADER, [1, 1]], June=other))
 
 
@@ -93,7 +93,7 @@ def test_sheets_can_be_named(workbook, write):
     assert "not read: 'June', 'July'" in notes(path, sheets="May")
     with pytest.raises(McrlError, match=r"no sheet 'Mai'\. Its sheets are 'May', 'June', 'July'"):
         value(path, sheets=["Mai"])
-    with pytest.raises(McrlError, match="--sheet does not apply"):
+    with pytest.raises(McrlError, match="sheets does not apply"):
         value(write(day(1)), sheets=["May"])
 
 

@@ -67,8 +67,8 @@ def test_a_bad_choice_of_columns(write, columns, problem):
 @pytest.mark.parametrize(
     ("role", "advice"),
     [
-        ("action", "Its columns are 'user', 'reward'.* --column action=NAME"),
-        ("episode", "--one-step"),
+        ("action", "Its columns are 'user', 'reward'.* columns=.'action'"),
+        ("episode", "one_step=True"),
         ("propensity", "probability with which the logging policy chose"),
     ],
 )

@@ -45,7 +45,7 @@ CALENDARS = {
 def test_running_episodes_are_refused_and_a_horizon_gives_the_right_value(calendar, flags):
     log = subscriptions(12).with_columns(step=CALENDARS[calendar])
     log = log if flags else log.drop("terminated")
-    with pytest.raises(McrlError, match=r"still running when it ends.*Pass --horizon H"):
+    with pytest.raises(McrlError, match=r"still running when it ends.*Pass horizon=H"):
         mcrl.predict(log)
     result = mcrl.predict(log, horizon=6)
     assert result.low < SIX_PERIODS < result.high < SIX_PERIODS + 3
@@ -70,7 +70,7 @@ def test_who_counts_depends_only_on_when_they_began(monkeypatch, order):
 
 def test_a_file_is_judged_as_a_frame_is(any_form):
     log = subscriptions(12, 60).drop("terminated").with_columns(step=MONTH)
-    with pytest.raises(McrlError, match=r"still running.*--complete"):
+    with pytest.raises(McrlError, match=r"still running.*complete=True"):
         mcrl.predict(any_form(log))
     vouched = mcrl.predict(read_log(any_form(log), complete=True))
     assert vouched.value == pytest.approx(10 * log.height / 60)

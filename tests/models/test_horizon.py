@@ -49,7 +49,7 @@ def test_a_horizon_longer_than_any_episode_costs_nothing():
 
 @pytest.mark.parametrize("horizon", [0, 10**12])
 def test_a_horizon_out_of_bounds_is_refused(horizon):
-    with pytest.raises(McrlError, match="--horizon"):
+    with pytest.raises(McrlError, match="horizon"):
         with_horizon(LOOP, horizon)
 
 

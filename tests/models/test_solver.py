@@ -102,7 +102,7 @@ def loop(there, back):
 
 
 def test_a_loop_that_pays_is_unbounded():
-    with pytest.raises(McrlError, match=r"unbounded.* state 'A'.*--gamma"):
+    with pytest.raises(McrlError, match=r"unbounded.* state 'A'.*gamma="):
         optimise(loop(2, -1), 1)
 
 
@@ -117,7 +117,7 @@ def test_a_gamble_on_a_trap_does_not_count_as_ending():
     trap = {"trap": {"wait": [(1, "trap", 0)]}}
     values, _ = optimise(Model({"A": gamble | {"quit": [(1, 0, 1, True)]}} | trap, start="A"), 1)
     np.testing.assert_equal(values, [1, np.nan])
-    with pytest.raises(NeverEndsError, match=r"state 'A'.*--gamma.*--horizon"):
+    with pytest.raises(NeverEndsError, match=r"state 'A'.*gamma=.*horizon="):
         optimise(Model({"A": gamble} | trap, start="A"), 1)
 
 

@@ -11,7 +11,7 @@ from dataclasses import MISSING, dataclass, fields
 from typing import Any, Literal, get_args
 
 from mcrl.core.errors import McrlError
-from mcrl.core.labels import show
+from mcrl.core.labels import show, to_label
 from mcrl.options.forms import Choice, Form, Invalid
 
 # In the order in which help lists them.

@@ -214,6 +214,7 @@ class Moments:
         weight, total, _ = self.sums(1)
         return self._unscaled((self.rows[:, SHIFT] * weight + total) / self.count)
 
+    @np.errstate(all="ignore")
     def total_weight(self) -> Floats:
         """Σw, the textbook's C."""
         return self._unscaled(self.sums(1)[0])
