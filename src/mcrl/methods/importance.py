@@ -6,8 +6,6 @@
 Products of ratios are `Wide` numbers, which neither overflow nor underflow.
 """
 
-import numpy as np
-
 from mcrl.core.arrays import Floats, Ids
 from mcrl.core.jit import kernel
 from mcrl.core.views import Column
@@ -15,11 +13,11 @@ from mcrl.core.wide import LaterProduct, load, narrow, store, wide
 from mcrl.stats.moments import append_weighted
 
 
-def importance_ratios(target: Floats, behavior: Floats) -> Floats:
+@kernel
+def importance_ratios(target: Floats, behavior: Floats, ratios: Floats) -> None:
     """π(A|S) / b(A|S), or 0 for an action that the behaviour never takes."""
-    if behavior.all():
-        return target / behavior
-    return np.divide(target, behavior, out=target * 0.0, where=behavior > 0)
+    for t in range(len(ratios)):
+        ratios[t] = target[t] / behavior[t] if behavior[t] > 0.0 else 0.0
 
 
 @kernel

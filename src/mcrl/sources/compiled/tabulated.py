@@ -95,6 +95,7 @@ def ratios_of(target: Tabulated, behavior: Tabulated, visited: Flags) -> Floats:
     if unsupported.any():
         state, action = np.argwhere(unsupported)[0]
         raise never_taken(target.binding.actions[action], target.states[state])
-    ratios = importance_ratios(target.matrix, behavior.matrix)
+    ratios = np.empty(target.matrix.shape)
+    importance_ratios(target.matrix.ravel(), behavior.matrix.ravel(), ratios.ravel())
     ratios[~target.covered] = np.nan
     return ratios
