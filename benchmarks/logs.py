@@ -1,22 +1,19 @@
 """Large logs, beside plain Polars and beside mcrl 0.1.0, which is taken from git."""
 
-import io
 import os
 import subprocess
 import sys
-import tarfile
 import tempfile
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-from measuring import heading, in_new_process, race, row
+from measuring import heading, in_new_process, race, row, unpack_release
 
 import mcrl
 
 STATES, ACTIONS, FILE_ROWS = 1000, 4, 10_000_000
-RELEASE = "6fc8b50"
 OFFERS = ["wait", "email", "call", "offer, 10%"]
 TIMESTAMP = "%Y-%m-%d %H:%M:%S"
 # Prints the best time of `compare` on a log, warm, and its estimate.
@@ -118,13 +115,6 @@ def scan_cast_and_sort(log):
     times = pl.col("step").str.to_datetime(TIMESTAMP)
     rows = pl.scan_csv(log, infer_schema=False).with_columns(numbers, times)
     return rows.sort(pl.col("episode").hash(), "step").collect().height
-
-
-def unpack_release(folder):
-    command = ["git", "-C", Path(__file__).parents[1], "archive", RELEASE, "src"]
-    with tarfile.open(fileobj=io.BytesIO(subprocess.check_output(command))) as archive:
-        archive.extractall(folder, filter="data")
-    return {"PYTHONPATH": str(folder / "src")}
 
 
 def measure_exports(folder):

@@ -1,12 +1,16 @@
 """Timing contestants side by side, and printing each figure beside its target."""
 
+import io
 import os
 import platform
 import subprocess
 import sys
+import tarfile
 import time
 from importlib.metadata import version
 from pathlib import Path
+
+RELEASE = "6fc8b50"  # mcrl 0.1.0
 
 
 def race(*contestants, repeats=5):
@@ -31,6 +35,14 @@ def in_new_process(*arguments, **environment):
     if status:
         raise SystemExit(f"{arguments} failed.")
     return time.perf_counter() - began, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+
+
+def unpack_release(folder):
+    """Takes its source from git, and gives the environment in which Python imports that."""
+    command = ["git", "-C", Path(__file__).parents[1], "archive", RELEASE, "src"]
+    with tarfile.open(fileobj=io.BytesIO(subprocess.check_output(command))) as archive:
+        archive.extractall(folder, filter="data")
+    return {"PYTHONPATH": str(folder / "src")}
 
 
 def machine():

@@ -197,6 +197,7 @@ def _starts(lengths: Array) -> Ids:
 
 def _falls(steps: pl.Series, starts: Ids) -> Flags:
     """For each row but the first, whether its step is not after the one before in its episode."""
+    steps = steps.rechunk()
     flags: Flags = (steps[1:] <= steps[:-1]).to_numpy(writable=True)
     flags[starts[1:-1] - 1] = False
     return flags
