@@ -1,6 +1,8 @@
 """Labels as the columns of a table."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from typing import Any
 
 import polars as pl
 
@@ -34,9 +36,11 @@ def state_cells(states: Sequence[Label], names: Sequence[str]) -> list[tuple[str
     if states and isinstance(states[0], Timed):
         steps, plain = zip(*states, strict=True)
         return [("step", steps), *state_cells(plain, names)]
-    if not any(issubclass(kind, tuple) for kind in set(map(type, states))):
+    if not _has_tuples(states):
         return [("state", states)]
-    rows = [parts(state) for state in states]
+    rows: Sequence[Any] = states
+    if set(map(type, states)) != {tuple} or _has_tuples(chain.from_iterable(rows)):
+        rows = [parts(state) for state in states]
     widths = set(map(len, rows))
     if len(widths) > 1 or widths == {0} or len(set(rows)) < len(set(states)):
         return [("state", states)]
@@ -44,3 +48,7 @@ def state_cells(states: Sequence[Label], names: Sequence[str]) -> list[tuple[str
         names = [f"state_{part}" for part in range(len(rows[0]))]
     names = [f"state_{name}" if name.lower() in _RESERVED else name for name in names]
     return list(zip(names, zip(*rows, strict=True), strict=True))
+
+
+def _has_tuples(labels: Iterable[Label]) -> bool:
+    return any(issubclass(kind, tuple) for kind in set(map(type, labels)))
