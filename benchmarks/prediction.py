@@ -6,9 +6,8 @@ from typing import get_args
 
 import baselines
 import gymnasium
-import numpy as np
-import scipy.sparse
 from measuring import heading, in_new_process, race, row
+from tasks import Unknown, random_model
 
 import mcrl
 from mcrl.options.groups import EstimatorName
@@ -18,10 +17,6 @@ ESTIMATORS = get_args(EstimatorName)
 # Each task's id, policy, the same policy for the dict loop, discount, and episodes.
 BLACKJACK = "Blackjack-v1", baselines.stick_on_20, baselines.stick_on_20, 1.0, 100_000_000
 LAKE = "FrozenLake8x8-v1", "uniform", baselines.one_of_four, 0.99, 10_000_000
-
-
-class Unknown(gymnasium.Wrapper):
-    """Changes nothing, but mcrl cannot know that, so it steps the environment."""
 
 
 def by_hand(env_id, gamma, episodes):
@@ -70,19 +65,6 @@ def off_policy(env_id, target, gamma, episodes):
     (on, _), *off = race(partial(predict, "uniform"), *others, repeats=3)
     for name, (seconds, _) in zip(ESTIMATORS, off, strict=True):
         row(f"{env_id}: {name} over on-policy", f"{on / seconds:.2f}", "0.5" * (name == "weighted"))
-
-
-def random_model(states, length):
-    """Two actions of three random outcomes each; a step ends the episode one time in `length`."""
-    rng = np.random.default_rng(0)
-    successors = np.column_stack(
-        [rng.integers(states, size=(2 * states, 3)), [states] * 2 * states]
-    )
-    chances = np.tile([(1 - 1 / length) / 3] * 3 + [1 / length], 2 * states)
-    rows = np.repeat(np.arange(2 * states), 4)
-    shape = (2 * states + 2, states + 1)
-    transitions = scipy.sparse.csr_array((chances, (rows, successors.ravel())), shape=shape)
-    return mcrl.Model.from_arrays(transitions, rng.random((states + 1, 2)), terminal=[states])
 
 
 def growth():

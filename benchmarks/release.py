@@ -4,12 +4,13 @@ import os
 import subprocess
 import sys
 import tempfile
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import gymnasium
 from baselines import stick_on_20
 from measuring import heading, race, row, unpack_release
+from tasks import Unknown, random_model
 
 import mcrl
 
@@ -20,15 +21,17 @@ predict, compare, control = (
 
 
 def stepped(env_id):
-    class Unknown(gymnasium.Wrapper):
-        """Changes nothing, but mcrl cannot know that."""
-
     return Unknown(gymnasium.make(env_id, max_episode_steps=-1))
 
 
 def off_policy(estimator):
     options = {"behavior": "uniform", "gamma": 0.99, "estimator": estimator}
     return partial(predict, LAKE, LEANING, episodes=1e6, **options)
+
+
+def on_random_model(states):
+    model = cache(partial(random_model, states, 20))
+    return lambda: predict(model(), "uniform", episodes=1e6)
 
 
 JOBS = {
@@ -44,6 +47,9 @@ JOBS = {
     "Blackjack comparison": partial(compare, "Blackjack-v1", stick_on_20, "uniform", episodes=1e7),
     "Blackjack control": partial(control, "Blackjack-v1", method="epsilon-soft", episodes=2e7),
     "Taxi control": partial(control, "Taxi-v4", gamma=0.99, episodes=1e6),
+    "Racetrack control": partial(control, "mcrl/Racetrack-v0", episodes=1e6),
+    "A random model of 10,000 states": on_random_model(10_000),
+    "A random model of a million states": on_random_model(1_000_000),
     "Blackjack, stepped": partial(predict, stepped("Blackjack-v1"), stick_on_20, episodes=25_000),
     "FrozenLake, stepped": partial(predict, stepped(LAKE), "uniform", gamma=0.99, episodes=2500),
     "A tiny call: 1,000 episodes": partial(predict, "FrozenLake-v1", "uniform", episodes=1000),
