@@ -24,6 +24,9 @@ class Timed(NamedTuple):
     state: Label
 
 
+_ONLY_INT = frozenset([int])
+
+
 def plain(state: Label) -> Label:
     """Without its step."""
     return state.state if isinstance(state, Timed) else state
@@ -32,6 +35,8 @@ def plain(state: Label) -> Label:
 def to_label(value: Any) -> Label:
     """An observation as a hashable value made of plain Python parts."""
     if type(value) is int:  # by far the commonest, and this is called at every step
+        return value
+    if type(value) is tuple and _ONLY_INT.issuperset(map(type, value)):
         return value
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()

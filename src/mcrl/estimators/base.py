@@ -1,6 +1,5 @@
 """What every estimator does: keep sums for each key, and read values and intervals from them."""
 
-import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -91,7 +90,7 @@ class Estimator:
         return fresh
 
     def for_start(self, keys: int = 1) -> Self:
-        fresh = copy.copy(self)
+        fresh = self._copy()
         fresh.size, fresh.frontier = keys, Frontier() if self.how.off_policy else None
         fresh.tables = {"first": Moments.empty(keys, weighted=self.how.off_policy)}
         if (own := self.own_table(keys)) is not None:
@@ -124,7 +123,7 @@ class Estimator:
     @np.errstate(all="ignore")
     def values(self, prior: Prior | None = None) -> Floats:
         """Each key's estimate, or NaN."""
-        values = np.where(self.averaged.count > 0, self.estimate(), np.nan)
+        values = np.where(self.averaged.count, self.estimate(), np.nan)
         if prior is not None:
             share = np.nan_to_num(prior.weight / (prior.weight + self.weight()))
             blend = np.where(share > 0, values + share * (prior.value - values), values)
@@ -190,10 +189,16 @@ class Estimator:
             self.frontier.merge(other.frontier)
 
     def take(self, keys: Ints) -> Self:
-        taken = copy.copy(self)
+        taken = self._copy()
         taken.size = len(keys)
         taken.tables = {name: table.take(keys) for name, table in self.tables.items()}
         return taken
+
+    def _copy(self) -> Self:
+        """`copy.copy` takes five times as long, and this is done for every chunk."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
 
     def sums_only(self) -> "Estimator":
         """All that `merge` needs of it, to be sent back from a worker."""

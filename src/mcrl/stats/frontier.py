@@ -39,10 +39,13 @@ def _offer(points: Floats, sizes: Ints, side: int, w: float, height: float) -> N
 @kernel
 def _add(returns: Floats, weights: Floats, visits: Ids, points: Floats, sizes: Ints) -> None:
     # Each side's highest point beats nearly every newcomer, so it is tried first.
-    top_w = top = bottom_w = bottom = -np.inf
+    top_w = top = bottom_w = bottom = light = -np.inf
     for visit in range(len(visits)):
         t = visits[visit]
-        w, G = narrow(load(weights, t)), returns[t]
+        (mantissa, exponent), G = load(weights, t), returns[t]
+        if mantissa <= light and exponent <= 0.0 and G <= top and -G <= bottom:
+            continue
+        w = narrow(load(weights, t))
         if (w > top_w) | (G > top):
             _offer(points, sizes, 0, w, G)
             if G >= top:
@@ -51,6 +54,7 @@ def _add(returns: Floats, weights: Floats, visits: Ids, points: Floats, sizes: I
             _offer(points, sizes, 1, w, -G)
             if -G >= bottom:
                 bottom, bottom_w = -G, w
+        light = min(top_w, bottom_w)
 
 
 @kernel

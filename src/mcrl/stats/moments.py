@@ -150,6 +150,8 @@ class Moments:
     @classmethod
     def empty(cls, keys: int, *, weighted: bool) -> "Moments":
         width = WEIGHTED_WIDTH if weighted else PLAIN_WIDTH
+        if keys <= 1:
+            return cls(np.zeros((keys, width)))
         memory = np.zeros(keys * width + 8)
         begin = -memory.ctypes.data % 64 // 8  # rows that begin on a cache line add a fifth faster
         return cls(memory[begin : begin + keys * width].reshape(keys, width))
