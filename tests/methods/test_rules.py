@@ -85,8 +85,7 @@ def test_discounting_aware_without_a_discount_is_plain_importance_sampling():
 
 
 def test_a_ratio_is_0_where_the_behaviour_never_acts():
-    chances = np.array([0.5, 1]), np.array([0.25, 0])
-    assert filled(importance.importance_ratios, *chances, size=2).tolist() == [2, 0]
+    assert importance.importance_ratios(np.array([0.5, 1]), np.array([0.25, 0])).tolist() == [2, 0]
 
 
 @given(st.lists(st.booleans(), max_size=200))

@@ -6,6 +6,8 @@
 Products of ratios are `Wide` numbers, which neither overflow nor underflow.
 """
 
+import numpy as np
+
 from mcrl.core.arrays import Floats, Ids
 from mcrl.core.jit import kernel
 from mcrl.core.views import Column
@@ -13,11 +15,11 @@ from mcrl.core.wide import LaterProduct, load, narrow, store, wide
 from mcrl.stats.moments import append_weighted
 
 
-@kernel
-def importance_ratios(target: Floats, behavior: Floats, ratios: Floats) -> None:
+def importance_ratios(target: Floats, behavior: Floats) -> Floats:
     """π(A|S) / b(A|S), or 0 for an action that the behaviour never takes."""
-    for t in range(len(ratios)):
-        ratios[t] = target[t] / behavior[t] if behavior[t] > 0.0 else 0.0
+    if behavior.all():
+        return target / behavior
+    return np.divide(target, behavior, out=target * 0.0, where=behavior > 0)
 
 
 @kernel

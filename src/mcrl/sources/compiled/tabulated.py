@@ -95,7 +95,6 @@ def ratios_of(target: Tabulated, behavior: Tabulated, visited: Flags) -> Floats:
     if unsupported.any():
         state, action = np.argwhere(unsupported)[0]
         raise never_taken(target.binding.actions[action], target.states[state])
-    ratios = np.empty(target.matrix.shape)
-    importance_ratios(target.matrix.ravel(), behavior.matrix.ravel(), ratios.ravel())
+    ratios = importance_ratios(target.matrix, behavior.matrix)
     ratios[~target.covered] = np.nan
     return ratios

@@ -119,9 +119,8 @@ class Intake(Sampler):
             episodes = timed(episodes)
         if self._target is None:
             return episodes
-        ratios = np.array([chance for _, chances in admitted for chance in chances])
-        importance_ratios(ratios, episodes.propensities, ratios)
-        weighing = Weighing(ratios)
+        chances = np.array([chance for _, chances in admitted for chance in chances])
+        weighing = Weighing(importance_ratios(chances, episodes.propensities))
         return episodes.but(sampling=Sampling((weighing,), shown=Pairs(episodes).shown))
 
     def admit_all(self, episodes: Episodes) -> list[Episodes]:

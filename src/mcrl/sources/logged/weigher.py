@@ -82,7 +82,7 @@ class Weigher:
         )
 
     def _ratios(self, chances: Floats) -> Floats:
-        importance_ratios(chances, self.propensities, ratios := np.empty(len(chances)))
+        ratios = importance_ratios(chances, self.propensities)
         if np.fmax.reduce(ratios) > 1 / SMALLEST_PROPENSITY:
             raise McrlError(
                 f"{self._place(int(np.nanargmax(ratios)), 'propensity')}: an action this "

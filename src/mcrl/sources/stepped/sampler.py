@@ -126,7 +126,7 @@ class SteppedSampler(Sampler):
         self, target: Binding, episodes: Episodes, taken: list[tuple[Plan, int]]
     ) -> Weighing:
         chances = [np.nan if p.target is None else p.target.get(a, 0.0) for p, a in taken]
-        importance_ratios(ratios := np.array(chances), episodes.propensities, ratios)
+        ratios = importance_ratios(np.array(chances), episodes.propensities)
         weighing, step = covering(episodes, ratios)
         if step is not None:
             raise target.uncovered(episodes.state_labels[episodes.states[step]])
