@@ -72,7 +72,7 @@ class _RowsJob:
 
 def _batch(episodes: Episodes, states: LabelColumns, actions: LabelColumns, first: int) -> Batch:
     lengths = episodes.lengths
-    cut = np.repeat(episodes.cut if len(episodes.cut) else np.zeros(len(episodes), bool), lengths)
+    cut = np.repeat(episodes.cut_or_not, lengths)
     numbers = {
         "reward": episodes.rewards,
         "propensity": episodes.propensities,

@@ -76,9 +76,8 @@ class _Copies:
         copies = []
         for episodes in self.sampler.batches(self.seed, chunk):
             states, labels = only_met(episodes.states, episodes.state_labels)
-            cut = episodes.cut if len(episodes.cut) else np.zeros(len(episodes), np.bool_)
             steps = np.arange(episodes.steps)
-            copy = episodes.of_steps(steps, episodes.starts.copy(), cut.copy())
+            copy = episodes.of_steps(steps, episodes.starts.copy(), episodes.cut_or_not.copy())
             copies.append(replace(copy, states=states, state_labels=list(map(plain, labels))))
         return copies
 

@@ -160,6 +160,11 @@ class Episodes(Sequence[Episode]):
         return last
 
     @property
+    def cut_or_not(self) -> Flags:
+        """`cut`, with a flag for each episode also where that column is empty."""
+        return self.cut if len(self.cut) else np.zeros(len(self), np.bool_)
+
+    @property
     def columns(self) -> Columns:
         return Columns(self.states, self.actions, self.rewards, self.propensities)
 

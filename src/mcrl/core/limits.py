@@ -5,6 +5,7 @@ from mcrl.core.errors import McrlError
 MAX_STATES = 10_000_000
 MAX_ENTRIES = 50_000_000  # state-action pairs, or outcomes
 SMALLEST_PROPENSITY = 1e-100  # so that the product of two policies' ratios fits in a float
+MAX_ACTIONS = 100_000
 MAX_REWARD = 1e100  # so that sums of squares stay finite
 MAX_STEPS = 100_000_000  # in one episode
 

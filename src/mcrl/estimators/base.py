@@ -123,7 +123,7 @@ class Estimator:
     @np.errstate(all="ignore")
     def values(self, prior: Prior | None = None) -> Floats:
         """Each key's estimate, or NaN."""
-        values = np.where(self.averaged.count, self.estimate(), np.nan)
+        values = np.where(self.averaged.count > 0, self.estimate(), np.nan)
         if prior is not None:
             share = np.nan_to_num(prior.weight / (prior.weight + self.weight()))
             blend = np.where(share > 0, values + share * (prior.value - values), values)

@@ -57,7 +57,7 @@ class Inbox:
         for batch in batches:
             self._learn(batch)
         after = table.estimator.take(rows)
-        return Changes(partial(key_by_key, before, after, labels, self._prior(labels)))
+        return Changes(partial(key_by_key, before, after, labels, self._report.prior_at(labels)))
 
     def catch_up(self) -> None:
         """Learn from the episodes that wait: singly, where somebody still holds the changes."""
@@ -71,7 +71,7 @@ class Inbox:
             episode, together = self._intake.joined([admitted]), []
             keys, labels = self._table.labelled_keys(episode)
             rows = self._table.rows_for(labels)
-            before = self._table.estimator.take(rows), labels, self._prior(labels)
+            before = self._table.estimator.take(rows), labels, self._report.prior_at(labels)
             changes.work_out = partial(visit_by_visit, *before, episode, keys)
             self._learn(episode)
         if together:
@@ -84,23 +84,20 @@ class Inbox:
         def keys() -> Iterable[Label]:
             self.catch_up()
             visited = table.labels_of(np.flatnonzero(table.estimator.first.count))
-            self._prior(visited)  # so that each is listed under its own label
+            self._report.prior_at(visited)  # so that each is listed under its own label
             return dict.fromkeys([*self._report.priors.listed, *visited])
 
         def look_up(key: Label) -> Any:
             self.catch_up()
             if (row := table.index.ids.get(key)) is None:
-                return read(table.estimator.for_table(1), self._prior([key]))
-            return read(table.estimator.take(np.array([row])), self._prior([key]))
+                return read(table.estimator.for_table(1), self._report.prior_at([key]))
+            return read(table.estimator.take(np.array([row])), self._report.prior_at([key]))
 
         return LiveValues(keys, look_up, table.estimator.how.by_action)
 
     def __getstate__(self) -> dict[str, Any]:
         self.catch_up()
         return vars(self)
-
-    def _prior(self, labels: Sequence[Label]) -> Prior | None:
-        return self._report.priors.at(labels) if self._report.priors else None
 
     def _learn(self, episodes: Episodes) -> None:
         if not self._estimates.episodes:  # the start begins where its first state does

@@ -14,6 +14,7 @@ from mcrl.core.episode_lists import CheckedEpisode, read_episode, read_label
 from mcrl.core.episodes import NO_FLOATS, Columns, Episodes, only_met
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import Index, Label, show, show_some
+from mcrl.core.limits import MAX_ACTIONS
 from mcrl.core.seeds import derive
 from mcrl.core.stored import Tree, checked, restore_labels, store_labels
 from mcrl.learners.priors import Priors
@@ -25,13 +26,12 @@ from mcrl.sources.logged.in_memory import GIVEN, check_sound
 from mcrl.sources.logged.intake import StepByStep
 
 Admitted = tuple[Columns, Ids]  # the steps, and where each episode begins
-_MOST_ACTIONS = 100_000
 
 
 def actions_of(given: Any, initial: Any) -> list[Any]:
     if given is None and hasattr(initial, "policy"):
         given = initial.policy.actions
-    if isinstance(given, numbers.Integral) and 0 < int(given) <= _MOST_ACTIONS:
+    if isinstance(given, numbers.Integral) and 0 < int(given) <= MAX_ACTIONS:
         return list(range(int(given)))
     if isinstance(given, np.ndarray) and given.ndim == 1:
         given = given.tolist()
@@ -39,7 +39,7 @@ def actions_of(given: Any, initial: Any) -> list[Any]:
     if not actions or len(set(map(read_label, actions))) < len(actions):
         raise McrlError(
             f"actions is {show(given)}, but must be a list of distinct actions, or how many there "
-            f"are, up to {_MOST_ACTIONS:,}."
+            f"are, up to {MAX_ACTIONS:,}."
         )
     return actions
 

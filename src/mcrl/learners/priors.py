@@ -16,12 +16,12 @@ from mcrl.core.labels import Label, Timed, show, to_label
 from mcrl.core.limits import MAX_REWARD
 from mcrl.core.stored import Tree, restore_labels, store_labels
 from mcrl.estimators.base import Prior
+from mcrl.methods.control import HEAVIEST
 from mcrl.results.lookup import TableValues
 from mcrl.results.storage import restore_value, store_value
 from mcrl.results.types import Control, ResultWithValues
 
 _MOST_VISITS = 10**15
-_HEAVIEST = 1e250
 
 
 @dataclass
@@ -181,7 +181,7 @@ def _taken_from(result: ResultWithValues, by_action: bool, horizon: int | None) 
     weights = table["visits"] if result.weights is None else result.weights.to_series()
     if not by_action and isinstance(result, Control):
         table, weights = table.filter("greedy").drop("action"), weights.filter(table["greedy"])
-    weights = weights.cast(pl.Float64).fill_null(_HEAVIEST)
+    weights = weights.cast(pl.Float64).fill_null(HEAVIEST)
     rows = zip(table["value"].fill_null(math.nan), table["visits"], weights, strict=True)
     keys = (as_key(key, by_action) for key in TableValues(table, "visits"))
     return Priors(listed=dict(zip(keys, map(Prior._make, rows), strict=True)), earlier=table)

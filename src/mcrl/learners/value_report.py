@@ -8,7 +8,8 @@ import polars as pl
 
 from mcrl.core.arrays import Floats
 from mcrl.core.figures import finite
-from mcrl.estimators.base import Estimator
+from mcrl.core.labels import Label
+from mcrl.estimators.base import Estimator, Prior
 from mcrl.learners import frames, weight_checks
 from mcrl.learners.changes import counts_of
 from mcrl.learners.common_fields import header, no_interval_warning, stop_warnings
@@ -110,6 +111,9 @@ class ValueReport:
         for side in sides if status != "running" else ():
             side.audit.cuts.check(self.sampler.about.name, side.episodes, self.sampler.task.horizon)
 
+    def prior_at(self, keys: Sequence[Label]) -> Prior | None:
+        return self.priors.at(keys) if self.priors else None
+
     def _notes(self, start: Estimator) -> list[str]:
         if not start.has_interval:
             return ["A constant step size tracks a changing value, so it has no interval."]
@@ -124,7 +128,7 @@ class ValueReport:
         sampler, by_action = self.sampler, table.estimator.how.by_action
         keys, rows = table.visited()
         labels: list[Any] = table.labels_of(keys) if sampler.states is None else []
-        prior = self.priors.at(labels) if self.priors else None
+        prior = self.prior_at(labels)
         limits = self.bounds.table_limits(keys, by_action)
         values = _within(rows.values(prior), limits, rows)
         low, high = rows.interval(

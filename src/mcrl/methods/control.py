@@ -15,7 +15,7 @@ from mcrl.core.jit import inline
 from mcrl.methods.prediction import step_back
 
 # Past this, a weight has pushed every earlier one below rounding. Holding it there keeps C finite.
-_HEAVIEST = 1e250
+HEAVIEST = 1e250
 
 
 class Updating(NamedTuple):
@@ -159,7 +159,7 @@ def off_policy_control(
             update(values, policy, how, S, A, G, W)
         if policy.greedy[S] != A:
             break
-        W = min(W / steps.propensities[t], _HEAVIEST)
+        W = min(W / steps.propensities[t], HEAVIEST)
 
 
 @inline

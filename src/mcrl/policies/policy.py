@@ -173,7 +173,7 @@ class Policy:
 
         def rows(state: Label, answer: Any) -> Mapping[Label, float]:
             if isinstance(answer, Ranking):
-                return {action: rank for rank, action in enumerate(answer.actions, 1)}
+                return answer.ranks
             return {AT_RANDOM: 1} if answer is UNIFORM else binding.labelled(answer, state)
 
         listed = {state: rows(state, answer) for state, answer in answers.items()}

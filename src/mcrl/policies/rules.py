@@ -27,6 +27,10 @@ class Ranking:
 
     actions: tuple[Label, ...]
 
+    @property
+    def ranks(self) -> dict[Label, float]:
+        return {action: rank for rank, action in enumerate(self.actions, 1)}
+
 
 @dataclass(frozen=True)
 class Origin:

@@ -150,7 +150,7 @@ def _store_policy(policy: Policy) -> Tree:
 def _numbered(answer: Any) -> dict[Any, float]:
     """Each action with its probability or its rank. A uniform answer has none."""
     if isinstance(answer, Ranking):
-        return {action: rank for rank, action in enumerate(answer.actions, 1)}
+        return answer.ranks
     return answer if isinstance(answer, dict) else {} if answer is UNIFORM else {answer: 1.0}
 
 

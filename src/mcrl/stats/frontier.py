@@ -42,10 +42,10 @@ def _add(returns: Floats, weights: Floats, visits: Ids, points: Floats, sizes: I
     top_w = top = bottom_w = bottom = light = -np.inf
     for visit in range(len(visits)):
         t = visits[visit]
-        (mantissa, exponent), G = load(weights, t), returns[t]
-        if mantissa <= light and exponent <= 0.0 and G <= top and -G <= bottom:
+        weight, G = load(weights, t), returns[t]
+        if weight.mantissa <= light and weight.exponent <= 0.0 and G <= top and -G <= bottom:
             continue
-        w = narrow(load(weights, t))
+        w = narrow(weight)
         if (w > top_w) | (G > top):
             _offer(points, sizes, 0, w, G)
             if G >= top:

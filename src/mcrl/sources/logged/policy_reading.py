@@ -37,8 +37,7 @@ class PolicyReading:
         """Refuse a part in which the policy's steps could be read in two ways."""
         if self._first_step is None or (numbers := part.logged_steps()) is None:
             return
-        begun = np.repeat(part.starts[:-1], np.diff(part.starts))
-        expected = np.arange(len(numbers)) - begun + self._first_step
+        expected = part.step_numbers().astype(np.int64) + self._first_step
         for row in np.flatnonzero(numbers != expected)[:1].tolist():
             raise McrlError(
                 f"{part.place(row, 'step')}: the step is {numbers[row]} where counting gives "

@@ -9,9 +9,9 @@ import numpy as np
 from gymnasium import spaces
 
 from mcrl.core.errors import McrlError
+from mcrl.core.limits import MAX_ACTIONS
 from mcrl.tasks.envs import LabelSpace
 
-_MOST_ACTIONS = 100_000
 _MOST_CELLS = 128  # in an observation that serves as a label
 
 
@@ -55,8 +55,8 @@ def choices_by_part(space: Any) -> list[Sequence[Any]]:
 
 
 def _check_count(count: int, space: Any) -> None:
-    if count > _MOST_ACTIONS:
-        raise McrlError(f"{space} has {count:,} actions, and the limit is {_MOST_ACTIONS:,}.")
+    if count > MAX_ACTIONS:
+        raise McrlError(f"{space} has {count:,} actions, and the limit is {MAX_ACTIONS:,}.")
 
 
 def observation_of(space: Any, label: Any) -> Any:
