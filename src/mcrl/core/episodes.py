@@ -19,6 +19,7 @@ from mcrl.core.episode_lists import (
 from mcrl.core.figures import counted
 from mcrl.core.labels import Label
 from mcrl.core.scratch import scratch
+from mcrl.core.shown import NOTHING_SHOWN, Shown
 from mcrl.core.user_code import unshared
 
 GIVEN_EPISODES = "the episodes given"  # what results and messages call those of a user
@@ -65,7 +66,7 @@ class Sampling(NamedTuple):
     played_by: int = 0  # which of the policies that are compared
     # For each policy with a catch-all, by its title: the steps that fell to it, out of how many.
     unlisted: Mapping[str, tuple[int, int]] = {}
-    shown: Mapping[tuple[Label, Label], float] = {}  # each logged pair's largest propensity
+    shown: Shown = NOTHING_SHOWN  # by a log
     # For control: each state's legal actions. None if the agent gave the states their numbers.
     legal: Flags | None = None
     masks_vary: bool = False

@@ -46,7 +46,10 @@ class SideBySide:
     def restore(self, tree: Tree) -> None:
         for side, stored in zip(self.sides, tree["summaries"], strict=True):
             side.restore(stored)
-        if len({side.episodes for side in self.sides}) > 1:
+        if (
+            len({(side.episodes, *(row[0] for row in side.history.rows)) for side in self.sides})
+            > 1
+        ):
             raise ValueError("its counts disagree")
 
     def starts(self) -> list[Moments]:

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from mcrl.core.arrays import Ids, Ints
-from mcrl.core.jit import kernel
+from mcrl.core.jit import inline, kernel
 
 
 def number_rows(columns: Sequence[pl.Series]) -> tuple[Ids, Ids]:
@@ -39,29 +39,40 @@ def _follows(values: pl.Series, codes: Ids, firsts: Ids) -> bool:
 def _number(keys: Ints) -> tuple[Ids, Ids]:
     keys.flags.writeable = False  # Polars' arrays may be read-only; one type compiles once.
     codes, firsts = np.empty(len(keys), np.uint32), np.empty(len(keys), np.uint32)
-    for bits in (16, len(keys).bit_length() + 1):  # A small table stays in the cache.
-        if (count := _fill_codes(keys, bits, np.zeros(1 << bits, np.uint32), codes, firsts)) >= 0:
-            break
+    bits, done, count = 14, 0, 0
+    while done < len(keys):  # A table that is no larger than it must be stays in the cache.
+        slots, known = np.zeros(1 << bits, np.uint32), np.empty(1 << bits - 2, np.int64)
+        known[:count] = keys[firsts[:count]]
+        done, count = _fill_codes(keys, done, count, bits, slots, known, codes, firsts)
+        bits += 2
     return codes, firsts[:count]
 
 
-@kernel
-def _fill_codes(keys: Ints, bits: int, slots: Ids, codes: Ids, firsts: Ids) -> int:
-    """`slots` is a hash table of each key's code plus 1.
+@inline
+def _slot_of(key: int, bits: int, slots: Ids, known: Ints) -> np.uint64:
+    slot = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - bits)
+    while slots[slot] and known[slots[slot] - np.uint32(1)] != key:
+        slot = (slot + np.uint64(1)) & np.uint64(len(slots) - 1)
+    return slot
 
-    Returns the number of codes, or -1 if they would fill more than half of the table.
+
+@kernel
+def _fill_codes(
+    keys: Ints, done: int, count: int, bits: int, slots: Ids, known: Ints, codes: Ids, firsts: Ids
+) -> tuple[int, int]:
+    """Go on from so many rows and codes, until `known`, which holds each code's key, is full.
+
+    `slots` is a hash table of codes plus 1. Returns how many rows and codes there then are.
     """
-    count = 0
-    for row in range(len(keys)):
-        key = keys[row]
-        slot = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - bits)
-        while slots[slot] and keys[firsts[slots[slot] - np.uint32(1)]] != key:
-            slot = (slot + np.uint64(1)) & np.uint64(len(slots) - 1)
+    for code in range(count):
+        slots[_slot_of(known[code], bits, slots, known)] = code + 1
+    for row in range(np.uint64(done), np.uint64(len(keys))):
+        slot = _slot_of(keys[row], bits, slots, known)
         if not slots[slot]:
-            if 2 * count == len(slots):
-                return -1
-            firsts[count] = row
+            if count == len(known):
+                return np.int64(row), count  # type: ignore[return-value]
+            known[count], firsts[count] = keys[row], row
             count += 1
             slots[slot] = count
         codes[row] = slots[slot] - np.uint32(1)
-    return count
+    return len(keys), count

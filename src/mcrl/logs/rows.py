@@ -9,6 +9,7 @@ from functools import partial
 
 import polars as pl
 
+from mcrl.core.arrays import Ints
 from mcrl.core.errors import McrlError
 from mcrl.core.limits import MAX_REWARD
 from mcrl.logs.blocks import Block
@@ -80,7 +81,7 @@ class RowReader:
         if self.has_own_ids and "episode" in roles:
             rows["episode sheet"] = pl.repeat(sheet, len(block), dtype=pl.Int64, eager=True)
         if PLACE in roles:
-            rows[PLACE] = pl.Series(block.rows, dtype=pl.Int64) + (sheet << ROW_BITS)
+            rows[PLACE] = _places(block.rows, sheet << ROW_BITS)
         return pl.DataFrame(rows)
 
     def _convert(self, cells: Cells, name: str, sheet: int) -> pl.Series:
@@ -100,6 +101,12 @@ class RowReader:
         sheet, row = divmod(place, 1 << ROW_BITS)
         columns = (own for name, own in self.fields[sheet].items() if name.split()[0] == role)
         return self._origins[sheet].place(row, *columns)
+
+
+def _places(rows: Ints | range, first: int) -> pl.Series:
+    if isinstance(rows, range):
+        return pl.int_range(first + rows.start, first + rows.stop, eager=True)
+    return pl.Series(rows, dtype=pl.Int64) + first
 
 
 def _fields(sheet: Sheet, roles: Sequence[str], first: Sheet) -> dict[str, str]:
@@ -129,8 +136,10 @@ def _kind(sheet: Sheet, column: str) -> Kind:
 
 def _read_in_range(cells: Cells, role: str) -> pl.Series:
     values = read_numbers(cells)
-    if (sound := values.is_between(*_RANGES[role])).all():
+    low, high = _RANGES[role]
+    if not len(values) or low <= values.min() <= values.max() <= high:  # type: ignore[operator]
         return values
+    sound = values.is_between(low, high)
     if role == "reward":
         raise cells.error(~sound, f"the reward {{}} is beyond the limit of ±{MAX_REWARD:g}.")
     if (first := values.filter(~sound)[0]) < 0:

@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
 
 from mcrl.core.episodes import Episodes
 from mcrl.core.errors import McrlError
-from mcrl.core.labels import Label
-from mcrl.core.stored import Tree, checked, restore_labels, store_labels
+from mcrl.core.shown import NOTHING_SHOWN, Shown
+from mcrl.core.stored import Tree
+
+_MOST_WAITING = 16
 
 
 @dataclass
@@ -64,7 +63,13 @@ class Audit:
         self.cuts = Cuts()
         # By the policy's title: the steps that fell to its catch-all, out of how many.
         self.catch_alls: dict[str, tuple[int, int]] = {}
-        self.shown: dict[tuple[Label, Label], float] = {}  # each pair's largest propensity
+        self._shown = [NOTHING_SHOWN]  # joined now and then, as doing so for each part is slow
+
+    @property
+    def shown(self) -> Shown:
+        if self._shown[1:]:
+            self._shown = [Shown.joined(self._shown)]
+        return self._shown[0]
 
     def add(self, episodes: Episodes) -> None:
         self._add(Cuts.of(episodes), episodes.sampling.unlisted, episodes.sampling.shown)
@@ -80,27 +85,18 @@ class Audit:
         ]
 
     def store(self) -> Tree:
-        return {
-            "cuts": vars(self.cuts),
-            "catch_alls": self.catch_alls,
-            "shown": store_labels(list(self.shown)),
-            "shown_propensities": np.array(list(self.shown.values()), float),
-        }
+        return {"cuts": vars(self.cuts), "catch_alls": self.catch_alls, **self.shown.store()}
 
     def restore(self, tree: Tree) -> None:
-        propensities = checked(tree["shown_propensities"], np.float64, None).tolist()
-        shown = dict(zip(restore_labels(tree["shown"]), propensities, strict=True))
         cuts = Cuts(**{name: int(value) for name, value in tree["cuts"].items()})
-        self._add(cuts, tree.get("catch_alls", {}), shown)
+        self._add(cuts, tree.get("catch_alls", {}), Shown.restored(tree))
 
-    def _add(self, cuts: Cuts, catch_alls: Mapping[str, tuple[int, int]], shown: Any) -> None:
+    def _add(self, cuts: Cuts, catch_alls: Mapping[str, tuple[int, int]], shown: Shown) -> None:
         self.cuts.merge(cuts)
         for title, (fell, steps) in catch_alls.items():
             before = self.catch_alls.get(title, (0, 0))
             self.catch_alls[title] = before[0] + int(fell), before[1] + int(steps)
-        if not self.shown:
-            self.shown = dict(shown)
-        elif shown != self.shown:
-            for pair, propensity in shown.items():
-                if propensity > self.shown.get(pair, 0.0):
-                    self.shown[pair] = propensity
+        if len(shown):
+            self._shown = [*filter(len, self._shown), shown]
+            if len(self._shown) > _MOST_WAITING:
+                self._shown = [self.shown]

@@ -14,15 +14,18 @@ from mcrl.core.wide import load, narrow
 # Independent points leave a frontier of about log n. Past this size neighbours give way to each
 # other, which can only make an interval a little wider.
 _CAPACITY = 128
+Point = tuple[float, float]  # a weight and a height
 
 
 @inline
-def _offer(points: Floats, sizes: Ints, side: int, w: float, height: float) -> None:
-    beaten = False
+def _offer(points: Floats, sizes: Ints, side: int, w: float, height: float) -> Point:
+    """Returns the highest point that beats the newcomer or, if it is kept, itself."""
+    best = -np.inf, -np.inf
     for at in range(sizes[side]):
-        beaten |= (points[side, at, 0] >= w) & (points[side, at, 1] >= height)
-    if beaten:
-        return
+        if (points[side, at, 0] >= w) & (points[side, at, 1] >= max(height, best[1])):
+            best = points[side, at, 0], points[side, at, 1]
+    if best[0] >= w:
+        return best
     kept = nearest = 0
     for at in range(sizes[side]):
         other_w, other_height = points[side, at, 0], points[side, at, 1]
@@ -34,27 +37,20 @@ def _offer(points: Floats, sizes: Ints, side: int, w: float, height: float) -> N
     at = kept if kept < _CAPACITY else nearest
     points[side, at, 0], points[side, at, 1] = w, height
     sizes[side] = min(kept + 1, _CAPACITY)
+    return w, height
 
 
 @kernel
 def _add(returns: Floats, weights: Floats, visits: Ids, points: Floats, sizes: Ints) -> None:
-    # Each side's highest point beats nearly every newcomer, so it is tried first.
-    top_w = top = bottom_w = bottom = light = -np.inf
+    # The point that beat one newcomer beats nearly all of the next, so it is tried first.
+    high = low = -np.inf, -np.inf
     for visit in range(len(visits)):
         t = visits[visit]
-        weight, G = load(weights, t), returns[t]
-        if weight.mantissa <= light and weight.exponent <= 0.0 and G <= top and -G <= bottom:
-            continue
-        w = narrow(weight)
-        if (w > top_w) | (G > top):
-            _offer(points, sizes, 0, w, G)
-            if G >= top:
-                top, top_w = G, w
-        if (w > bottom_w) | (-G > bottom):
-            _offer(points, sizes, 1, w, -G)
-            if -G >= bottom:
-                bottom, bottom_w = -G, w
-        light = min(top_w, bottom_w)
+        w, G = narrow(load(weights, t)), returns[t]
+        if (w > high[0]) | (G > high[1]):
+            high = _offer(points, sizes, 0, w, G)
+        if (w > low[0]) | (-G > low[1]):
+            low = _offer(points, sizes, 1, w, -G)
 
 
 @kernel

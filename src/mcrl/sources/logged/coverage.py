@@ -1,7 +1,7 @@
 """What a log shows of a policy's actions, and what that says of the policy or of the log."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import Any
@@ -13,12 +13,12 @@ from mcrl.core.errors import McrlError
 from mcrl.core.figures import counted
 from mcrl.core.generators import Generators
 from mcrl.core.labels import Index, Label, Observe, outline, show, show_some
+from mcrl.core.shown import Pair
 from mcrl.logs import state_columns
 from mcrl.policies.binding import Binding, Choice
 from mcrl.policies.rules import Rule
 from mcrl.sources.audit import Audit
 
-Shown = Mapping[tuple[Label, Label], float]  # each state-action pair's largest propensity
 _MOST_ACTIONS_NAMED = 5
 
 
@@ -29,7 +29,7 @@ def review(
     if rule is None or rule.reset is not None:  # a state does not settle what memory does
         return None, []
     actions, seen = Index(), defaultdict(set)
-    for state, action in audit.shown:
+    for state, action in audit.shown.pairs():
         seen[state].add(actions.add(action))
     binding = Binding(rule, actions.labels, title, open_actions=True)
     with Generators().seeded(0, {"": rule.code}):
@@ -41,22 +41,21 @@ def review(
     return unseen, _check_spelling(binding, choices, len(actions)) + warnings
 
 
-def certain_pairs(read: Callable[[], Iterable[Any]]) -> Shown:
+def certain_pairs(read: Callable[[], Iterable[Any]]) -> list[Pair]:
     """Those with a propensity of 1. The run does not need these columns, so their faults pass."""
-    pairs: dict[tuple[Label, Label], float] = {}
+    pairs: list[Pair] = []
     with suppress(McrlError):
         for logged in (part.load() for part in read()):
             certain = np.column_stack([logged.states, logged.actions])[logged.propensities == 1]
             for state, action in np.unique(certain, axis=0).tolist():
-                pairs[logged.state_labels[state], logged.action_labels[action]] = 1.0
-    return pairs
+                pairs.append((logged.state_labels[state], logged.action_labels[action]))
+    return list(dict.fromkeys(pairs))
 
 
-def propensity_warnings(shown: Shown) -> list[str]:
+def propensity_warnings(certain_pairs: list[Pair]) -> list[str]:
     certain = defaultdict(list)
-    for (state, action), propensity in shown.items():
-        if propensity == 1:
-            certain[state].append(action)
+    for state, action in certain_pairs:
+        certain[state].append(action)
     clashes = [state for state, actions in certain.items() if len(actions) > 1]
     if not clashes:
         return []

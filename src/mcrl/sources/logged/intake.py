@@ -146,7 +146,7 @@ class Intake(Sampler):
         unseen, warnings = coverage.review(
             rule, TITLES["policy"], audit, False, observe, self.about.state_names
         )
-        return unseen, warnings + coverage.propensity_warnings(audit.shown)
+        return unseen, warnings + coverage.propensity_warnings(audit.shown.certain())
 
     def _propensities(
         self, acting: StepByStep, episode: CheckedEpisode, aims: list[Chances]

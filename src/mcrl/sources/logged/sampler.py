@@ -15,6 +15,7 @@ from mcrl.core.episodes import Episodes, Sampling, pairs_met
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import Index, Observe, Timed
 from mcrl.core.references import references
+from mcrl.core.shown import Pair
 from mcrl.logs import LoggedEpisodes
 from mcrl.policies.rules import FunctionRule, Rule, TableRule
 from mcrl.sources.audit import Audit
@@ -43,7 +44,7 @@ class LogSampler(Sampler):
     is_finite = True
     are_propensities_given = True
     # Reads the states and actions after all, for the pairs that have a propensity of 1.
-    find_certain: Callable[[], coverage.Shown] | None = None
+    find_certain: Callable[[], list[Pair]] | None = None
 
     def __init__(
         self,
@@ -119,10 +120,10 @@ class LogSampler(Sampler):
         unseen, warnings = coverage.review(
             rule, _TARGETS[target], audit, whole, self._observe, names
         )
-        shown: coverage.Shown = audit.shown
-        if whole and self.find_certain is not None and 1 in shown.values():
-            shown = self.find_certain()
-        return unseen, warnings + ([] if target else coverage.propensity_warnings(shown))
+        certain = audit.shown.certain()
+        if whole and certain and self.find_certain is not None:
+            certain = self.find_certain()
+        return unseen, warnings + ([] if target else coverage.propensity_warnings(certain))
 
     def notes(self) -> list[str]:
         notes = [note for reading in self._readings for note in reading.notes]

@@ -1,6 +1,5 @@
 """The importance ratios of a log's rows."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,8 +9,9 @@ from mcrl.core.episodes import Episodes, Weighing, pair_keys
 from mcrl.core.errors import McrlError
 from mcrl.core.gather import gather
 from mcrl.core.jit import kernel
-from mcrl.core.labels import Label, Matcher, plain
+from mcrl.core.labels import Matcher, plain
 from mcrl.core.limits import SMALLEST_PROPENSITY, check_pairs
+from mcrl.core.shown import NOTHING_SHOWN, Shown
 from mcrl.logs import LoggedEpisodes
 from mcrl.methods.importance import importance_ratios
 from mcrl.policies.binding import Binding, Choice
@@ -23,18 +23,26 @@ from mcrl.sources.weighing import covering
 
 
 class Pairs:
-    """The state-action pairs that some episodes show."""
+    """The state-action pairs that some episodes show, and the propensities of each."""
 
     def __init__(self, episodes: Episodes) -> None:
         states, actions = episodes.state_labels, episodes.action_labels
-        self.keys, codes = pair_keys(episodes.states, episodes.actions, len(states), len(actions))
-        largest, given = np.zeros(len(codes)), episodes.propensities
+        self._keys, codes = pair_keys(episodes.states, episodes.actions, len(states), len(actions))
         # Without a column any number between 0 and 1 will do, to mark a pair as shown.
-        _largest_by_key(self.keys, given if len(given) else np.full(episodes.steps, 0.5), largest)
-        self.size, self.used = len(codes), np.flatnonzero(largest)
-        self.numbers = [divmod(code, len(actions)) for code in codes[self.used].tolist()]
-        labels = [(states[state], actions[action]) for state, action in self.numbers]
-        self.shown = dict(zip(labels, largest[self.used].tolist(), strict=True))
+        given = (
+            episodes.propensities if len(episodes.propensities) else np.full(episodes.steps, 0.5)
+        )
+        least, largest = np.full(len(codes), np.inf), np.zeros(len(codes))
+        _extremes_by_key(self._keys, given, least, largest)
+        self._size, self._used = len(codes), np.flatnonzero(largest)
+        numbers = np.divmod(codes[self._used], len(actions))
+        self.shown = Shown(states, actions, *numbers, least[self._used], largest[self._used])
+
+    def by_step(self, name: str, by_pair: Floats) -> Floats:
+        """In the working memory of this name."""
+        by_key = np.zeros(self._size)
+        by_key[self._used] = by_pair
+        return gather(name, by_key, self._keys)
 
 
 class Weigher:
@@ -52,12 +60,13 @@ class Weigher:
         self.logged, self.episodes, self.rows, self._kept = logged, episodes, rows, kept
         self.behavior, self.needs, self.propensities = behavior, needs, episodes.propensities
         self.unlisted: dict[str, tuple[int, int]] = {}
-        self.shown: dict[tuple[Label, Label], float] = {}
+        self.shown = NOTHING_SHOWN
         if len(episodes.actions) and (len(self.propensities) or behavior is not None):
             self._pairs = Pairs(episodes)
             self.shown = self._pairs.shown
         elif len(self.propensities):
-            self.shown = {(None, None): float(self.propensities.max())}  # as the pairs are not read
+            ends = self.propensities.min(keepdims=True), self.propensities.max(keepdims=True)
+            self.shown = Shown.of([(None, None)], *ends)  # as the pairs are not read
         if behavior is not None:
             self.propensities = self._propensities_of(behavior)
 
@@ -67,7 +76,7 @@ class Weigher:
         episodes, answers = self.episodes, self._answers(target, title)
         asked = self._ask(answers, episodes)
         self._check_support(answers.binding, asked)
-        weighing = Weighing(ratios := self._ratios(self._chances(answers, asked)))
+        weighing = Weighing(ratios := self._ratios_of(answers, asked))
         if else_as_logged:
             ratios[np.isnan(ratios)] = 1.0
         elif None in asked.choices:
@@ -80,6 +89,16 @@ class Weigher:
         return weighing._replace(
             target=self._matrix(asked.choices), target_rows=asked.rows(episodes)
         )
+
+    def _ratios_of(self, answers: Answers, asked: Asked) -> Floats:
+        chances, pairs, least = self._chances(answers, asked), self._pairs, self.shown.least
+        if asked.by_step:
+            return self._ratios(chances)
+        # Mostly a pair has one propensity, and dividing once for each spares three passes.
+        is_steady = (least == self.shown.largest).all() and least.min() > SMALLEST_PROPENSITY
+        if is_steady and self.behavior is None:
+            return pairs.by_step(answers.binding.title, importance_ratios(chances, least))
+        return self._ratios(pairs.by_step("chances", chances))
 
     def _ratios(self, chances: Floats) -> Floats:
         ratios = importance_ratios(chances, self.propensities)
@@ -94,7 +113,8 @@ class Weigher:
         episodes, answers = self.episodes, self._answers(behavior, TITLES["behavior"])
         asked = self._ask(answers, episodes)
         self._supports = answers.binding, asked
-        chances = self._chances(answers, asked).copy()
+        chances = self._chances(answers, asked)
+        chances = chances if asked.by_step else self._pairs.by_step("chances", chances).copy()
         if not (chances > 0).all():
             t = int(np.argmin(chances > 0))
             action = episodes.action_labels[episodes.actions[t]]
@@ -119,20 +139,19 @@ class Weigher:
         return answers.ask(episodes, self.logged.observe)
 
     def _chances(self, answers: Answers, asked: Asked) -> Floats:
-        """Each row's probability of its logged action: NaN where its state is not covered."""
+        """The logged action's probability, for each pair or, if it was asked by step, for each
+        step. NaN where the state is not covered."""
         numbers = [answers.numbers[action] for action in self.episodes.action_labels]
-        questions: Iterable[tuple[int, int]] = self._pairs.numbers
+        rows, actions = self.shown.states, self.shown.actions
         if asked.by_step:
-            questions = enumerate(self.episodes.actions.tolist())
-        chances = [
-            np.nan if (choice := asked.choices[row]) is None else choice.get(numbers[action], 0.0)
-            for row, action in questions
-        ]
-        if asked.by_step:
-            return np.array(chances)
-        by_key = np.zeros(self._pairs.size)
-        by_key[self._pairs.used] = chances
-        return gather("chances", by_key, self._pairs.keys)
+            rows, actions = np.arange(self.episodes.steps), self.episodes.actions.astype(np.int64)
+        choices = asked.choices
+        return np.array(
+            [
+                np.nan if (choice := choices[row]) is None else choice.get(numbers[action], 0.0)
+                for row, action in zip(rows.tolist(), actions.tolist(), strict=True)
+            ]
+        )
 
     def _check_support(self, binding: Binding, asked: Asked) -> None:
         if self.behavior is None:
@@ -164,7 +183,8 @@ class Weigher:
 
 
 @kernel
-def _largest_by_key(keys: Ids, values: Floats, largest: Floats) -> None:
+def _extremes_by_key(keys: Ids, values: Floats, least: Floats, largest: Floats) -> None:
     for t in range(len(keys)):
-        if values[t] > largest[keys[t]]:
-            largest[keys[t]] = values[t]
+        key, value = keys[t], values[t]
+        if (value > largest[key]) | (value < least[key]):
+            least[key], largest[key] = min(least[key], value), max(largest[key], value)
