@@ -56,19 +56,20 @@ def _install_gymnax():
     MAIN.pip_install("--no-deps", "gymnax>=1.1")  # it asks for an older Gymnasium than mcrl's
 
 
-def _install_scope_rl():
+def _install_on_torch(environment, *names):
     try:
-        SCOPE_RL.pip_install(CPU_TORCH)
+        environment.pip_install(CPU_TORCH)
     except Unavailable:
-        say(f"{CPU_TORCH} is not on offer, so SCOPE-RL gets PyTorch's default build.")
-    SCOPE_RL.pip_install("scope-rl", "polars")
+        say(f"{CPU_TORCH} is not on offer, so {names[0]} gets PyTorch's default build.")
+    environment.pip_install(*names)
 
 
 INSTALLERS = {
     "envpool": lambda: MAIN.pip_install("envpool"),
     "jax": lambda: MAIN.pip_install("jax>=0.10.2"),
     "gymnax": _install_gymnax,
-    "scope_rl": _install_scope_rl,
+    "scope_rl": lambda: _install_on_torch(SCOPE_RL, "scope-rl", "polars"),
+    "sb3": lambda: _install_on_torch(MAIN, "stable-baselines3"),
 }
 
 

@@ -1,4 +1,4 @@
-"""Measure mcrl beside EnvPool, gymnax, hand-written JAX and SCOPE-RL, and print Markdown.
+"""Measure mcrl beside EnvPool, gymnax, JAX, SCOPE-RL and Stable-Baselines3, and print Markdown.
 
 Needs only Python, on Linux or macOS. Everything is installed into `.venv-peers`, or the folder
 named by MCRL_PEERS_VENV. It exits with 1 if anything went unmeasured or gave a wrong answer.
@@ -6,6 +6,7 @@ named by MCRL_PEERS_VENV. It exits with 1 if anything went unmeasured or gave a 
 
 import argparse
 import os
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -13,10 +14,10 @@ from pathlib import Path
 import log_race
 import machine
 import simulation_race
-from environments import HERE, MAIN, SCOPE_RL, Unavailable, install
+from environments import HERE, MAIN, SCOPE_RL, Unavailable, install, last_line
 from report import Report
 
-PEERS = {"simulation": ["envpool", "jax", "gymnax"], "logs": ["scope_rl"]}
+PEERS = {"simulation": ["envpool", "jax", "gymnax"], "logs": ["scope_rl"], "networks": ["sb3"]}
 
 
 def listed(versions):
@@ -50,6 +51,21 @@ def logs(report, missing, quick, folder):
     log_race.measure(report, folder, episodes, repeats)
 
 
+def networks(report, missing, quick):
+    if "sb3" in missing:
+        report.failure(f"Stable-Baselines3 was not measured: {missing['sb3']}")
+        return
+    report.paragraph(
+        f"Trained networks ({listed(MAIN.versions('stable-baselines3', 'torch'))}): mcrl's steps a "
+        "second over those of evaluate_policy. The targets are 10 and 1."
+    )
+    command = MAIN.command("network_race.py", *(["--quick"] if quick else []))
+    done = subprocess.run(command, capture_output=True, text=True)
+    report.paragraph(done.stdout.strip())
+    if done.returncode:
+        report.failure(f"Stable-Baselines3: {last_line(done.stderr)}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="small sizes, to see that all runs")
@@ -74,6 +90,8 @@ def main():
             simulation(report, missing, options.quick)
         if "logs" in parts:
             logs(report, missing, options.quick, Path(scratch))
+        if "networks" in parts:
+            networks(report, missing, options.quick)
     print(report)
     return 1 if report.failures else 0
 

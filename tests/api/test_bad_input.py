@@ -15,7 +15,7 @@ LOG = log_of([("A", 0, 1, 0.5), ("B", 1, 1, 0.5)], [("A", 1, 0, 0.5)])
     [
         ("FrozenLak-v1", "uniform", {}, "Cannot make 'FrozenLak-v1'.*FrozenLake"),
         ("Taxi-v3", "uniform", {}, "Taxi-v4"),
-        ("Pendulum-v1", "uniform", {}, "continuous"),
+        ("Pendulum-v1", "uniform", {"behavior": "uniform"}, "not listed"),
         ("CartPole-v1", {0: 0}, {}, "continuous.*bins="),
         ("CartPole-v1", "uniform", {"values": "action"}, "needs states"),
         (LAKE, None, {}, "Say which policy"),

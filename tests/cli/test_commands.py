@@ -120,7 +120,7 @@ def up(state): return 0
     [
         ("predict FrozenPond-v1 --policy uniform", "Cannot make 'FrozenPond-v1'"),
         ("predict Taxi-v3 --policy uniform", "Taxi-v4"),
-        ("predict Pendulum-v1 --policy uniform", "continuous"),
+        ("control Pendulum-v1", "continuous"),
         ("control CartPole-v1", "--bins"),
         ("predict FrozenLake-v1", "--policy uniform"),
         ("predict FrozenLake-v1 --policy faulty.py:half", "must sum to 1, not 0.5"),

@@ -9,7 +9,7 @@ from mcrl.learners.paired_comparison import PairedComparison
 from mcrl.learners.verdict import names_of
 from mcrl.learners.weighed_comparison import WeighedComparison
 from mcrl.options.verbs import CompareOptions
-from mcrl.policies.policy import Policy, as_policy
+from mcrl.policies.policy import Policy, policies_of
 from mcrl.results.types import Comparison
 from mcrl.run.feeds import learn_first
 from mcrl.run.stopping import Stop
@@ -23,8 +23,7 @@ def compare(options: CompareOptions) -> Comparison:
     are weighed on the same episodes.
     """
     with open_job("compare", options) as (job, options):
-        roles = ("policy", "baseline", "behavior")
-        return _compare(job, options, {role: as_policy(vars(options)[role]) for role in roles})
+        return _compare(job, options, policies_of(options, "policy", "baseline", "behavior"))
 
 
 def _compare(job: Job, options: CompareOptions, policies: dict[str, Policy | None]) -> Comparison:

@@ -9,7 +9,7 @@ from functools import partial, wraps
 from typing import ParamSpec, TypeVar
 
 from mcrl.api.outputs import check_outputs, write_outputs
-from mcrl.core.errors import Interrupted, McrlError, SimulatorError, WorkerError
+from mcrl.core.errors import Interrupted, McrlError, NeverEndsError, SimulatorError, WorkerError
 from mcrl.core.generators import outer_run_set_aside
 from mcrl.core.signals import termination_as_interrupt
 from mcrl.options.keywords import takes
@@ -76,7 +76,8 @@ class Job:
     file: RunFile | None = None
 
     def able_to_run(self, **policies: Policy | None) -> "Job":
-        return replace(self, source=self.source.able_to_run(self.task, **policies))
+        task = self.source.task_to_evaluate(self.task)
+        return replace(self, task=task, source=self.source.able_to_run(task, **policies))
 
     def under_horizon(self, horizon: int | None) -> "Job":
         """To begin again, with the horizon at which the source has turned out to cut episodes."""
@@ -174,6 +175,10 @@ def open_job(command: str, options: AnyPlaying) -> Iterator[tuple[Job, AnyPlayin
         except (SimulatorError, WorkerError) as error:
             if source.draws_episodes:
                 error.append(f"--seed {seed} repeats this run.")
+            raise
+        except NeverEndsError as error:
+            if (limit := source.time_limit) is not None and command != "control":
+                error.append(f"Gymnasium's own score is that of --horizon {limit}.")
             raise
 
 

@@ -10,7 +10,7 @@ from mcrl.learners.predictor_runs import PredictorRuns
 from mcrl.learners.priors import Priors
 from mcrl.learners.value_report import ValueReport
 from mcrl.options.verbs import PredictOptions
-from mcrl.policies.policy import Policy, as_policy
+from mcrl.policies.policy import Policy, policies_of
 from mcrl.results.types import Prediction
 from mcrl.run.feeds import learn_first
 from mcrl.run.stopping import Stop
@@ -29,7 +29,7 @@ def predict(options: PredictOptions) -> Prediction:
             so far.
     """
     with open_job("predict", options) as (job, options):
-        return _estimate(job, options, as_policy(options.policy), as_policy(options.behavior))
+        return _estimate(job, options, *policies_of(options, "policy", "behavior").values())
 
 
 def _estimate(

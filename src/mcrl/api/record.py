@@ -9,15 +9,21 @@ import polars as pl
 from mcrl.api.job import open_job, verb
 from mcrl.api.sample import needing_an_end, player
 from mcrl.core.chunks import Chunk
-from mcrl.core.episodes import Episodes
+from mcrl.core.episodes import Episodes, only_met
 from mcrl.core.labels import Label, plain
 from mcrl.learners import frames
 from mcrl.learners.common_fields import header
 from mcrl.logs import write_tables
 from mcrl.logs.formats import format_of
-from mcrl.logs.recording import Batch, LabelColumns, encode_actions, encode_states, in_one_schema
+from mcrl.logs.recording import (
+    Batch,
+    LabelColumns,
+    encode_actions,
+    encode_free_actions,
+    encode_states,
+    in_one_schema,
+)
 from mcrl.options.verbs import RecordOptions
-from mcrl.policies.policy import as_policy
 from mcrl.results.types import Recording
 from mcrl.run.pools import Pool
 from mcrl.run.progress import Progress
@@ -32,7 +38,7 @@ def record(options: RecordOptions) -> Recording:
     estimate.
     """
     with open_job("record", options) as (job, options), needing_an_end():
-        job, sampler, space = player(job, as_policy(options.policy))
+        job, sampler, space = player(job, options)
         count = int(options.episodes or sampler.default_episodes)
         result = Recording(out=str(options.out), episodes=count, **header(sampler))
         rows_of = _RowsJob(sampler, job.seed, space, format_of(options.out) == "delimited")
@@ -47,6 +53,7 @@ def record(options: RecordOptions) -> Recording:
         with Pool.for_sampler(rows_of, options, sampler, may_copy=False) as pool:
             rows = map(Batch.rows, batches()) if sampler.states else in_one_schema(batches(), space)
             write_tables(rows, options.out)
+        result.notes += sampler.notes()
         job.describe(options, pool, result)
         return result
 
@@ -60,17 +67,24 @@ class _RowsJob:
     def __call__(self, chunk: Chunk) -> list[Batch]:
         batches, first = [], chunk.first
         for episodes in self.sampler.batches(self.seed, chunk):
-            states = self.states or self._encode(episodes.state_labels)
-            actions = encode_actions(episodes.action_labels, self.as_text)
-            batches.append(_batch(episodes, states, actions, first))
+            if self.states is None:
+                codes, labels = only_met(episodes.states, episodes.state_labels)
+                episodes, states = episodes.but(states=codes), self._encode(labels)
+            batches.append(_batch(episodes, self.states or states, self._actions(episodes), first))
             first += len(episodes)
         return batches
+
+    def _actions(self, episodes: Episodes) -> pl.DataFrame:
+        if self.sampler.actions:
+            return encode_actions(episodes.action_labels, self.as_text).gather(episodes.actions)
+        codes, labels = only_met(episodes.actions, episodes.action_labels)
+        return encode_free_actions(labels, self.sampler.action_space).gather(codes)
 
     def _encode(self, states: Sequence[Label]) -> LabelColumns:
         return encode_states([plain(state) for state in states], self.space, self.as_text)
 
 
-def _batch(episodes: Episodes, states: LabelColumns, actions: LabelColumns, first: int) -> Batch:
+def _batch(episodes: Episodes, states: LabelColumns, actions: pl.DataFrame, first: int) -> Batch:
     lengths = episodes.lengths
     cut = np.repeat(episodes.cut_or_not, lengths)
     numbers = {
@@ -84,7 +98,7 @@ def _batch(episodes: Episodes, states: LabelColumns, actions: LabelColumns, firs
         pl.Series("step", episodes.step_numbers(), pl.Int64),
     ]
     after = [
-        *actions.gather(episodes.actions),
-        *(frames.number_column(*column) for column in numbers.items()),
+        *actions,
+        *(frames.number_column(*each) for each in numbers.items() if len(each[1])),
     ]
     return Batch(pl.DataFrame(before), states, episodes.states.copy(), pl.DataFrame(after))

@@ -13,7 +13,7 @@ from mcrl.core.episodes import Episodes, only_met
 from mcrl.core.errors import McrlError, NeverEndsError
 from mcrl.core.labels import Index, plain
 from mcrl.options.verbs import SampleOptions
-from mcrl.policies.policy import Policy, as_policy
+from mcrl.policies.policy import policies_of
 from mcrl.run.pools import Pool
 from mcrl.run.progress import Progress
 from mcrl.sources.base import Sampler
@@ -30,7 +30,7 @@ def sample(options: SampleOptions) -> Episodes:
     to a learner's `update`, or be the source of any verb that takes a log.
     """
     with open_job("sample", options) as (job, options), needing_an_end():
-        job, sampler, space = player(job, as_policy(options.policy))
+        job, sampler, space = player(job, options)
         count, batches, steps = int(options.episodes or sampler.default_episodes), [], 0
         pool = Pool.for_sampler(_Copies(sampler, job.seed), options, sampler, may_copy=False)
         with pool, Progress("Sampling", count, options.progress) as progress:
@@ -49,8 +49,9 @@ def sample(options: SampleOptions) -> Episodes:
     return episodes.locked()
 
 
-def player(job: Job, policy: Policy | None) -> tuple[Job, Sampler, Any]:
+def player(job: Job, options: SampleOptions) -> tuple[Job, Sampler, Any]:
     """The sampler of whole episodes, and the space of their states if those are observations."""
+    policy = policies_of(options, "policy")["policy"]
     job = job.able_to_run(policy=policy)
     sampler = job.source.player(job.task, policy)
     return job, sampler, policy and job.source.observation_space(policy)
@@ -78,21 +79,28 @@ class _Copies:
             states, labels = only_met(episodes.states, episodes.state_labels)
             steps = np.arange(episodes.steps)
             copy = episodes.of_steps(steps, episodes.starts.copy(), episodes.cut_or_not.copy())
-            copies.append(replace(copy, states=states, state_labels=list(map(plain, labels))))
+            copy = replace(copy, states=states, state_labels=list(map(plain, labels)))
+            if not self.sampler.actions:
+                actions, labels = only_met(copy.actions, copy.action_labels)
+                copy = replace(copy, actions=actions, action_labels=labels)
+            copies.append(copy)
         return copies
 
 
 def _joined(batches: list[Episodes]) -> Episodes:
-    index = Index()
+    index, taken = Index(), Index()
     states = [index.add_all(each.state_labels).astype(np.uint32)[each.states] for each in batches]
+    actions = [
+        taken.add_all(each.action_labels).astype(np.uint32)[each.actions] for each in batches
+    ]
     lengths = np.concatenate([[0], *(each.lengths for each in batches)])
     return Episodes(
         starts=lengths.cumsum().astype(np.uint32),
         states=np.concatenate(states),
-        actions=np.concatenate([each.actions for each in batches]),
+        actions=np.concatenate(actions),
         rewards=np.concatenate([each.rewards for each in batches]),
         propensities=np.concatenate([each.propensities for each in batches]),
         cut=np.concatenate([each.cut for each in batches]),
         state_labels=tuple(index.labels),
-        action_labels=tuple(batches[0].action_labels),
+        action_labels=tuple(taken.labels),
     )

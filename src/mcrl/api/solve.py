@@ -12,7 +12,7 @@ from mcrl.learners import frames
 from mcrl.models import solver
 from mcrl.models.model import Model
 from mcrl.options.verbs import SolveOptions
-from mcrl.policies.policy import Policy
+from mcrl.policies.policy import Policy, policies_of
 from mcrl.policies.rules import Origin, TableRule
 from mcrl.results.types import Solution
 from mcrl.sources.base import Needs
@@ -28,10 +28,9 @@ def solve(options: SolveOptions) -> Solution:
     began, task = time.monotonic(), task_of(options)
     with closing(open_source(options, secrets.randbelow(2**32), is_seed_given=False)) as source:
         model, about, notes = source.model_for(task), source.about, list[str]()
-        if options.policy is None:
+        if (policy := policies_of(options, "policy")["policy"]) is None:
             inner, policy, matrix = _optimum(model, task.gamma)
         else:
-            policy = Policy(options.policy)
             matrix, notes = source.probabilities(task, policy)
             inner = solver.evaluate(model, matrix, task.gamma)
 

@@ -29,6 +29,7 @@ class Schedule:
 
     smallest: int
     largest: int
+    hurried: int = 0  # they grow quickly up to this size, where small ones are wasteful
 
     def chunks(self, episodes: int | None = None, begin: int = 0) -> Iterator[Chunk]:
         """The chunks from number `begin` that bring the run to `episodes`, or go on for ever."""
@@ -36,7 +37,8 @@ class Schedule:
         for number in count():
             if episodes is not None and done >= episodes:
                 return
-            size = min(self.largest, max(self.smallest, int(done * (_GROWTH - 1)) + 1))
+            usual = max(int(done * (_GROWTH - 1)) + 1, min(3 * done, self.hurried))
+            size = min(self.largest, max(self.smallest, usual))
             taken = size if episodes is None else min(size, episodes - done)
             look = done + size >= looked * _GROWTH
             if number >= begin:

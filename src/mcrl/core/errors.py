@@ -32,7 +32,11 @@ class WriteError(McrlError):
     """A file could not be written, as on a full disk."""
 
 
-class IllegalAction(McrlError):
+class BadAction(McrlError):
+    """A policy's answer cannot be acted on."""
+
+
+class IllegalAction(BadAction):
     """A policy takes an action that is not legal there."""
 
 

@@ -94,12 +94,27 @@ class Generators:
     def have_moved_from(self, states: dict[str, Any]) -> bool:
         return not _same(self.states(), states)
 
+    def reseed_globals(self, seed: int) -> None:
+        for name in self._all.keys() - (self._own or {}).keys():
+            self._all[name].seed(derive(seed, name))
+
     def reseed(self, seed: int) -> None:
         """Only those found in use at the first call, since this is done for every episode."""
         if self._in_use is None:
             self._in_use = self.drawn_from()
         for name in self._in_use:
             self._all[name].seed(derive(seed, name))
+
+
+def seeder_of(code: Mapping[str, Any]) -> Callable[[int], None]:
+    """Seeds just the generators that this code holds, as `Generators` would."""
+    own = _own_generators(code)
+
+    def seed(number: int) -> None:
+        for name, generator in own.items():
+            generator.seed(derive(number, name))
+
+    return seed
 
 
 def global_states(seed: int, *, as_they_stand: bool = False) -> dict[str, Any]:

@@ -26,7 +26,17 @@ from mcrl.sources.task import Task
 from mcrl.sources.training import Trainer
 
 _OF_EITHER = ("return_range", "range_origin", "sample")
-_OF_PREDICTION = ("value", "low", "high", "exact", "horizon", "history", "trajectories")
+_OF_PREDICTION = (
+    "value",
+    "low",
+    "high",
+    "exact",
+    "horizon",
+    "history",
+    "trajectories",
+    "quantiles",
+    "cut_share",
+)
 _OF_COMPARISON = (
     *("estimator", "ess", "mean_weight", "largest_weight", "estimates", "verdict", "difference"),
 )

@@ -79,6 +79,8 @@ class PairedComparison(SideBySide):
             exact=None if exact[0] is None or exact[1] is None else exact[0] - exact[1],
             sample=frames.sample_frame(sides[2].sample),
             notes=self.notes(),
+            **policy.spread(sides[0]),
+            **baseline.spread(sides[1], "baseline_"),
             **policy.bounds.range_fields(Range.joined(*self._ranges(self.starts()))),
         )
 

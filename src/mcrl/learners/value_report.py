@@ -23,6 +23,8 @@ from mcrl.run.learner import Status
 from mcrl.sources.base import Sampler
 from mcrl.stats.intervals import Range
 
+_SHARES = (0.05, 0.25, 0.5, 0.75, 0.95)
+
 
 class Start(NamedTuple):
     """The value of the start. Without an interval, its ends are NaN."""
@@ -70,6 +72,7 @@ class ValueReport:
             **header(sampler, status),
             **self.bounds.range_fields(bounds),
             **(weight_checks.weight_fields(start, value) if start.how.off_policy else {}),
+            **({} if start.how.off_policy else self.spread(estimates)),
         )
         if estimates.table is not None:
             result.table, result.weights = frames.split_weights(self._table(estimates.table))
@@ -87,6 +90,15 @@ class ValueReport:
         elif frames.shows_trajectories(about):
             result.trajectories = frames.trajectories_frame(sampler, self._seed)
         return result
+
+    def spread(self, estimates: Estimates, prefix: str = "") -> dict[str, Any]:
+        """The fields that say how the returns of the episodes themselves vary."""
+        returns, has_horizon = estimates.sample[:, 0], self.sampler.task.horizon is not None
+        ends = np.quantile(returns, _SHARES, method="inverted_cdf").tolist() if len(returns) else []
+        return {
+            f"{prefix}quantiles": dict(zip(map(str, _SHARES), ends, strict=False)),
+            f"{prefix}cut_share": estimates.audit.cuts.share if has_horizon else None,
+        }
 
     def review(
         self, estimates: Estimates, bounds: Range, status: Status

@@ -24,7 +24,7 @@ from mcrl.logs.observations import Observer, find_observer
 from mcrl.logs.opening import open_sheets
 from mcrl.logs.part import LogPart, Parts
 from mcrl.logs.roles import FLAG_ROLES, ROLES, assign_roles, check_columns, expected_names, require
-from mcrl.logs.rows import RowReader
+from mcrl.logs.rows import RowReader, may_be_continuous
 from mcrl.logs.sheet import Columns, EmptyFile, Sheet
 from mcrl.logs.splitting import gather_blocks, split
 from mcrl.logs.text import check_encoding
@@ -121,6 +121,11 @@ class Log:
 
     def has(self, role: str) -> bool:
         return role in self.columns
+
+    @property
+    def may_hold_densities(self) -> bool:
+        with reading(self.name):
+            return self.has("target_propensity") and all(map(may_be_continuous, self.sheets))
 
     def require(self, *roles: str) -> None:
         """Refuse a log in which some file has no column for one of these roles."""

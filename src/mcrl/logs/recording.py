@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import polars as pl
 from gymnasium import spaces
 
@@ -64,6 +65,16 @@ def encode_actions(actions: Sequence[Label], as_text: bool) -> LabelColumns:
     if _reads_back(actions, as_text):
         return LabelColumns("action", label_column("action", actions).to_frame(), VALUE, False)
     return _literals("action", actions, None)
+
+
+def encode_free_actions(actions: Sequence[Label], space: Any) -> LabelColumns:
+    """Of a space that is not listed: `action`, or a column for each number of an array."""
+    if not isinstance(space, spaces.Box):
+        return _literals("action", actions, None)
+    numbers = np.array(actions).reshape(len(actions), -1)
+    names = [f"action_{part}" for part in range(numbers.shape[1])]
+    columns = pl.DataFrame(numbers, names if names[1:] else ["action"], orient="row")
+    return LabelColumns("action", columns, _plain_form(len(names)), False)
 
 
 @dataclass(frozen=True)

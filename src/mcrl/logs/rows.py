@@ -4,6 +4,7 @@ The frame has a column for each role, `episode 0`, `state 0`, ... for those that
 and `place`, which packs the numbers of the row and of its sheet.
 """
 
+import re
 from collections.abc import Collection, Sequence
 from functools import partial
 
@@ -12,6 +13,7 @@ import polars as pl
 from mcrl.core.arrays import Ints
 from mcrl.core.errors import McrlError
 from mcrl.core.limits import MAX_REWARD
+from mcrl.logs import limits
 from mcrl.logs.blocks import Block
 from mcrl.logs.cells import Cells, Spelling, reading
 from mcrl.logs.label_cells import read_ids, read_labels, spell_differently
@@ -24,6 +26,7 @@ from mcrl.logs.steps import StepFormat, find_step_format
 
 PLACE = "place"
 ROW_BITS = 40
+_FRACTION = re.compile(r"(?<![\w.])[0-9]*\.0*[1-9]|[0-9]e-[0-9]|^-?[0-9]+,0*[1-9]")
 _RANGES = {
     "reward": (-MAX_REWARD, MAX_REWARD),
     "propensity": (5e-324, 1.0),  # From the least float above 0.
@@ -42,6 +45,8 @@ class RowReader:
         self.has_own_ids = ids_per_file or any(s.roles.get("episode") == [ROW] for s in sheets)
         self.steps = StepFormat()
         self.spellings: dict[str, Spelling] = {}
+        # With continuous actions the two columns hold densities, and only their ratio matters.
+        self.has_densities = "target_propensity" in roles and all(map(may_be_continuous, sheets))
         self._origins = [sheet.origin for sheet in sheets]
         self._kinds: dict[str, list[Kind]] = {}
         self._mixed: set[str] = set()  # The columns of labels that are compared as text.
@@ -90,7 +95,7 @@ class RowReader:
         if name in FLAG_ROLES:
             return read_flags(cells)
         if name in _RANGES:
-            return _read_in_range(cells, name)
+            return _read_in_range(cells, name, self.has_densities)
         dtype, spelling = self._kinds[name][sheet]
         read = partial(read_labels, spelling=spelling, as_text=name in self._mixed)
         values = read_ids(cells, read) if name.startswith("episode") else cells.by_distinct(read)
@@ -134,9 +139,17 @@ def _kind(sheet: Sheet, column: str) -> Kind:
     return dtype, "literal" if is_literal(sheet, column) else spelling
 
 
-def _read_in_range(cells: Cells, role: str) -> pl.Series:
-    values = read_numbers(cells)
-    low, high = _RANGES[role]
+def may_be_continuous(sheet: Sheet) -> bool:
+    """Unless its first actions are all names or whole numbers."""
+    if "action" not in sheet.roles:
+        return True
+    sample = sheet.sample(sheet.roles["action"][0]).head(limits.HEAD_ROWS)
+    return any(_FRACTION.search(str(cell)) for cell in sample.to_list())
+
+
+def _read_in_range(cells: Cells, role: str, are_densities: bool) -> pl.Series:
+    values, (low, high) = read_numbers(cells), _RANGES[role]
+    high = MAX_REWARD if are_densities else high
     if not len(values) or low <= values.min() <= values.max() <= high:  # type: ignore[operator]
         return values
     sound = values.is_between(low, high)
@@ -147,6 +160,9 @@ def _read_in_range(cells: Cells, role: str) -> pl.Series:
     elif first == 0:
         advice = "An action that was taken had some chance. Was it rounded to 0?"
     else:
-        advice = "It must be a probability, and not a percentage, a weight or a density."
-    bounds = "(0, 1]" if role == "propensity" else "[0, 1]"
+        advice = (
+            "It must be a probability, and not a percentage or a weight. Densities are for "
+            "continuous actions, with a target_propensity column in place of --policy."
+        )
+    bounds = f"{'(' if role == 'propensity' else '['}0, {'∞)' if are_densities else '1]'}"
     raise cells.error(~sound, f"the {role.replace('_', ' ')} {{}} is outside {bounds}. {advice}")

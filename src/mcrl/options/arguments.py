@@ -40,15 +40,30 @@ class HoldsPolicy(Protocol):
     def policy(self) -> "Policy": ...
 
 
+class TrainedModel(Protocol):
+    """Such as those of Stable-Baselines3."""
+
+    @property
+    def predict(self) -> Callable[..., Any]: ...
+
+
+class VecEnv(Protocol):
+    """Many environments: Gymnasium's `VectorEnv`, or the `VecEnv` of Stable-Baselines3."""
+
+    @property
+    def num_envs(self) -> int: ...
+
+
 Name: TypeAlias = str | os.PathLike[str]
 EpisodeLike: TypeAlias = Iterable[Sequence[Any]]
-SimulatorLike: TypeAlias = "gymnasium.Env[Any, Any] | Model | Simulator"
+SimulatorLike: TypeAlias = "gymnasium.Env[Any, Any] | VecEnv | Model | Simulator"
 LogLike: TypeAlias = (
     "Sequence[Name] | Log | Frame | MinariDataset | Episodes | Sequence[EpisodeLike]"
 )
 SourceLike: TypeAlias = "Name | SimulatorLike | Callable[..., SimulatorLike] | LogLike | Source"
 PolicyTable: TypeAlias = "Mapping[Any, Any] | Sequence[Any] | np.ndarray[Any, Any] | Frame"
-PolicyLike: TypeAlias = "Name | Policy | PolicyTable | Callable[[Any], Any] | HoldsPolicy"
+PolicyCode: TypeAlias = "Callable[[Any], Any] | TrainedModel"
+PolicyLike: TypeAlias = "Name | Policy | PolicyTable | PolicyCode | HoldsPolicy"
 
 
 @dataclass(frozen=True)
@@ -58,7 +73,8 @@ class Subject(groups.Horizon, groups.Environment):
         what(
             Form("SOURCE"),
             "A Gymnasium id, file.py:name, or a log: a file, a folder or a glob. In Python also an "
-            "environment or a function that makes one, a Model, a Simulator, a frame, or episodes.",
+            "environment, a vector of them or a function that makes either, a Model, a Simulator, "
+            "a frame, or episodes.",
         ),
     ]
 

@@ -59,7 +59,7 @@ class Form:
         if isinstance(value, str | os.PathLike):
             return os.fspath(value)
         if isinstance(name := getattr(value, "name", None), str):
-            return f"<{name}>"
+            return f"<{name.strip('<>')}>"
         if callable(value):
             return f"<{getattr(value, '__name__', type(value).__name__).strip('<>')}>"
         try:

@@ -250,6 +250,35 @@ class Stepping(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Calling(Options):
+    batched: Annotated[
+        bool,
+        what(
+            Switch(),
+            "A policy that is a function takes a stack of observations, and gives a stack of "
+            "actions or of probabilities.",
+        ),
+    ] = False
+    deterministic: Annotated[
+        bool,
+        what(Switch(), "A trained model takes its likeliest action, and does not draw one."),
+    ] = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class Together(Options):
+    envs: Annotated[
+        int | None,
+        where(
+            Count("N", 1, 100_000),
+            "Step this many environments together, with one call of a batched policy for all. "
+            "A batched policy gets many by default.",
+            "fixed",
+        ),
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class LogReading(Options):
     columns: Annotated[
         Mapping[str, str | Sequence[str]] | None,

@@ -41,7 +41,7 @@ class Improving(g.Exploring, g.Updates, Behavior, g.Discount):
 
 
 @dataclass(frozen=True, kw_only=True)
-class PredictOptions(g.Runs, g.Initial, Predicting, Learning):
+class PredictOptions(g.Together, g.Calling, g.Runs, g.Initial, Predicting, Learning):
     """Estimate a policy's value, from the start and in each state."""
 
 
@@ -54,7 +54,7 @@ class _Baseline(Target):
 
 
 @dataclass(frozen=True, kw_only=True)
-class CompareOptions(g.EstimatorChoice, _Baseline, Learning):
+class CompareOptions(g.Together, g.Calling, g.EstimatorChoice, _Baseline, Learning):
     """Say whether a policy is better or worse than another."""
 
     until_decided: Annotated[
@@ -103,7 +103,7 @@ class ControlOptions(g.PolicyOutput, g.Runs, g.Initial, Improving, Learning):
 
 
 @dataclass(frozen=True, kw_only=True)
-class SampleOptions(Target, Playing):
+class SampleOptions(g.Together, g.Calling, Target, Playing):
     """Play a policy's episodes."""
 
 
@@ -117,7 +117,9 @@ class RecordOptions(SampleOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class SolveOptions(g.PolicyOutput, g.Outputs, g.ValueChoice, g.Discount, Target, Subject):
+class SolveOptions(
+    g.Calling, g.PolicyOutput, g.Outputs, g.ValueChoice, g.Discount, Target, Subject
+):
     """Give a policy's exact value, or the optimum, where a model is known."""
 
 

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from mcrl.core.arrays import Flags, Floats
-from mcrl.core.errors import IllegalAction, McrlError
+from mcrl.core.errors import BadAction, IllegalAction, McrlError
 from mcrl.core.labels import Label, Matcher, Observe, plain, show, show_some, to_label
 from mcrl.core.user_code import blame
+from mcrl.policies.batched import BatchRule
 from mcrl.policies.files import ANY_OTHER, SUM_TOLERANCE
 from mcrl.policies.rules import (
     UNCOVERED,
@@ -26,6 +27,7 @@ Choice = dict[int, float]  # the actions that a policy may take, by number, with
 
 # A sum this near 1 is left alone, so that a seed gives one run whatever the policy's form.
 _ROUNDING = 1e-12
+_LARGEST_BATCH = 1 << 14
 
 
 class Binding:
@@ -50,7 +52,7 @@ class Binding:
         )
         # None is a function's way to say nothing, unless an action has that label.
         self._none_acts = None in self.actions or (not self.actions and rule.table is not None)
-        if (table := rule.table) is not None and not open_actions:  # a wrong action shows at once
+        if (table := rule.table) and actions and not open_actions:  # a wrong action shows at once
             for state, answer in zip(table.states, table.answers, strict=True):
                 self._interpret(answer, state, None)
             if table.has_otherwise:
@@ -63,10 +65,25 @@ class Binding:
 
     def choice(self, state: Label, observation: Any, legal: Sequence[int] | None) -> Choice | None:
         """None where the policy does not cover the state."""
+        return self.read(self.answer(state, observation, legal), state, legal)
+
+    def answer(self, state: Label, observation: Any, legal: Sequence[int] | None) -> Any:
+        """What the rule says, unchecked."""
+        rule, state = self.rule, state if self.rule.timed else plain(state)
         try:
-            answer = self._answer(state, observation)
+            if legal is not None and isinstance(rule, BatchRule) and rule.takes_masks:
+                return rule.answer(state, observation, self.mask_of(legal))
+            return rule.answer(state, observation)
+        except BadAction:
+            raise
         except Exception as error:
             raise blame(error, f"{self.title} failed in state {show(observation)}.") from error
+
+    def mask_of(self, legal: Sequence[int]) -> Flags:
+        """For a model. A source whose actions have parts puts another function here."""
+        return np.isin(np.arange(self._known), legal)
+
+    def read(self, answer: Any, state: Label, legal: Sequence[int] | None) -> Choice | None:
         choice = self._interpret(answer, state, legal)
         if choice is not None and legal is not None:
             for action in choice.keys() - legal:
@@ -112,7 +129,26 @@ class Binding:
         observations = [plain(state) for state in states]
         if self.sees_observations:
             observations = observe(observations)
-        return [self.choice(*each, None) for each in zip(states, observations, strict=True)]
+        return self.choices(states, observations)
+
+    def choices(self, states: Sequence[Label], observations: Sequence[Any]) -> list[Choice | None]:
+        """With every action legal."""
+        if not isinstance(self.rule, BatchRule):
+            return [self.choice(*each, None) for each in zip(states, observations, strict=True)]
+        answers = self._in_batches(self.rule, observations, None)
+        return [self.read(*each, None) for each in zip(answers, states, strict=True)]
+
+    def _in_batches(self, rule: BatchRule, seen: Sequence[Any], legal: Flags | None) -> list[Any]:
+        answers: list[Any] = []
+        for first in range(0, len(seen), _LARGEST_BATCH):
+            rows = slice(first, first + _LARGEST_BATCH)
+            try:
+                answers += list(rule.answers(seen[rows], None if legal is None else legal[rows]))
+            except BadAction:
+                raise
+            except Exception as error:
+                raise blame(error, f"{self.title} failed on a stack of states.") from error
+        return answers
 
     def numbers(self, actions: Sequence[Any]) -> list[int]:
         return [self._number(to_label(action), None) for action in actions]
@@ -139,16 +175,21 @@ class Binding:
             return matrix
         matrix = self._whole_array(states, legal)
         if not matrix.any():
+            given = None
+            if isinstance(self.rule, BatchRule):
+                seen, masks = list(map(plain, states)), legal | ~legal.any(axis=1, keepdims=True)
+                given = self._in_batches(self.rule, seen, masks)
             for row, state in enumerate(states):
-                for action, probability in self._row(state, legal, row).items():
+                for action, probability in self._row(state, legal, row, given).items():
                     matrix[row, action] = probability
         matrix[((matrix > 0) & ~legal).any(axis=1)] = 0.0
         return matrix
 
-    def _row(self, state: Label, legal: Flags, row: int) -> Choice:
+    def _row(self, state: Label, legal: Flags, row: int, given: list[Any] | None) -> Choice:
         try:
             observation = plain(state)
-            answer = self.rule.answer(state if self.rule.timed else observation, observation)
+            asked = state if self.rule.timed else observation
+            answer = self.rule.answer(asked, observation) if given is None else given[row]
             if type(answer) is int and answer in self._certain:
                 return self._certain[answer]
             asks = answer is UNIFORM or isinstance(answer, Ranking)
@@ -171,9 +212,6 @@ class Binding:
                 totals[np.abs(totals - 1) <= _ROUNDING] = 1.0
                 np.divide(array, totals, out=matrix, where=sound)
         return matrix
-
-    def _answer(self, state: Label, observation: Any) -> Any:
-        return self.rule.answer(state if self.rule.timed else plain(state), observation)
 
     def _interpret(self, answer: Any, state: Label, legal: Sequence[int] | None) -> Choice | None:
         if type(answer) is int and answer in self._certain:  # the usual case, at every step
@@ -225,7 +263,7 @@ class Binding:
         return next(iter(self._certain[action]))
 
     def _not_an_action(self, answer: Label, state: Label) -> McrlError:
-        return McrlError(
+        return BadAction(
             f"{self.title} gives {show(answer)} for state {show(state)}, which is neither an "
             f"action nor one probability for each. The actions are {show_some(self.actions)}."
         )
@@ -237,7 +275,7 @@ class Binding:
             values = [np.nan]
         total = sum(values)
         if not abs(total - 1) <= SUM_TOLERANCE or min(values) < 0:
-            raise McrlError(
+            raise BadAction(
                 f"{self.title} gives state {show(state)} the probabilities {show_some(chances)}. "
                 f"They must not be negative and must sum to 1, not {total:.6g}."
             )

@@ -15,6 +15,8 @@ from mcrl.core.files import PathLike, expanded
 from mcrl.core.labels import Label, Timed, show, to_label
 from mcrl.core.user_code import is_reference, load_reference, name_of
 from mcrl.logs import write_table
+from mcrl.options.groups import Calling
+from mcrl.policies.batched import BatchRule, ModelRule, model_in
 from mcrl.policies.binding import Binding
 from mcrl.policies.files import ANY_OTHER, AT_RANDOM, policy_frame, read_policy
 from mcrl.policies.resets import reset_of
@@ -28,6 +30,8 @@ from mcrl.policies.rules import (
     TableRule,
 )
 
+_MODEL_FILES = (".zip", ".pt", ".pth", ".pkl")
+
 
 class Policy:
     """A way of choosing actions. Every function that takes a policy also takes these forms.
@@ -35,14 +39,18 @@ class Policy:
     Args:
         form: `"uniform"`; a dict from each state to an action, or to a dict or list of
             probabilities; an array of `[S]` actions or `[S, A]` probabilities; a function of the
-            observation that returns an action or probabilities; `"file.py:name"`; a table file or
-            frame; or the result of `control` or `solve`.
+            observation that returns an action or probabilities; a model with a `predict` like
+            that of Stable-Baselines3; `"file.py:name"`; a table file or frame; or the result of
+            `control` or `solve`.
         actions: The actions' labels. A uniform policy chooses among them, and without them among
             all that the source has.
         state_names: Column names for the parts of a state.
         name: What to call the policy in results.
         reset: For a function with memory: what to call before each episode, or False for nothing.
             By default it is its own `reset`, or that of the object that holds its memory.
+        batched: The function takes a stack of observations, and gives a stack of actions or of
+            probabilities.
+        deterministic: False has a model draw its actions, in place of taking the likeliest.
     """
 
     def __init__(
@@ -53,6 +61,8 @@ class Policy:
         state_names: Sequence[str] = (),
         name: str = "",
         reset: Callable[[], object] | Literal[False] | None = None,
+        batched: bool = False,
+        deterministic: bool | None = None,
     ) -> None:
         if is_reference(form):
             form, name = load_reference(form), name or form
@@ -76,22 +86,32 @@ class Policy:
                     f"There is no policy file {os.fspath(form)}. A policy is 'uniform', "
                     "a table file, or file.py:name."
                 )
+            if os.fspath(form).lower().endswith(_MODEL_FILES):
+                raise McrlError(
+                    f"{os.fspath(form)} looks like a saved model, and loading one can run code. "
+                    "Load it yourself, and pass the model or file.py:name for it."
+                )
             self._table_source, default_name = form, os.fspath(form)
         elif type(form).__name__ in ("DataFrame", "LazyFrame"):
             self._table_source, default_name = form, "a table"
         else:
             self._rule, default_name = _rule_of(form, reset)
         self.name: str = name or default_name
-        if reset is not None:
-            if not isinstance(self._rule, FunctionRule) or not (reset is False or callable(reset)):
-                raise McrlError(
-                    "reset= takes a function or False, for a policy that is a function."
-                )
-            self._rule = FunctionRule(self._rule.function, reset or None)
+        if reset is not None or batched:
+            self._rule = _as_function(self._rule, reset, batched)
+        if deterministic is not None:
+            if not isinstance(self._rule, ModelRule):
+                raise McrlError("deterministic= is for a model, which has a predict method.")
+            self._rule = ModelRule(self._rule.model, bool(deterministic))
 
     @property
     def is_table_file(self) -> bool:
         return self._table_source is not None
+
+    @property
+    def draws_actions(self) -> bool:
+        """Whether it is a model that samples them, so that their probabilities are unknown."""
+        return self._rule is not None and self._rule.draws_actions
 
     @property
     def rule(self) -> Rule:
@@ -146,6 +166,8 @@ class Policy:
         self, state: Any, step: int | None = None, *, legal: Sequence[Any] | None = None
     ) -> Any:
         """An action for the state, drawn at random if the policy has several."""
+        if isinstance(self.rule, ModelRule) and legal is None:  # its action may be continuous
+            return self.rule.answer(None, state)
         chances = self.probabilities(state, step, legal=legal)
         actions: list[Any] = list(chances)
         action = random.choices(actions, list(chances.values()))[0] if actions[1:] else actions[0]
@@ -196,6 +218,33 @@ def as_policy(form: object) -> Policy | None:
     return None if form is None else Policy(form)
 
 
+def policies_of(options: Calling, *roles: str) -> dict[str, Policy | None]:
+    """The options' policies, with --batched and --no-deterministic given to those they fit."""
+    policies = {role: as_policy(vars(options)[role]) for role in roles}
+    for name, kind, what in (
+        ("batched", FunctionRule, "function"),
+        ("deterministic", ModelRule, "model"),
+    ):
+        fitting = [role for role, each in policies.items() if each and isinstance(each._rule, kind)]
+        if not fitting:
+            options.refuse(f"where no policy is a {what}", name)
+        for role in fitting if options.given(name) else ():
+            policies[role] = Policy(policies[role], **{name: vars(options)[name]})
+    return policies
+
+
+def _as_function(rule: Rule | None, reset: Any, batched: bool) -> Rule:
+    if isinstance(rule, ModelRule) and reset is None:
+        return rule
+    if not isinstance(rule, FunctionRule) or isinstance(rule, ModelRule):
+        option = "reset= takes a function or False," if reset is not None else "batched=True is"
+        raise McrlError(f"{option} for a policy that is a function.")
+    if not (reset is None or reset is False or callable(reset)):
+        raise McrlError("reset= takes a function or False, for a policy that is a function.")
+    kind = BatchRule if batched or rule.batched else FunctionRule
+    return kind(rule.function, rule.reset if reset is None else reset or None)
+
+
 def fingerprint(rule: Rule) -> str:
     """What identifies a policy in a saved run. A function is known only by how it acts."""
     if isinstance(rule, FeatureRule):
@@ -216,6 +265,8 @@ def _rule_of(form: Any, reset: object) -> tuple[Rule, str]:
         return TableRule(form, {None: 1.0} if otherwise is None else otherwise), "a dict"
     if isinstance(form, Mapping):
         return TableRule(form), "a dict"
+    if (model := model_in(form)) is not None:
+        return ModelRule(model, deterministic=True), f"a {type(model).__name__} model"
     if callable(form):
         return FunctionRule(form, reset_of(form) if reset is None else None), name_of(form)
     if type(form).__name__ == "Series" and hasattr(form, "index"):  # in pandas, it holds the states
@@ -228,5 +279,5 @@ def _rule_of(form: Any, reset: object) -> tuple[Rule, str]:
         return ArrayRule(array), "an array"
     raise McrlError(
         f"{show(form)} is not a policy. Give 'uniform', a dict, an array, a function of the state, "
-        "file.py:name or a table file."
+        "a model with a predict method, file.py:name or a table file."
     )

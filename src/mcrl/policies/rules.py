@@ -11,6 +11,7 @@ from typing import Any
 
 from mcrl.core.arrays import Array
 from mcrl.core.labels import Label, Matcher, Timed, parts, to_label
+from mcrl.policies.resets import reads_environment
 
 
 class Special(enum.Enum):
@@ -46,6 +47,8 @@ class Rule:
     """The uniform policy, and the base of the others."""
 
     timed = False  # whether answers depend on the step
+    batched = False  # whether it answers for a stack of observations at once
+    draws_actions = False  # whether it is meant to, so that their probabilities are unknown
     reset: Callable[[], Any] | None = None  # called before each episode, if it has memory
     table: "TableRule | None" = None  # in which answers are looked up
 
@@ -142,6 +145,9 @@ class FunctionRule(Rule):
     @property
     def code(self) -> Any:
         return self.function, self.reset
+
+    def reads_environment(self) -> bool:
+        return reads_environment(self.function)
 
     def answer(self, state: Label, observation: Any) -> Any:
         return self.function(observation)

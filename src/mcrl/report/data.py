@@ -59,6 +59,11 @@ class EstimateData(ResultData):
     range_origin: Literal["model", "declared", "assumed"] = "assumed"
     exact: float | None = None  # the true answer, where a model is known and solving it is cheap
 
+    # Where the policy played the episodes: the return below which each share of them lies, by that
+    # share, and under a horizon the share that had not ended there.
+    quantiles: dict[str, float] = field(default_factory=dict)
+    cut_share: float | None = None
+
     # Off-policy only.
     estimator: str | None = None
     ess: float | None = None  # effective sample size, (Σw)² / Σw²
@@ -90,6 +95,8 @@ class ComparisonData(EstimateData):
     advice: list[str] = field(default_factory=list)  # what would help, when undecided
     value: float | None = None
     baseline_value: float | None = None
+    baseline_quantiles: dict[str, float] = field(default_factory=dict)
+    baseline_cut_share: float | None = None
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

@@ -132,6 +132,7 @@ def _findings(result: EstimateData) -> list[Fact]:
         facts += _learning(result)
     if isinstance(result, PredictionData | ControlData) and len(result.run_values) > 1:
         facts.append(("Runs", _spread_of_runs(result.run_values)))
+    facts += _spreads(result)
     if result.low is not None and None not in result.return_range:
         facts.append(("Interval", _assumption(result)))
     if isinstance(result, PredictionData) and _holds(result, result.value) is False:
@@ -139,6 +140,24 @@ def _findings(result: EstimateData) -> list[Fact]:
     if result.estimator is not None:
         facts += [("Estimator", result.estimator), ("Weights", _weights(result))]
     return facts
+
+
+def _spreads(result: EstimateData) -> list[Fact]:
+    sides = [("Returns", result.quantiles, result.cut_share)]
+    if isinstance(result, ComparisonData):
+        sides.append(("Baseline's", result.baseline_quantiles, result.baseline_cut_share))
+    return [(heading, _spread(ends, cut)) for heading, ends, cut in sides if ends]
+
+
+def _spread(quantiles: dict[str, float], cut_share: float | None) -> str:
+    text = ", ".join(
+        f"{'median' if share == '0.5' else f'{100 * float(share):g}%'} {value:.4g}"
+        for share, value in quantiles.items()
+    )
+    if cut_share is None:
+        return text
+    digits = 3 if cut_share <= 0.999 else 6
+    return f"{text}; {100 * cut_share:.{digits}g}% of episodes were cut at the horizon"
 
 
 def _holds(result: EstimateData, number: float | None) -> bool | None:

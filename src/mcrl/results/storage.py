@@ -18,6 +18,7 @@ _KINDS: dict[str, type[Result]] = {
     kind.__name__: kind for kind in (Prediction, Comparison, Control)
 }
 _SINCE_VERSION_2 = {"save_error", "run_values", "runs", "errors", "weights"}
+_SINCE_VERSION_2 |= {"quantiles", "cut_share", "baseline_quantiles", "baseline_cut_share"}
 _ESTIMATE = dict.fromkeys(("value", "low", "high"), pl.Float64)
 # What each kind's table, and each other frame, must hold. None is any type.
 _COLUMNS: dict[str, dict[str, Any]] = {

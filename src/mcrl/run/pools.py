@@ -1,6 +1,7 @@
 """Where chunks run. Results come back in order, so the place never changes them."""
 
 import os
+import sys
 import threading
 import time
 from collections import deque
@@ -21,10 +22,16 @@ from mcrl.sources.base import Sampler
 
 # Worker processes take a second or two to start, so they are tried only for longer runs.
 _SECONDS_BEFORE_PROCESSES = 3.0
+_SLOW_TO_IMPORT, _TIMES_AS_SLOW = {"torch", "jax", "tensorflow"}, 10
 
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _seconds_before_processes() -> float:
+    is_slow = not _SLOW_TO_IMPORT.isdisjoint(sys.modules)
+    return _SECONDS_BEFORE_PROCESSES * (_TIMES_AS_SLOW if is_slow else 1)
 
 
 class Pool:
@@ -120,7 +127,7 @@ class Pool:
             if (
                 self._may_copy
                 and self._count > 1
-                and time.monotonic() - self._began > _SECONDS_BEFORE_PROCESSES
+                and time.monotonic() - self._began > _seconds_before_processes()
             ):
                 self._may_copy = False
                 with suppress(McrlError):

@@ -16,6 +16,9 @@ from mcrl.run import remote
 _IDLE_SECONDS = 60
 _CLOSING_SECONDS = 2.0  # for a worker to close its environment before it is killed
 _WATCH_SECONDS = 0.25
+# Idle threads of PyTorch and BLAS would spin on the cores that other workers need. Fewer threads
+# would do too, but could change the last bits of a network's answers.
+_NO_SPINNING = {"OMP_WAIT_POLICY": "PASSIVE", "OPENBLAS_THREAD_TIMEOUT": "4"}
 
 
 @contextmanager
@@ -25,7 +28,7 @@ def processes(count: int) -> Iterator[Executor]:
 
     arguments = os.getpid(), _version_of_user_code()
     executor = get_reusable_executor(
-        count, timeout=_IDLE_SECONDS, initializer=_prepare, initargs=arguments
+        count, timeout=_IDLE_SECONDS, initializer=_prepare, initargs=arguments, env=_NO_SPINNING
     )
     try:
         with _ctrl_c_masked():

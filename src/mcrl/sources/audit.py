@@ -19,6 +19,8 @@ class Cuts:
     shortest: int = 0
     longest: int = 0
     longest_episode: int = 0  # cut or not
+    among: int = 0  # the episodes that were looked at; not those of a run of format 1
+    cut_among: int = 0
 
     @classmethod
     def of(cls, episodes: Episodes) -> "Cuts":
@@ -27,14 +29,19 @@ class Cuts:
         lengths = episodes.lengths
         cut = lengths[episodes.cut]
         ends = (int(cut.min()), int(cut.max())) if len(cut) else (0, 0)
-        return cls(len(cut), *ends, int(lengths.max()))
+        return cls(len(cut), *ends, int(lengths.max()), len(episodes), len(cut))
 
     def merge(self, other: "Cuts") -> None:
         if other.count:
             self.shortest = min(self.shortest or other.shortest, other.shortest)
             self.longest = max(self.longest, other.longest)
         self.count += other.count
+        self.among, self.cut_among = self.among + other.among, self.cut_among + other.cut_among
         self.longest_episode = max(self.longest_episode, other.longest_episode)
+
+    @property
+    def share(self) -> float | None:
+        return self.cut_among / self.among if self.among else None
 
     @property
     def own_horizon(self) -> int | None:

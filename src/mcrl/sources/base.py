@@ -38,6 +38,7 @@ class Needs:
     rewards: bool = False
     propensities: bool = False
     target_rows: bool = False
+    recorded: bool = False  # whole, for the user: with propensities only where they are known
     paired: bool = False  # episode n meets the same chance events under any policy
 
 
@@ -92,6 +93,7 @@ class Sampler(Chunked):
     targets = 0  # how many policies its episodes are weighed towards
     are_propensities_given = False  # by the user, so that they may be wrong
     compiled = False
+    action_space: Any = None  # Gymnasium's
     steps_per_episode = 1.0
     # With a model: the probabilities of the policy that acts, and of the one that is estimated.
     acting: Floats | None = None
@@ -179,6 +181,7 @@ class Source:
     about: About
     step_size: StepSizeName = "forgetting"  # control's default
     draws_episodes = True  # so that a seed bears on them
+    time_limit: int | None = None  # Gymnasium's, which was lifted
     warnings: Sequence[str] = ()
 
     def sampler(
@@ -228,6 +231,9 @@ class Source:
     def control_method(self, options: Improving) -> MethodName:
         """The one that was asked for if it can run here, or else the default."""
         raise NotImplementedError
+
+    def task_to_evaluate(self, task: Task) -> Task:
+        return task
 
     def task_to_learn(self, task: Task, by_step: bool) -> Task:
         return task

@@ -1,6 +1,6 @@
 """Errors that read the same whether a source is compiled or stepped."""
 
-from mcrl.core.errors import McrlError
+from mcrl.core.errors import BadAction, IllegalAction, McrlError
 from mcrl.core.labels import Label, show
 from mcrl.core.limits import MAX_REWARD
 
@@ -29,6 +29,11 @@ def no_propensities() -> McrlError:
 def no_legal_action(state: Label, mend: str = "") -> McrlError:
     problem = f"State {show(state)} has no legal action, yet the episode goes on."
     return McrlError(f"{problem} {mend}".rstrip())
+
+
+def bad_action(error: BadAction, episode: int, step: int, if_illegal: str) -> McrlError:
+    mend = f" {if_illegal}".rstrip() if isinstance(error, IllegalAction) else ""
+    return McrlError(f"Episode {episode + 1:,}, step {step:,}: {error.for_command}{mend}")
 
 
 def bad_reward(reward: object, state: object, action: object) -> McrlError:

@@ -1,6 +1,7 @@
 """Opening a model, a simulator or an environment: compiled where that is sure, or else stepped."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import gymnasium
@@ -12,6 +13,8 @@ from mcrl.models.model import Model
 from mcrl.options.groups import Environment, LogReading, Stepping
 from mcrl.options.option import declared
 from mcrl.sources.base import Source
+from mcrl.sources.batched.vector_world import VectorWorld
+from mcrl.sources.batched.vectors import is_vector, own_vector
 from mcrl.sources.compiled.model_source import ModelSource
 from mcrl.sources.compiled.simulator_source import CompiledSimulatorSource
 from mcrl.sources.request import Request
@@ -55,10 +58,6 @@ def open_simulator(given: Any, request: Request) -> Source | None:
 
 
 def open_environment(given: Any, request: Request) -> Source | None:
-    if isinstance(given, gymnasium.vector.VectorEnv):
-        raise McrlError(
-            "Pass one environment, not a vector of them. To run it in parallel, pass --workers N."
-        )
     if not isinstance(given, gymnasium.Env):
         return None
     name = request.name or (given.spec.id if given.spec else type(given.unwrapped).__name__)
@@ -70,11 +69,29 @@ def open_environment(given: Any, request: Request) -> Source | None:
         raise
 
 
+def open_vector(given: Any, request: Request) -> Source | None:
+    if not is_vector(given):
+        return None
+    try:
+        world = VectorWorld(given, request.factory, _stepping(request).masks)
+        if vars(request.options).get("envs") not in (None, world.size):
+            request.options.refuse(f"to a vector, which has its own {world.size:,}", "envs")
+        name, env_args = world.vector.name(), request.options.among(Environment).get("env_args", {})
+        identity = [name, world.size, without_addresses(sorted(env_args.items()))]
+        source = open_world(world, request.name or name, identity, request)
+    except BaseException:
+        if request.factory is not None:
+            given.close()
+        raise
+    source.time_limit, source.shared = world.time_limit, request.factory is None
+    return source
+
+
 def open_world(world: World, name: str, identity: Any, request: Request) -> SteppedSource:
     """Any `World` as a source. `identity` is JSON, by which a saved run knows it."""
     stepping = _stepping(request)
     stepping.refuse(f"to {name}", "set_state")
-    return _stepped(world, name, identity, stepping)
+    return _stepped(world, name, identity, request)
 
 
 def _open_env(env: Any, factory: Callable[[], Any] | None, name: str, request: Request) -> Source:
@@ -87,9 +104,11 @@ def _open_env(env: Any, factory: Callable[[], Any] | None, name: str, request: R
         if started is None:
             set_state = _function(stepping.set_state, "--set-state")
             world = GymWorld(env, factory, set_state, stepping.masks)
+            if request.is_id and env.spec.vector_entry_point is not None:
+                world.own_vector = partial(own_vector, env.spec)
         else:
             world = GymWorld(ModelEnv(started), None, lambda env, _: env.reset())
-        source = _stepped(world, name, identity, stepping)
+        source = _stepped(world, name, identity, request)
         source.time_limit, source.shared = limit, factory is None
         source.starts_anywhere = world.can_be_put and not _relabels(stepping)
         return source
@@ -114,7 +133,8 @@ def _relabels(stepping: Stepping) -> bool:
     return stepping.bins is not None or stepping.features is not None
 
 
-def _stepped(world: World, name: str, identity: Any, stepping: Stepping) -> SteppedSource:
+def _stepped(world: World, name: str, identity: Any, request: Request) -> SteppedSource:
+    stepping = _stepping(request)
     if stepping.bins is not None and stepping.features is not None:
         raise McrlError("Pass --bins or --features, not both.")
     features: Callable[[Any], Label] | None = None
@@ -123,7 +143,9 @@ def _stepped(world: World, name: str, identity: Any, stepping: Stepping) -> Step
         identity = [identity, features.edges]
     elif stepping.features is not None:
         features = Features(_function(stepping.features, "--features"))
-    return SteppedSource(world, name, features, identity)
+    source = SteppedSource(world, name, features, identity)
+    source.envs = vars(request.options).get("envs")
+    return source
 
 
 def _function(given: Any, option: str) -> Any:

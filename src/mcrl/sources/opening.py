@@ -17,7 +17,7 @@ from mcrl.options.arguments import Subject
 from mcrl.sources.base import Source
 from mcrl.sources.logged.in_memory import open_episodes
 from mcrl.sources.logged.table_source import open_log
-from mcrl.sources.open_playable import open_environment, open_model, open_simulator
+from mcrl.sources.open_playable import open_environment, open_model, open_simulator, open_vector
 from mcrl.sources.request import Request
 from mcrl.sources.stepped import gym_world
 
@@ -28,6 +28,7 @@ OPENERS: list[Callable[[Any, Request], Source | None]] = [
     open_model,
     open_simulator,
     open_environment,
+    open_vector,
 ]
 
 
@@ -45,8 +46,9 @@ def open_source(options: Subject, seed: int, *, is_seed_given: bool = True) -> S
     if source := _opened(given, request):
         return source
     raise McrlError(
-        f"{show(given)} is not a source. Give a Gymnasium id, an environment or a function that "
-        "makes one, a Model, a Simulator, file.py:name, a log, or a list of episodes."
+        f"{show(given)} is not a source. Give a Gymnasium id, an environment, a vector of them or "
+        "a function that makes either, a Model, a Simulator, file.py:name, a log, or a list of "
+        "episodes."
     )
 
 
@@ -65,7 +67,7 @@ def _made(
                 ".json, .jsonl or .xlsx."
             )
         env, again = _Maker(partial(gym_world.make, name, env_args), states)()
-        return env, Request(request.options, name, _Maker(again, states))
+        return env, Request(request.options, name, _Maker(again, states), is_id=True)
     if not callable(given) or isinstance(given, gymnasium.Env):
         return given, request
     name, factory = request.name or name_of(given), _Maker(partial(given, **env_args), states)

@@ -31,7 +31,6 @@ class Playable(Source):
     states: Sequence[Label] | None = None  # where they can be listed
     actions: Sequence[Label] = ()
     features_digest = ""  # of the function that labels its observations
-    time_limit: int | None = None  # Gymnasium's, which was lifted
     starts_anywhere = False
     shared = False  # whether it is the user's own object, which is not copied unless they ask
 
@@ -73,9 +72,8 @@ class Playable(Source):
     def player(self, task: Task, policy: Policy | None) -> Sampler:
         if policy is None:
             raise McrlError("Say which policy to play, such as --policy uniform.")
-        return self.sampler(
-            task, policy, None, Needs(actions=True, rewards=True, propensities=True)
-        )
+        needs = Needs(actions=True, rewards=True, propensities=True, recorded=True)
+        return self.sampler(task, policy, None, needs)
 
     def inapplicable(self, verb: str) -> Mapping[str, tuple[str, ...]]:
         return _INAPPLICABLE.get(verb, {})

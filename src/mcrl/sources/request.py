@@ -12,3 +12,4 @@ class Request:
     options: Options
     name: str = ""  # what the user called it
     factory: Callable[[], Any] | None = None  # makes another like it
+    is_id: bool = False  # whether Gymnasium made it from its id, and nobody has changed it since

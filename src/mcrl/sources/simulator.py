@@ -1,5 +1,6 @@
 """A user's own simulator: two plain functions."""
 
+import copy
 import itertools
 import math
 import numbers
@@ -148,6 +149,9 @@ class SimulatorWorld(World):
     @property
     def code(self) -> Any:
         return self.simulator
+
+    def copy(self) -> "SimulatorWorld":
+        return copy.copy(self)
 
     def all_states(self) -> Sequence[Label]:
         assert self.shape is not None and math.prod(self.shape) <= MAX_STATES

@@ -34,11 +34,11 @@ class Task:
         steps = math.ceil(math.log(negligible) / math.log(self.gamma)) if self.gamma else 1
         return steps if steps <= _LONGEST_TAIL else None
 
-    def outlasted(self, title: str) -> NeverEndsError:
+    def outlasted(self, title: str, steps: int | None = None) -> NeverEndsError:
         return NeverEndsError(
-            f"{title} ran an episode for {self.window:,} steps without ending it. Pass --horizon "
-            "to make the first steps the task, a lower --gamma to discount the rest, or a larger "
-            "--max-steps if episodes are just that long."
+            f"{title} ran an episode for {steps or self.window:,} steps without ending it. Pass "
+            "--horizon to make the first steps the task, a lower --gamma to discount the rest, or "
+            "a larger --max-steps if episodes are just that long."
         )
 
 

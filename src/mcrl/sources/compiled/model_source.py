@@ -95,7 +95,7 @@ class ModelSource(CompiledSource):
         sampler: ChainSampler | PlayedSampler
         if needs.paired:
             sampler = PlayedSampler(self.about, task, acting, aim, visited, needs)
-            sampler.play_on(ModelStage(model, reached))
+            sampler.play_on(ModelStage(model, reached, runs_on=True))
         else:
             sampler = ChainSampler(self.about, task, acting, aim, visited, needs)
             sampler.fold(model, reached)

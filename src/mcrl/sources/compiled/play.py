@@ -54,13 +54,18 @@ class ModelWorld(NamedTuple):
 
 
 class ModelStage:
-    def __init__(self, model: Model, reached: Flags) -> None:
+    """With `runs_on`, an episode that the horizon stops is not ended, and so is seen to be cut."""
+
+    def __init__(self, model: Model, reached: Flags, runs_on: bool = False) -> None:
         starts, anywhere = np.flatnonzero(model.start), np.flatnonzero(reached)
         (thresholds, choices), rows = alias.build(
             np.append(model.first, model.first[-1] + np.cumsum([len(starts), len(anywhere)])),
             np.concatenate([model.probability, model.start[starts], np.ones(len(anywhere))]),
         )
-        successor = np.concatenate([model.successor, starts, anywhere])[choices]
+        successor = model.successor
+        if runs_on and model.stopped is not None:
+            successor = np.where(model.stopped, 0, successor)
+        successor = np.concatenate([successor, starts, anywhere])[choices]
         self._world = ModelWorld(
             thresholds,
             rows,

@@ -132,7 +132,7 @@ class ChainSampler(CompiledSampler):
             stream, outcomes, episodes, longest, cut = self._walk(stream, left, steps)
             columns = {name: gather(name, each, outcomes) for name, each in self.columns.items()}
             ratios = columns.pop("ratios", NO_FLOATS)
-            if self.needs.propensities and self.chain.stopped is not None:
+            if self.chain.stopped is not None:
                 columns["cut"] = self.chain.stopped[outcomes[episodes.starts[1:] - 1]]
             left -= len(episodes)
             yield self.finish(episodes.but(**columns), ratios, longest, cut)

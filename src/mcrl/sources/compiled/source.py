@@ -39,7 +39,7 @@ class CompiledSource(Playable):
         except NeedsStepping as reason:
             self._stepped.append(stepped := self.in_python(task, reason))
             stepped.say_why(str(reason), reason.mend)
-            return stepped
+            return stepped.able_to_run(task, **policies)
         return self
 
     def close(self) -> None:

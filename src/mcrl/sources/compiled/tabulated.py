@@ -13,7 +13,6 @@ from mcrl.core.labels import Label, Timed, plain
 from mcrl.methods.importance import importance_ratios
 from mcrl.policies.binding import Binding
 from mcrl.policies.memory import DRAWS, Unsteady, steady_answers
-from mcrl.policies.resets import reads_environment
 from mcrl.policies.rules import FunctionRule, TableRule
 from mcrl.sources.faults import never_taken, no_legal_action
 
@@ -73,7 +72,7 @@ class Tabulated:
 def tabulate(binding: Binding, states: Sequence[Label], legal: Flags) -> Tabulated:
     if not binding.sees_observations:
         return Tabulated(binding, states, legal, binding.matrix(states, legal))
-    if isinstance(binding.rule, FunctionRule) and reads_environment(binding.rule.function):
+    if isinstance(rule := binding.rule, FunctionRule) and rule.reads_environment():
         raise NeedsEnvironment(f"{binding.title} reads the environment, not only the observation")
 
     def ask(some: Ints) -> Floats:
@@ -82,9 +81,8 @@ def tabulate(binding: Binding, states: Sequence[Label], legal: Flags) -> Tabulat
     try:
         matrix = steady_answers(binding.rule, ask, len(states))
     except Unsteady as reason:
-        mend = (
-            "Have it return probabilities, and it can be compiled." if str(reason) == DRAWS else ""
-        )
+        is_slip = str(reason) == DRAWS and not binding.rule.draws_actions
+        mend = "Have it return probabilities, and it can be compiled." if is_slip else ""
         raise NeedsStepping(f"{binding.title} {reason}", mend) from None
     return Tabulated(binding, states, legal, matrix)
 

@@ -55,7 +55,8 @@ class Answers:
 
         def ask(some: Ints) -> Array:
             choices = np.empty(len(some), object)
-            choices[:] = [self._choice(states[at], observations[at]) for at in some.tolist()]
+            seen = [unshared(observations[at]) for at in some.tolist()]
+            choices[:] = binding.choices([states[at] for at in some.tolist()], seen)
             return choices
 
         try:

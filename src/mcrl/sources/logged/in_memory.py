@@ -28,7 +28,7 @@ _PART_STEPS = 1 << 20
 def open_episodes(given: Any, request: Request) -> Source | None:
     if not (isinstance(given, Episodes) or looks_like_episodes(given)):
         return None
-    unused = ("env_args", *declared(Stepping), *declared(LogReading))
+    unused = ("env_args", "envs", *declared(Stepping), *declared(LogReading))
     request.options.refuse("to episodes that are given", *unused)
     return EpisodesSource(given if isinstance(given, Episodes) else Episodes(given))
 

@@ -4,6 +4,8 @@ import copy
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from gymnasium import spaces
+
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import Index, Label
 from mcrl.options.groups import MethodName
@@ -33,6 +35,10 @@ class LoggedSource(Source):
 
     def has(self, role: str) -> bool:
         raise NotImplementedError
+
+    def may_hold_densities(self) -> bool:
+        """In place of probabilities, so that a propensity of 1 says nothing."""
+        return False
 
     def parts(self, roles: set[str], horizon: int | None) -> Sequence[Part]:
         """Its episodes, with these roles beside the rewards."""
@@ -85,7 +91,16 @@ class LoggedSource(Source):
         return "off-policy"
 
     def rule(self, policy: Policy) -> Rule:
-        return policy.rule_for(None, (), self.about.state_names, self.action_name)
+        rule = policy.rule_for(None, (), self.about.state_names, self.action_name)
+        is_continuous = isinstance(getattr(rule.code, "action_space", None), spaces.Box)
+        if rule.draws_actions or is_continuous:
+            what = "has continuous actions" if is_continuous else "draws its actions"
+            raise McrlError(
+                f"A model that {what} does not say how likely a logged one is. Give the log a "
+                "column target_propensity with its probability or density of each, and leave "
+                "--policy out."
+            )
+        return rule
 
     def _weighed(
         self, task: Task, behavior: Policy | None, targets: Sequence[Policy | None], needs: Needs
@@ -119,4 +134,6 @@ class LoggedSource(Source):
         if not is_read["action"] and self.has("state") and self.has("action"):
             roles = {"state", "action", "propensity"}
             sampler.find_certain = lambda: certain_pairs(lambda: self.parts(roles, horizon))
+        if None in targets and self.may_hold_densities():
+            sampler.find_certain = list
         return sampler

@@ -23,7 +23,7 @@ from mcrl.sources.task import Task
 def open_log(given: Any, request: Request) -> Source | None:
     if request.factory is not None or not is_log(given):
         return None
-    request.options.refuse("to a log", "env_args", *declared(Stepping))
+    request.options.refuse("to a log", "env_args", "envs", *declared(Stepping))
     return TableSource(read_log(given, **request.options.among(LogReading)))
 
 
@@ -42,6 +42,9 @@ class TableSource(LoggedSource):
 
     def has(self, role: str) -> bool:
         return self.log.has(role)
+
+    def may_hold_densities(self) -> bool:
+        return self.log.may_hold_densities
 
     def parts(self, roles: set[str], horizon: int | None) -> Parts:
         if (key := (frozenset(roles), horizon)) not in self._parts:

@@ -7,13 +7,15 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
 
-from mcrl.core.labels import Label, show
+import numpy as np
+
+from mcrl.core.labels import Label, show, to_label
 from mcrl.core.user_code import blame, unshared
 from mcrl.policies.binding import Binding, Choice
-from mcrl.policies.rules import FunctionRule, Rule
+from mcrl.policies.rules import UNCOVERED, UNIFORM, FunctionRule, Rule
 from mcrl.sources.faults import draws_its_own, never_taken
-from mcrl.sources.stepped.stepper import Act, as_it_is
-from mcrl.sources.stepped.world import Legal
+from mcrl.sources.stepped.stepper import Act, Stepper, as_it_is
+from mcrl.sources.stepped.world import Legal, World
 
 _DOUBLE_CHECKED_STEPS = 100  # in each chunk, to notice a function that draws at random
 
@@ -42,17 +44,21 @@ class PolicyActor:
         self.unlisted = Counter[str]()  # the steps at which each policy's catch-all answered
         self._keep, self._checked = weighed or target is not None, 0
         # One object that is given in both roles must not hear of each step twice.
-        self._is_one = target is not None and _is_same_function(behavior.rule, target.rule)
+        self._is_one = target is not None and is_same_function(behavior.rule, target.rule)
         self._bindings = [behavior] if target is None or self._is_one else [behavior, target]
         self._functions = [each for each in self._bindings if each.sees_observations]
         self._catching = [each for each in self._bindings if each.rule.has_catch_all]
         self.to_reset = [each for each in self._functions if each.rule.reset is not None]
         self._plans: dict[Any, Plan] | None = None if self._functions else {}
         self.act: Act = self._act
-        if isinstance(behavior.rule, FunctionRule) and not self._keep:
+        if type(behavior.rule) is FunctionRule and not self._keep:
             self.act = _act_by_function(behavior.rule.function, behavior)
         elif type(behavior.rule) is Rule and not self._keep:
             self.act = _act_uniformly(len(behavior.actions))
+
+    def clear(self) -> None:
+        self.taken.clear()
+        self.unlisted.clear()
 
     def last_choice(self) -> Choice:
         """The latest step's probabilities, which are then dropped from `taken`."""
@@ -97,7 +103,57 @@ class PolicyActor:
         return Plan(list(choice), list(accumulate(choice.values()))[:-1], choice, aim, unlisted)
 
 
-def _is_same_function(one: Rule, other: Rule) -> bool:
+class FreeActor(PolicyActor):
+    """Where actions are not listed. Each is handed to the stepper as it is taken.
+
+    Args:
+        labelled: Whether episodes must hold their actions. If not, all have the number 0.
+    """
+
+    def __init__(self, binding: Binding, stepper: Stepper, labelled: bool, seed: int) -> None:
+        super().__init__(binding, None, weighed=False)
+        self._stepper, self._labelled, self.act = stepper, labelled, self._act_freely
+        self._rng = np.random.default_rng(seed)
+        self.clear()
+
+    def clear(self) -> None:
+        super().clear()
+        self._stepper.action_labels = self._labels = list[Label]([] if self._labelled else [None])
+
+    def _act_freely(
+        self, state: int, label: Label, observation: Any, step: int, unit: float, legal: Legal
+    ) -> int:
+        stepper, binding = self._stepper, self.behavior
+        if self._catching and binding.falls_through(label, observation):
+            self.unlisted[binding.title] += 1
+        answer = binding.answer(label, observation, legal)
+        action = free_action(stepper.world, binding, answer, label, legal, self._rng)
+        labels = self._labels
+        if self._labelled:
+            labels.append(to_label(action))
+        stepper.natives.clear()
+        stepper.natives[len(labels) - 1] = action
+        return len(labels) - 1
+
+
+def free_action(
+    world: World,
+    binding: Binding,
+    answer: Any,
+    state: Label,
+    legal: Legal,
+    rng: np.random.Generator,
+) -> Any:
+    """What a policy's answer stands for, where actions are not listed."""
+    assert world.free is not None
+    if answer is UNCOVERED:
+        raise binding.uncovered(state)
+    if answer is UNIFORM:
+        return world.free.draw(rng, legal)
+    return world.free.checked(answer, binding.title, legal)
+
+
+def is_same_function(one: Rule, other: Rule) -> bool:
     are_functions = isinstance(one, FunctionRule) and isinstance(other, FunctionRule)
     return are_functions and (one.code[0] == other.code[0]) is True
 

@@ -18,7 +18,6 @@ from mcrl.core.labels import Label, to_label
 from mcrl.core.seeds import derive
 from mcrl.core.user_code import blame, without_addresses
 from mcrl.sources.stepped.masks import NO_MASKS, Masks
-from mcrl.sources.stepped.spaces import list_actions, why_not_discrete
 from mcrl.sources.stepped.world import Legal, World
 from mcrl.sources.stepped.wrappers import (
     MovedLimit,
@@ -74,25 +73,14 @@ class GymWorld(World):
         masks: bool = True,
     ) -> None:
         self._env, self._factory, self._set_state = env, factory, set_state
-        self._honours_masks, self._is_ours = masks, factory is not None
+        self.honours_masks, self._is_ours = masks, factory is not None
         self._seeds, self._seed = _WIDE_SEEDS, 0
         self._generator: Any = None  # the one that unseeded resets go on with, if they do
-        self._is_prepared = False
+        self._is_prepared = self._is_copy = False
         self.can_be_put = set_state is not None
         self.illegal_mend = "" if type(env) is ModelEnv else NO_MASKS
-        self.native_actions = list_actions(env.action_space)
-        self.actions = [to_label(action) for action in self.native_actions]
-        self._actions_are_immutable = _is_immutable(self.native_actions[0])
-        if isinstance(env.action_space, spaces.Dict):
-            self.action_names = sorted(env.action_space.spaces)
-        space = self.observation_space = env.observation_space
-        self.not_discrete = why_not_discrete(space)
-        if isinstance(space, spaces.Discrete):
-            self.states = range(int(space.start), int(space.start + space.n))
-        elif isinstance(space, spaces.Dict):
-            self.state_names = sorted(space.spaces)
-        elif isinstance(space, spaces.Box):
-            self.box = space.low.ravel().astype(float), space.high.ravel().astype(float)
+        self.describe(env.observation_space, env.action_space)
+        self._copies_actions = not (self.free or _is_immutable(self.native_actions[0]))
         if isinstance(env.unwrapped, ModelEnv) and keeps_labels(env):
             self.states, self.state_names = (
                 env.unwrapped.model.states,
@@ -104,6 +92,12 @@ class GymWorld(World):
         kept = {name: value for name, value in vars(self).items() if name not in _WHILE_RUNNING}
         kept |= {"_is_prepared": False, "_is_ours": True}
         return kept | ({"_env": None} if self._factory else {})
+
+    def copy(self) -> "GymWorld":
+        twin = copy.copy(self)  # by way of `__getstate__`
+        twin._env = self._factory() if self._factory else copy.deepcopy(self._env)
+        twin._generator, twin._is_copy = None, True
+        return twin
 
     @property
     def code(self) -> Any:
@@ -163,7 +157,7 @@ class GymWorld(World):
 
     def stepper(self) -> Callable[[Any], tuple[Any, Any, Any, Any, Any]]:
         step: Callable[[Any], tuple[Any, Any, Any, Any, Any]] = self._stepped.step
-        if self._actions_are_immutable:
+        if not self._copies_actions:
             return step
         if isinstance(self.native_actions[0], np.ndarray):
             return lambda action: step(action.copy())
@@ -229,7 +223,7 @@ class GymWorld(World):
         try:
             for wrapper, steps in limits:
                 wrapper._max_episode_steps = MovedLimit(steps)
-            self._stepped = first_to_matter(self._env)
+            self._stepped = first_to_matter(self._env, self._is_copy)
             with self._masks.listening() if self._masks else nullcontext():
                 yield
         finally:
@@ -237,7 +231,7 @@ class GymWorld(World):
                 wrapper._max_episode_steps = steps
 
     def _prepare(self) -> None:
-        self._masks = Masks(self._env) if self._honours_masks else None
+        self._masks = Masks(self._env) if self.honours_masks else None
         self._core, self._is_prepared = self._env.unwrapped, True
         self._limits = time_limits(self._env)
         self._passes_seed_on = only_passes_seed_on(self._env)

@@ -20,22 +20,24 @@ from gymnasium.wrappers import StickyAction
 from mcrl.core.bytecode import names_in
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import Index, show, to_label
-from mcrl.sources.stepped.spaces import choices_by_part, list_actions
+from mcrl.sources.stepped.spaces import can_list, choices_by_part, list_actions
 from mcrl.sources.stepped.world import Legal
 from mcrl.sources.stepped.wrappers import layers, may_change_actions
 
 NO_MASKS = "If the environment's masks are only advice, pass --no-masks."
 KEYS = ("action_mask", "action_masks")
 _MOST_KEPT = 10_000
+_MASKABLE = (spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)  # however large
 
 
 class Masks:
     """Reads the mask of the outermost layer that has one. A method comes before an observation,
     and that before `info`."""
 
-    def __init__(self, env: Any) -> None:
+    def __init__(self, env: Any, info_is_advice: bool = False) -> None:
         self._layers = layers(env)
-        self._is_advice = isinstance(env.unwrapped, TaxiEnv)  # its masked actions are part of it
+        # Taxi's masked actions are part of its task.
+        self._is_advice = info_is_advice or isinstance(env.unwrapped, TaxiEnv)
         self._hidden: Any = None  # the wrapper that takes the mask out of the observation
         self._latest: Any = None  # the mask that it took out
         self._read: Callable[[Any], Any] | None = None
@@ -63,7 +65,7 @@ class Masks:
         if (wrapper := self._hidden) is None:
             yield
             return
-        inner, key = wrapper.env, _key_in(wrapper.env.observation_space)
+        inner, key = wrapper.env, key_in(wrapper.env.observation_space)
 
         def keep(observation: Any) -> Any:
             self._latest = observation[key]
@@ -83,7 +85,7 @@ class Masks:
         return None
 
     def _find_in_observation(self) -> int | None:
-        keys = [_key_in(getattr(layer, "observation_space", None)) for layer in self._layers]
+        keys = [key_in(getattr(layer, "observation_space", None)) for layer in self._layers]
         if not any(keys):
             return None
         shown = next(depth for depth, key in enumerate(keys) if key)
@@ -108,7 +110,7 @@ def _published(layer: Any, name: str, observation: Any) -> Any:
     return member() if callable(member) else member
 
 
-def _key_in(space: Any) -> str | None:
+def key_in(space: Any) -> str | None:
     is_dict = isinstance(space, spaces.Dict)
     return next((key for key in KEYS if is_dict and key in space.spaces), None)
 
@@ -130,8 +132,15 @@ class _Reader:
                 if _handles_masks(layer):
                     raise _cannot_translate(layer, "may have rewritten the mask in info")
         space = (self._translators[-1].env if self._translators else every_layer[0]).action_space
-        self._space, self._actions = space, list_actions(every_layer[0].action_space)
-        self._numbers = Index(map(to_label, list_actions(space))).ids
+        self._space, self._is_listed = space, can_list(space)
+        if self._is_listed and can_list(outermost := every_layer[0].action_space):
+            self._actions = list_actions(outermost)
+        elif self._translators or not isinstance(space, _MASKABLE):
+            raise McrlError(
+                f"The environment has action masks, which cannot apply to its actions, "
+                f"{every_layer[0].action_space}. To ignore them, pass --no-masks."
+            )
+        self._numbers = Index(map(to_label, list_actions(space) if self._is_listed else ())).ids
         self._sizes = [len(choices) for choices in choices_by_part(space)]
         self._known: dict[tuple[Any, bytes], tuple[int, ...]] = {}
 
@@ -163,7 +172,9 @@ class _Reader:
     def _interpret(self, flags: Any) -> tuple[int, ...]:
         if flags.dtype.kind not in "biuf" or not np.isin(flags, (0, 1)).all():
             raise self._no_mask(flags.tolist())
-        if len(flags) == sum(self._sizes):
+        if len(flags) == sum(self._sizes) and not self._is_listed:
+            allowed = flags * all(map(np.any, np.split(flags, np.cumsum(self._sizes)[:-1])))
+        elif len(flags) == sum(self._sizes):
             allowed = np.ones(1, np.bool_)
             for part in np.split(flags, np.cumsum(self._sizes)[:-1]):
                 allowed = np.logical_and.outer(allowed, part).ravel()

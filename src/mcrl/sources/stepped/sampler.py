@@ -1,21 +1,23 @@
 """A fixed policy's episodes, stepped in Python."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from mcrl.core.arrays import Floats, Ints
 from mcrl.core.chunks import Chunk
-from mcrl.core.episodes import Episodes, Sampling, Weighing
+from mcrl.core.episodes import NO_FLOATS, Episodes, Sampling, Weighing
 from mcrl.core.generators import Generators
 from mcrl.core.labels import Label
 from mcrl.core.seeds import derive
 from mcrl.methods.importance import importance_ratios
 from mcrl.policies.binding import Binding
 from mcrl.sources.base import About, Needs, Sampler
-from mcrl.sources.stepped.actors import Plan, PolicyActor
+from mcrl.sources.stepped.actors import FreeActor, Plan, PolicyActor
 from mcrl.sources.stepped.stepper import Move, Stepper
 from mcrl.sources.stepped.world import World
 from mcrl.sources.task import SHORTEST_WINDOW, Cutoff, Task
@@ -42,6 +44,7 @@ class SteppedSampler(Sampler):
         self.world, self.move, self.task, self.needs = world, move, task, needs
         self.about, self.targets = about, int(target is not None)
         self.behavior, self.target, self.actions = behavior, target, world.actions
+        self.action_space = world.action_space
         self.has_states, self.label = label is not None, label or no_label
         tail = task.tail()
         is_horizon = task.horizon is not None and not task.inferred
@@ -52,12 +55,18 @@ class SteppedSampler(Sampler):
             self.cutoff = replace(self.cutoff, tail=tail, patience=patience)
 
     def notes(self) -> list[str]:
-        if self.has_states:
-            return []
-        return [
-            f"The observations are {self.world.not_discrete}, so only the start has a value. "
-            "Pass --bins or --features for a table."
-        ]
+        notes = []
+        if not self.has_states and self.needs.states:
+            notes.append(
+                f"The observations are {self.world.not_discrete}, so only the start has a value. "
+                "Pass --bins or --features for a table."
+            )
+        if self.needs.recorded and not self.needs.propensities:
+            notes.append(
+                "The probability or density of each action is not known, so the log has no "
+                "propensities."
+            )
+        return notes
 
     @property
     def code(self) -> dict[str, Any]:
@@ -75,6 +84,9 @@ class SteppedSampler(Sampler):
         timed = self.task.horizon is not None and self.has_states
         stepper = Stepper(self.world, self.label, timed)
         actor = PolicyActor(self.behavior, self.target, self.needs.propensities)
+        if self.world.free:
+            own_seed = derive(seed, chunk.number, "actions")
+            actor = FreeActor(self.behavior, stepper, self.needs.actions, own_seed)
         stepper.seed(seed, chunk.number)
         left = range(chunk.first, chunk.first + chunk.size)
         while left:
@@ -86,8 +98,7 @@ class SteppedSampler(Sampler):
             left = left[len(stepper.counted) :]
             yield self._finish(stepper, actor)
             stepper.clear()
-            actor.taken.clear()
-            actor.unlisted.clear()
+            actor.clear()
 
     def _batch(
         self, numbers: range, seed: int, stepper: Stepper, actor: PolicyActor
@@ -112,24 +123,46 @@ class SteppedSampler(Sampler):
         taken = list(zip(actor.taken, stepper.actions, strict=False))
         propensities = [plan.behavior[action] for plan, action in taken]
         episodes = stepper.episodes(propensities, stops_are_cuts=self.cutoff.is_horizon)
+        if self.world.free:
+            episodes = self.with_free_actions(episodes)
+        weighings = () if self.target is None else (self._weigh(self.target, episodes, taken),)
+        return self.sampled(episodes, np.array(stepper.counted), actor.unlisted, weighings)
+
+    def sampled(
+        self,
+        episodes: Episodes,
+        counted: Ints,
+        unlisted: Counter[str],
+        weighings: tuple[Weighing, ...],
+    ) -> Episodes:
+        """With what a learner is told of them."""
         bindings = (each for each in (self.behavior, self.target) if each is not None)
         catching = [binding.title for binding in bindings if binding.rule.has_catch_all]
-        counted = np.array(stepper.counted)
         sampling = Sampling(
-            weighings=() if self.target is None else (self._weigh(self.target, episodes, taken),),
+            weighings=weighings,
             counted=counted if (episodes.lengths > counted).any() else None,
-            unlisted={title: (actor.unlisted[title], episodes.steps) for title in catching},
+            unlisted={title: (unlisted[title], episodes.steps) for title in catching},
         )
         return episodes.but(sampling=sampling)
+
+    def with_free_actions(self, episodes: Episodes) -> Episodes:
+        """Their labels are not shared with the next batch. Only a uniform density is known."""
+        density = self.world.free and self.needs.propensities and self.world.free.density
+        propensities = np.full(episodes.steps, density) if density else NO_FLOATS
+        return episodes.but(action_labels=list(episodes.action_labels), propensities=propensities)
+
+    def weighing(self, target: Binding, episodes: Episodes, chances: Floats) -> Weighing:
+        """From the target's probability of each action: NaN in a state that it does not cover."""
+        weighing, step = covering(episodes, importance_ratios(chances, episodes.propensities))
+        if step is not None:
+            raise target.uncovered(episodes.state_labels[episodes.states[step]])
+        return weighing
 
     def _weigh(
         self, target: Binding, episodes: Episodes, taken: list[tuple[Plan, int]]
     ) -> Weighing:
         chances = [np.nan if p.target is None else p.target.get(a, 0.0) for p, a in taken]
-        ratios = importance_ratios(np.array(chances), episodes.propensities)
-        weighing, step = covering(episodes, ratios)
-        if step is not None:
-            raise target.uncovered(episodes.state_labels[episodes.states[step]])
+        weighing = self.weighing(target, episodes, np.array(chances))
         if not self.needs.target_rows:
             return weighing
         matrix = np.zeros((len(taken), len(self.actions)))

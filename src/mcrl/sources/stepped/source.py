@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from mcrl.core.errors import McrlError
+from mcrl.core.generators import Generators
 from mcrl.core.labels import Label, plain, show, to_label
 from mcrl.core.stored import Tree
 from mcrl.core.user_code import unshared
@@ -13,11 +15,14 @@ from mcrl.policies.binding import Binding
 from mcrl.policies.bins import Grid
 from mcrl.policies.policy import Policy
 from mcrl.policies.rules import UNIFORM, FeatureRule, Origin, Rule, TableRule
-from mcrl.sources.base import TITLES, About, Holdout, Needs, Sampler
+from mcrl.sources.base import TITLES, About, Holdout, Needs, Sampler, Source
+from mcrl.sources.batched.choice import Chosen, choose_lanes
+from mcrl.sources.batched.sampler import BatchedSampler
 from mcrl.sources.playable import Playable
 from mcrl.sources.stepped.features import Features
 from mcrl.sources.stepped.rehearsal import rehearse
 from mcrl.sources.stepped.sampler import SteppedSampler, no_label
+from mcrl.sources.stepped.spaces import list_actions
 from mcrl.sources.stepped.stepper import Move, as_it_is
 from mcrl.sources.stepped.trainer import SteppedTrainer
 from mcrl.sources.stepped.world import World
@@ -33,13 +38,42 @@ class SteppedSource(Playable):
         self.about = About(name, "stepped", world.state_names if features is None else ())
         self.states, self.actions = world.states if features is None else None, world.actions
         self._why_stepped: list[str] = []  # where it could have been compiled
+        self.envs: int | None = None  # the option
+        self._chosen, self._is_endless = Chosen(), False
 
     def say_why(self, reason: str, mend: str) -> None:
         self._why_stepped = [f"{reason}, so it was stepped in Python. {mend}".rstrip()]
         self.warnings = self._why_stepped if mend else []
 
     def notes(self, task: Task) -> list[str]:
-        return ([] if self.warnings else self._why_stepped) + super().notes(task)
+        notes = ([] if self.warnings else self._why_stepped) + super().notes(task)
+        if self._is_endless:
+            notes.append(
+                "Random play ends no episode, so Gymnasium's time limit of "
+                f"{self.time_limit:,} steps is taken as the horizon."
+            )
+        if self._chosen.why_not:
+            notes.append(f"{self._chosen.why_not}, so episodes were played one at a time.")
+        return notes
+
+    def task_to_evaluate(self, task: Task) -> Task:
+        """Many tasks with continuous actions have no ending but their time limit."""
+        has_end = task.tail() or task.horizon or task.max_steps
+        if self.world.free and self.time_limit and not has_end:
+            self._is_endless = not self.world.ends_at_random(3 * self.time_limit)
+            return replace(task, horizon=self.time_limit) if self._is_endless else task
+        return task
+
+    def able_to_run(self, task: Task, **policies: Policy | None) -> Source:
+        self._close_lanes()
+        # A table file has no bearing on it, and is not read twice.
+        rules = {TITLES[role]: p.rule for role, p in policies.items() if p and not p.is_table_file}
+        self._chosen = choose_lanes(self.world, rules, task, self.mover(task), self.envs)
+        return self
+
+    def _close_lanes(self) -> None:
+        if self._chosen.lanes is not None:
+            self._chosen.lanes.close()
 
     def identity(self) -> Tree:
         return {"source": self._identity}
@@ -57,6 +91,7 @@ class SteppedSource(Playable):
         return None if relabels else self.world.observation_space
 
     def close(self) -> None:
+        self._close_lanes()
         self.world.close()
 
     @cached_property
@@ -65,6 +100,7 @@ class SteppedSource(Playable):
 
     def bind(self, policy: Policy, task: Task, title: str) -> Binding:
         binding = super().bind(policy, task, title)
+        binding.mask_of = self.world.mask_of  # type: ignore[method-assign]
         rule, grid = binding.rule, self.features
         if isinstance(rule, FeatureRule) and rule.features == grid:  # so it is labelled only once
             return Binding(rule.table, self.actions, title)
@@ -120,10 +156,12 @@ class SteppedSource(Playable):
                 f"--start cannot be used on {self.about.name}: Gymnasium has no call that sets the "
                 "state. Pass --set-state, a function of (env, state) that does."
             )
-        world, start = self.world, task.start
-        return lambda unit, observation, info: world.put(start, info)
+        start = task.start
+        return lambda unit, observation, info, world: world.put(start, info)
 
     def trainer(self, task: Task, behavior: Policy | None, holdout: Holdout) -> Trainer:
+        if self.world.free:
+            list_actions(self.world.action_space)  # which says why it cannot
         label, move = self.require_states("control needs a table of states"), self.mover(task)
         acting = None if behavior is None else self.bind(behavior, task, TITLES["behavior"])
         if acting is not None:
@@ -137,6 +175,7 @@ class SteppedSource(Playable):
         self, task: Task, policy: Policy, title: str, target: Policy | None, needs: Needs
     ) -> Sampler:
         acting = self.bind(policy, task, title)
+        needs = self._within_reach(needs, acting, target)
         evaluated = None if target is None else self.bind(target, task, TITLES["policy"])
         bindings = [acting, evaluated] if evaluated else [acting]
         label: Callable[[Any], Label] | None = None
@@ -146,18 +185,44 @@ class SteppedSource(Playable):
             label = self.require_states("")
         elif isinstance(rule := bindings[-1].rule, FeatureRule):
             label = rule.features
-        elif needs.propensities:
+        elif needs.recorded:
             label = to_label
         if isinstance(label, Features) and any(b.sees_observations for b in bindings):
             label = _on_a_copy(label)
         move = self.mover(task)
-        for binding in bindings if evaluated is not None or needs.propensities else ():
+        is_weighed = evaluated is not None or (needs.propensities and not self.world.free)
+        for binding in bindings if is_weighed else ():
             rehearse(self.world, label or no_label, move, binding)
-        sampler = SteppedSampler(
-            self.about, self.world, label, move, task, acting, evaluated, needs
+        given = self.about, self.world, label, move, task, acting, evaluated, needs
+        lanes = self._chosen.lanes
+        sampler = (
+            SteppedSampler(*given) if lanes is None else BatchedSampler(lanes, self.envs, *given)
         )
         sampler.may_copy = not self.shared
         return sampler
+
+    def _within_reach(self, needs: Needs, acting: Binding, target: Policy | None) -> Needs:
+        """Without propensities where they cannot be known. Other such needs are refused."""
+        free, is_uniform = self.world.free, type(acting.rule) is Rule
+        if target is not None and (free or acting.rule.draws_actions or target.draws_actions):
+            what = "actions that are not listed" if free else "a model that draws its actions"
+            raise McrlError(
+                f"--behavior needs the probability of each action, which is unknown for {what}. "
+                "Play the policy itself, or use a log with the columns propensity and "
+                "target_propensity."
+            )
+        if free and needs.actions and not needs.recorded:
+            raise McrlError(f"--values action needs actions that can be listed, not {free.space}.")
+        if free and is_uniform:
+            free.check_can_draw()
+        if free or acting.rule.draws_actions:
+            is_known = free and is_uniform and free.density and not self._has_masks()
+            return replace(needs, propensities=needs.propensities and bool(is_known))
+        return needs
+
+    def _has_masks(self) -> bool:
+        with self.world.running(), Generators().seeded(0, {"": self.world.code}):
+            return self.world.legal(*self.world.reset(0)) is not None
 
 
 def _on_a_copy(features: Features) -> Callable[[Any], Label]:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from mcrl.core.arrays import Flags
 from mcrl.core.errors import McrlError
 from mcrl.core.limits import MAX_ACTIONS
 from mcrl.tasks.envs import LabelSpace
@@ -33,6 +34,13 @@ def list_actions(space: Any) -> Sequence[Any]:
     return [np.array(action, space.dtype).reshape(space.shape) for action in combinations]
 
 
+def can_list(space: Any) -> bool:
+    try:
+        return math.prod(map(len, choices_by_part(space))) <= MAX_ACTIONS
+    except McrlError:
+        return False
+
+
 def choices_by_part(space: Any) -> list[Sequence[Any]]:
     """The values that each part of an action can take."""
     match space:
@@ -52,6 +60,13 @@ def choices_by_part(space: Any) -> list[Sequence[Any]]:
         "Monte Carlo tables need discrete actions: wrap the environment, for example in "
         "gymnasium.wrappers.DiscretizeAction."
     )
+
+
+def flags_by_part(space: Any, legal: Sequence[int]) -> Flags:
+    """For some of the listed actions, a flag for each value of each part, as models take masks."""
+    sizes = [len(choices) for choices in choices_by_part(space)]
+    values = zip(sizes, np.unravel_index(legal, sizes), strict=True)
+    return np.concatenate([np.isin(np.arange(size), taken) for size, taken in values])
 
 
 def _check_count(count: int, space: Any) -> None:

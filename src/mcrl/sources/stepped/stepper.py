@@ -10,12 +10,12 @@ import numpy as np
 
 from mcrl.core.arrays import Floats
 from mcrl.core.episodes import Episodes, Sampling
-from mcrl.core.errors import IllegalAction, McrlError
+from mcrl.core.errors import BadAction, McrlError
 from mcrl.core.labels import Index, Label, Timed, to_label
 from mcrl.core.limits import MAX_REWARD, check_pairs
 from mcrl.core.seeds import derive
 from mcrl.core.user_code import blame
-from mcrl.sources.faults import bad_reward, no_legal_action
+from mcrl.sources.faults import bad_action, bad_reward, no_legal_action
 from mcrl.sources.stepped.masks import KEYS
 from mcrl.sources.stepped.world import Legal, World
 from mcrl.sources.task import Cutoff
@@ -23,8 +23,8 @@ from mcrl.sources.task import Cutoff
 # (state's number, its label, the observation, the step, a draw from [0, 1), the legal actions)
 # → the action's number
 Act = Callable[[int, Label, Any, int, float, Legal], int]
-# (a draw from [0, 1), the observation and the info after a reset) → those to start from
-Move = Callable[[float, Any, Any], tuple[Any, Any]]
+# (a draw from [0, 1), the observation and the info after a reset, the world) → those to start from
+Move = Callable[[float, Any, Any, World], tuple[Any, Any]]
 
 
 def as_it_is(observation: Any) -> Any:
@@ -42,6 +42,9 @@ class Stepper:
         self._is_label = label is as_it_is and not timed
         self.index = Index() if index is None else index
         self.labels = self.index.labels
+        # By each action's number. Free actions are put here by whoever takes them.
+        self.natives: Any = {} if world.free else world.native_actions
+        self.action_labels = world.actions
         self._random = random.Random()
         self._world_seed: int | None = None
         self.window = 0  # of the episode under way
@@ -82,7 +85,7 @@ class Stepper:
         """
         # Locals, as this loop competes with one that does nothing but step the environment.
         world, ids, labels, rewards = self.world, self.index.ids, self.labels, self.rewards
-        step, natives, is_label = world.stepper(), world.native_actions, self._is_label
+        step, natives, is_label = world.stepper(), self.natives, self._is_label
         add_state, add_action, add_reward = self.states.append, self.actions.append, rewards.append
         always_restricted, (key, other_key) = world.restricts_actions(), KEYS
         unit = self._random.random
@@ -96,7 +99,7 @@ class Stepper:
                 observation, info = world.reset(self._world_seed)
                 self._world_seed = None
                 if move is not None:
-                    observation, info = move(unit(), observation, info)
+                    observation, info = move(unit(), observation, info, world)
                 restricted, legal = always_restricted, None
                 cut_next = world.timer() if cutoff.is_horizon else None
                 t, pause = 0, 0
@@ -130,8 +133,9 @@ class Stepper:
                     if terminated or truncated:
                         break
                     t += 1
-            except IllegalAction as error:
-                raise McrlError(f"{error.for_command} {world.illegal_mend}".rstrip()) from None
+            except BadAction as error:
+                steps = len(rewards) - self.starts[-1]
+                raise bad_action(error, number, steps, world.illegal_mend) from None
             except McrlError:
                 raise
             except Exception as error:
@@ -144,6 +148,13 @@ class Stepper:
     def _where(self, number: int) -> str:
         steps = len(self.rewards) - self.starts[-1]
         return f"The simulator failed in episode {number + 1:,}, after {steps:,} steps."
+
+    def state_of(self, observation: Any, step: int) -> int:
+        label = self._label_of(observation, step)
+        try:
+            return self.index.ids[label]
+        except (KeyError, TypeError):
+            return self._meet(label)
 
     def _label_of(self, observation: Any, step: int) -> Label:
         label = self._label(observation)
@@ -182,20 +193,25 @@ class Stepper:
                 [*map(or_, self.truncated, self.stopped)] if stops_are_cuts else self.truncated
             ),
             state_labels=self.labels,
-            action_labels=self.world.actions,
+            action_labels=self.action_labels,
             sampling=Sampling(counted=np.array(self.counted)),
         )
 
     def checked_rewards(self) -> Floats:
-        try:
-            rewards = np.array(self.rewards, float).reshape(len(self.rewards))
-        except (TypeError, ValueError, OverflowError):
-            rewards = np.array(list(map(_as_number, self.rewards)))
+        rewards = as_numbers(self.rewards)
         if not np.abs(rewards).max() <= MAX_REWARD:
             t = int(np.argmin(np.abs(rewards) <= MAX_REWARD))
-            action = self.world.actions[self.actions[t]]
+            action = self.action_labels[self.actions[t]]
             raise bad_reward(self.rewards[t], self.labels[self.states[t]], action)
         return rewards
+
+
+def as_numbers(rewards: list[Any]) -> Floats:
+    """NaN for what is no number."""
+    try:
+        return np.array(rewards, float).reshape(len(rewards))
+    except (TypeError, ValueError, OverflowError):
+        return np.array(list(map(_as_number, rewards)))
 
 
 def _as_number(reward: Any) -> float:

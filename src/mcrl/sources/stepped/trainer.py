@@ -151,16 +151,20 @@ class _LearningActor:
         self.propensities.append(propensity)
         return action
 
-    def explore(self, unit: float, observation: Any, info: Any) -> tuple[Any, Any]:
+    def explore(self, unit: float, observation: Any, info: Any, world: World) -> tuple[Any, Any]:
         """A random start: the simulator's own, or else any state that has been met. One start in
         ten is an ordinary one, so that states which only begin episodes are met too."""
-        if self.world.draws_starts:
+        if world.draws_starts:
             for _ in range(1000):
-                observation = self.world.draw_start()
-                if self.world.legal(observation, None) != ():
+                observation = world.draw_start()
+                if world.legal(observation, None) != ():
                     break
             return observation, None
         met = self.stepper.labels
         if unit >= 0.9 or not met:
-            return (observation, info) if self.move is None else self.move(unit, observation, info)
-        return self.world.put(plain(met[int(unit / 0.9 * len(met))]), info)
+            return (
+                (observation, info)
+                if self.move is None
+                else self.move(unit, observation, info, world)
+            )
+        return world.put(plain(met[int(unit / 0.9 * len(met))]), info)

@@ -1,0 +1,1 @@
+"""Stepping many environments together, with one call of a batched policy for all."""
