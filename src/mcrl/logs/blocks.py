@@ -1,9 +1,11 @@
 """Blocks of rows, which can be read again and again in any thread or process."""
 
+import os
 import tempfile
 import threading
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
@@ -87,9 +89,10 @@ class Scratch(ExitStack):
                 self._room -= rows.height
                 if self._room >= 0:
                     return Block(rows, range(rows.height), Origin("the log"))
-                self._folder = self._folder or self.enter_context(
-                    tempfile.TemporaryDirectory(prefix="mcrl-", ignore_cleanup_errors=True)
-                )
+                if not self._folder:
+                    folder = tempfile.TemporaryDirectory(prefix="mcrl-", ignore_cleanup_errors=True)
+                    self._folder = self.enter_context(folder)
+                    self.callback(_empty, self._folder)
             rows.write_ipc(path := Path(self._folder, uuid4().hex).absolute())
         except OSError as error:
             raise McrlError(
@@ -98,3 +101,9 @@ class Scratch(ExitStack):
             ) from error
         scan = pl.scan_ipc(path, glob=False, hive_partitioning=False, credential_provider=None)
         return Block(scan, range(rows.height), Origin(str(path)))
+
+
+def _empty(folder: str) -> None:
+    """Deleting a large file mostly waits for the disk, so several go at once."""
+    with suppress(OSError, RuntimeError), ThreadPoolExecutor(2 * limits.THREADS) as threads:
+        list(threads.map(os.unlink, Path(folder).iterdir()))

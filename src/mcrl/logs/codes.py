@@ -8,6 +8,8 @@ import polars as pl
 from mcrl.core.arrays import Ids, Ints
 from mcrl.core.jit import inline, kernel
 
+_FEW_TEXTS = 1000  # the chance that two of so many have one hash is below 1e-13
+
 
 def number_rows(columns: Sequence[pl.Series]) -> tuple[Ids, Ids]:
     """Each row's code, and for each code the first row that has it."""
@@ -21,7 +23,7 @@ def number_rows(columns: Sequence[pl.Series]) -> tuple[Ids, Ids]:
 def _number_column(values: pl.Series) -> tuple[Ids, Ids]:
     if values.dtype == pl.String:
         codes, firsts = _number(values.hash().to_numpy().view(np.int64))
-        if _follows(values, codes, firsts):
+        if len(firsts) <= _FEW_TEXTS or _follows(values, codes, firsts):
             return codes, firsts
     if isinstance(values.dtype, pl.Categorical):
         values = values.to_physical()

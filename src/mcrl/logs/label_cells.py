@@ -20,6 +20,7 @@ from mcrl.logs.literals import from_literal, parse_container
 MISSING = ["NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "(null)", r"\N", "NaN", "nan", "NaT"]
 _NO_ID = [*MISSING, "None"]
 _FLAGS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
+_WORDS = [*_NO_ID, *_FLAGS]
 _WHOLE_DECIMAL = r"^(0|-?[1-9][0-9]*)\.0+$"
 _DECIMAL = r"^([+-]?[0-9]+)%s([0-9]+(?:[eE][+-]?[0-9]+)?)$"
 _SAVETXT = r"^-?[0-9]\.[0-9]+e[+-][0-9]{2}$"
@@ -45,9 +46,12 @@ def read_ids(cells: Cells, read: Callable[[Cells], pl.Series]) -> pl.Series:
 
 def _are_plain(ids: pl.Series) -> bool:
     """Whether cleaning, which is far slower, would leave these as they are."""
-    odd = ids.is_in([*_NO_ID, *_FLAGS]) | ids.str.ends_with(" ") | ids.is_null()
-    odd |= ids.str.len_chars() != ids.str.len_bytes()
-    return not (odd.any() or ids.filter(ids < ":").str.contains(_ODD_START).any())
+    sizes = ids.str.len_bytes()
+    if ids.has_nulls() or (ids.str.len_chars() != sizes).any() or ids.str.ends_with(" ").any():
+        return False
+    if ids.filter(sizes <= max(map(len, _WORDS))).is_in(_WORDS).any():
+        return False
+    return not ids.filter(ids < ":").str.contains(_ODD_START).any()
 
 
 def read_labels(cells: Cells, spelling: Spelling, as_text: bool = False) -> pl.Series:

@@ -1,8 +1,8 @@
 """Splitting a log into parts of whole episodes.
 
 If each episode's rows stand together, the log is cut between episodes and read where it is.
-Otherwise its rows are dealt out by a hash of their episode's id. From there on two 64-bit hashes
-stand for the id: among a billion episodes, the chance that two are taken for one is below 1e-15.
+Otherwise its rows are dealt out by a hash of their episode's id. From there on 96 bits of hashes
+stand for the id: among a billion episodes, the chance that two are taken for one is below 1e-11.
 """
 
 from collections import deque
@@ -147,6 +147,7 @@ def _deal(
         rows = reader.read(batch, reader.roles)
         ids = columns_of(rows, "episode")
         one, other = _hash(ids, 1).alias("episode 0"), _hash(ids, 2).alias("episode 1")
+        other = other.cast(pl.UInt32, wrap_numerical=True)
         columns = [one, other, *(each for each in rows if not each.name.startswith("episode "))]
         # For small integers this sort and a gather take a quarter of the time of `partition_by`.
         part = (one % count).to_numpy().astype(np.min_scalar_type(count))

@@ -42,7 +42,7 @@ class Copies(Lanes):
                 running.enter_context(world.running())
             # Generators that were seeded as each copy was made would all give the same numbers.
             unseen = self._worlds[len(self._seeders) : width]
-            self._seeders += [seeder_of({"world": world.code}) for world in unseen]
+            self._seeders += [seeder_of({"world": world.game}) for world in unseen]
             self._steps = [world.stepper() for world in self._worlds[:width]]
             self._cutoff, self._numbers = cutoff, [0] * width
             self._observations: list[Any] = [None] * width

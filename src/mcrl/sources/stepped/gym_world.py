@@ -103,6 +103,10 @@ class GymWorld(World):
     def code(self) -> Any:
         return self._env, self._factory, self._set_state
 
+    @property
+    def game(self) -> Any:
+        return self.code[:1]
+
     def reset(self, seed: int | None) -> tuple[Any, Any]:
         """Seeding every episode would cost a tenth of a short one. So that is done only where the
         environment does not keep to Gymnasium's generator, and might fall back on a fixed seed."""

@@ -71,6 +71,11 @@ class World:
         """Whatever of the user's it runs."""
         raise NotImplementedError
 
+    @property
+    def game(self) -> Any:
+        """The part of that which is not shared with its copies."""
+        return self.code
+
     def reset(self, seed: int | None) -> tuple[Any, Any]:
         """The observation and the info. Without a seed, the random stream goes on."""
         raise NotImplementedError
