@@ -23,6 +23,9 @@ class Trial(NamedTuple):
     low: float | None
     high: float | None
     terms: np.ndarray | None = None  # what the usual intervals would average
+    usual: tuple[float, float] | None = None  # or else Welch's interval
+    is_difference: bool = False
+    fell_back: bool = False  # from --markov to the default
 
 
 Setting = Callable[[int, int], Trial]  # of the number of episodes and a seed
@@ -130,7 +133,7 @@ def two_arms():
 
 def paired(episodes, seed, **options):
     result = mcrl.compare(two_arms(), [0], [1], episodes=episodes, seed=seed, **QUIETLY, **options)
-    return trial_of(result, result.exact)
+    return trial_of(result, result.exact)._replace(is_difference=True)
 
 
 # Logs. The truth is in closed form.
@@ -164,7 +167,9 @@ def difference(rates, episodes, seed, baseline=None, **options):
     other = None if baseline is None else [baseline]
     result = mcrl.compare(log, [NEW], other, one_step=True, **QUIETLY, **options)
     gap = NEW - (LOGGING if baseline is None else baseline)
-    return Trial(gap @ rates, result.low, result.high, (gap / LOGGING)[actions] * rewards)
+    return Trial(
+        gap @ rates, result.low, result.high, (gap / LOGGING)[actions] * rewards, is_difference=True
+    )
 
 
 def from_totals(truth, returns, propensity=None, target=None, **options):
@@ -222,6 +227,7 @@ SETTINGS: dict[str, Setting] = {
     "Clicks, `--max-weight`": partial(bandit, CLICKS, **BOUNDED),
     "Missing action, assumed range": lacking_an_action,
     "Log-normal (σ = 1), assumed range": partial(skewed, 1),
+    "Log-normal (σ = 2), assumed range": partial(skewed, 2),
     "Jackpot, declared range": partial(jackpot, return_range=(0, 1000)),
     "Difference, assumed range": partial(difference, EVEN_ODDS),
     "Difference, `--max-weight`": partial(difference, CLICKS, **BOUNDED),
@@ -234,5 +240,4 @@ SETTINGS: dict[str, Setting] = {
 # Returns far beyond those seen break the assumption, so no coverage is promised here.
 BEYOND_AN_ASSUMED_RANGE: dict[str, Setting] = {
     "Jackpot, assumed range": jackpot,
-    "Log-normal (σ = 2), assumed range": partial(skewed, 2),
 }

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from mcrl.api.control import control
     from mcrl.api.load import load
     from mcrl.api.predict import predict
+    from mcrl.api.rank import rank
     from mcrl.api.record import record
     from mcrl.api.sample import sample
     from mcrl.api.solve import solve
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from mcrl.logs import read_log
     from mcrl.models.model import Model
     from mcrl.policies.policy import Policy
-    from mcrl.results.types import Comparison, Control, Prediction, Recording, Solution
+    from mcrl.results.types import Comparison, Control, Prediction, Ranking, Recording, Solution
     from mcrl.sources.simulator import Simulator
 
 __version__ = "0.1.0"
@@ -35,6 +36,7 @@ __all__ = [
     "Policy",
     "Prediction",
     "Predictor",
+    "Ranking",
     "Recording",
     "Simulator",
     "Solution",
@@ -42,18 +44,19 @@ __all__ = [
     "control",
     "load",
     "predict",
+    "rank",
     "read_log",
     "record",
     "sample",
     "solve",
 ]
 
-_VERBS = ("compare", "control", "load", "predict", "record", "sample", "solve")
+_VERBS = ("compare", "control", "load", "predict", "rank", "record", "sample", "solve")
 # Imported on first use, so that `mcrl --help` waits for neither Numba nor Polars.
 _HOMES = {
     **{name: f"api.{name}" for name in _VERBS},
     **dict.fromkeys(
-        ("Comparison", "Control", "Prediction", "Recording", "Solution"), "results.types"
+        ("Comparison", "Control", "Prediction", "Ranking", "Recording", "Solution"), "results.types"
     ),
     "Agent": "learners.agent",
     "Episodes": "core.episodes",

@@ -64,11 +64,12 @@ def test_the_advised_number_of_episodes_is_about_right():
     result = mcrl.compare(trial(1000, rates), A, return_range=(0, 1))
     assert result.sentence.startswith("It is undecided whether")
     more = int(re.match(r"About ([\d,]+) more episodes", result.advice[0])[1].replace(",", ""))
+    at_even_odds = (1 + 0.8416 / 1.96) ** 2  # so many times fewer would decide it half of the time
     verdicts = [
         mcrl.compare(
             trial(int(round(share * (1000 + more), -2)), rates), A, return_range=(0, 1)
         ).verdict
-        for share in (0.8, 1.2)
+        for share in (0.8 / at_even_odds, 1.2 / at_even_odds)
     ]
     assert verdicts == ["undecided", "better"]
 
@@ -76,8 +77,8 @@ def test_the_advised_number_of_episodes_is_about_right():
 @pytest.mark.parametrize(
     ("policy", "options", "advised"),
     [
-        (A, {}, ["More episodes would narrow", "A declared range", "A weight bound"]),
-        (A, {"return_range": (0, 1), "max_weight": 2}, ["More episodes would narrow"]),
+        (A, {}, ["The difference is too small to detect"]),
+        (A, {"return_range": (0, 1), "max_weight": 2}, ["The difference is too small to detect"]),
         ({"s": "new"}, {"return_range": (0, 1)}, ["Better overlap"]),
     ],
 )

@@ -22,8 +22,7 @@ def test_the_analysts_verdicts(tmp_path, monkeypatch):
     old = mcrl.solve(model, script["OLD_RULE"], horizon=3).value
     for rule, options, verdict in [
         ("new_rule.csv", {}, "better"),
-        ("small_change.csv", {}, "undecided"),
-        ("small_change.csv", {"return_range": (0, 60), "max_weight": 1.43}, "better"),
+        ("small_change.csv", {}, "better"),
     ]:
         result = mcrl.compare(log, EXAMPLE / rule, **options)
         assert (result.verdict, result.warnings) == (verdict, [])

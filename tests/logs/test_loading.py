@@ -26,7 +26,7 @@ def test_rows_are_ordered_and_remember_their_place(write):
     assert [part.state_labels[code] for code in part.states] == ["s", "t", "s"]
     assert [part.action_labels[code] for code in part.actions] == ["go", 7, "007"]
     assert part.propensities.tolist() == [0.5, 1, 0.25]
-    assert part.target_propensities.tolist() == [0, 1, 0.75]
+    assert part.target_propensities[0].tolist() == [0, 1, 0.75]
     assert part.cut.tolist() == [False, True]
     assert part.place(0, "action").endswith("log.csv, row 6, column 'action'")
     assert part.place(2).endswith("log.csv, row 4")

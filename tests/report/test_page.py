@@ -53,12 +53,12 @@ def page_of(result, folder):
 
 
 def test_a_page_opens_with_the_answer_and_needs_nothing_else(run, tmp_path):
-    result = run("logged")
+    result = replace(run("logged"), warnings=["Look out."], unseen=pl.DataFrame({"state": [1]}))
     page = page_of(result, tmp_path)
     assert page.under("h1") == [result.sentence]
     assert page.under("h2") == [
-        *("How sure it is", "Warnings", "What would help"),
-        *("Pictures", "Table", "Repeating this run"),
+        *("Warnings", "What would help", "What it rests on"),
+        *("Technical details", "Table", "Repeating this run"),
     ]
     assert set(result.warnings + result.advice) <= set(page.under("li"))
     assert any("never shows" in text for text in page.under("p"))

@@ -44,6 +44,10 @@ def test_the_picture_fits_the_result(run, name, heading):
 def test_every_kind_stays_in_the_space_of_its_axes(run, kind):
     names = {"weights": "logged", "estimators": "logged", "error": "repeated"}
     result = run(names.get(kind, "blackjack barely learned"))
+    if kind == "segments":
+        result = mcrl.predict(
+            pl.DataFrame({"reward": range(40), "odd": [0, 1] * 20}), one_step=True, by="odd"
+        )
     figure = Figure(figsize=(12, 4), layout="constrained")
     other, ax = figure.subplots(1, 2)
     assert result.plot(kind, ax=ax, title="Mine") is figure

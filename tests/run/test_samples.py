@@ -12,7 +12,8 @@ def test_a_sample_loads_whole(name):
     assert type(loaded) is type(fresh) and loaded.episodes == EPISODES
     assert loaded.settings == fresh.settings
     assert loaded.table.schema == fresh.table.schema
-    del fresh.weights  # which format 1 did not keep
+    for name in ("weights", "lift", "undoing_cost"):  # which format 1 did not keep
+        vars(fresh).pop(name, None)
     for field, value in vars(fresh).items():
         assert (getattr(loaded, field) is None) == (value is None), field
     assert "FrozenLake-v1" in repr(loaded)

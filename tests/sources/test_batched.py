@@ -216,7 +216,7 @@ def test_a_function_with_hidden_memory_is_not_interleaved():
     ("answer", "message"),
     [
         (lambda n: np.zeros(n + 1, int), r"one answer for each observation.* shape \(\d+,\)"),
-        (lambda n: 0, "one answer for each observation.* gave an? int"),
+        (lambda n: 0, "one answer for each observation.* gave one int"),
         (lambda n: np.zeros((n, 3)), "neither an action nor one probability for each"),
         (lambda n: np.full(n, np.nan), "gives nan for state 3"),
         (lambda n: np.full((n, 2), np.nan), "must sum to 1"),

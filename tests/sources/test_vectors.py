@@ -244,5 +244,5 @@ def test_a_vector_refuses_other_widths_and_a_start():
         mcrl.McrlError, match="envs does not apply to a vector, which has its own 2"
     ):
         mcrl.predict(VecEnv(Wait, 2), ZEROS, envs=3)
-    with pytest.raises(mcrl.McrlError, match="cannot be used"):
+    with pytest.raises(mcrl.McrlError, match="start does not apply to a vector"):
         mcrl.predict(VecEnv(Wait, 2), ZEROS, start=1)

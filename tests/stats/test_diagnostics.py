@@ -24,7 +24,7 @@ def test_one_heavy_episode_is_poor_overlap():
     assert "Poor overlap" in warnings_of([300] + [0.25] * 399)
 
 
-def test_few_rewarded_episodes_are_poor_overlap_however_large_the_ess():
+def test_few_rewarded_episodes_are_warned_of_however_large_the_ess():
     clicks = 1.0 * (np.arange(400) < 5)
     assert "about 5 effective episodes of 400" in warnings_of(
         [1] * 400, clicks, return_range=(0, 1)

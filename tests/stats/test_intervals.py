@@ -63,15 +63,29 @@ def test_a_difference_follows_the_formula_and_holds_its_estimate(seed):
     assert ends(result) == pytest.approx((min(low, estimate), max(high, estimate)))
 
 
+@pytest.mark.parametrize(
+    ("returns", "expected"),
+    [
+        ([0, 1] * 8, (0, 1)),
+        ([0, 0.5, 0.5, 1] * 4, (0, 1.5)),
+        ([0, -4] * 8, (-6, 0)),
+        ([1, 5] * 8, (0, 7)),
+        ([0] * 15 + [16], (0, 16 + 4 * 15**3 / 240)),  # a reach of 15, and squares of 15 + 225
+    ],
+)
+def test_an_assumed_range_keeps_to_one_sign_and_allows_for_a_heavy_tail(returns, expected):
+    assert on_policy(np.array(returns, float)).return_range == pytest.approx(expected)
+
+
 def without_its_maximum(x):
     return oracle.lower_bound(x, largest=(x * x).sum() / x.sum())
 
 
-@pytest.mark.parametrize("max_weight", [None, 3])
+@pytest.mark.parametrize(("max_weight", "rate"), [(None, 0.1), (3, 0.005), (3, 0.5)])
 @pytest.mark.parametrize("baseline", [None, [0.1, 0.6, 0.3]])
-def test_other_differences_follow_their_formulas(baseline, max_weight):
+def test_other_differences_follow_their_formulas(baseline, max_weight, rate):
     rng, policy = np.random.default_rng(0), np.array([0.7, 0.0, 0.3])
-    actions, u = rng.integers(3, size=500), rng.random(500) * (rng.random(500) < 0.1)
+    actions, u = rng.integers(3, size=500), rng.random(500) * (rng.random(500) < rate)
     w, v = (
         3 * policy[actions],
         np.ones(500) if baseline is None else 3 * np.array(baseline)[actions],
@@ -87,9 +101,24 @@ def test_other_differences_follow_their_formulas(baseline, max_weight):
         assert ((w - v) * (y - c) + lift).min() >= 0
         return max(end, without_its_maximum((w - v) * (y - c) + lift) - lift)
 
-    log = pl.DataFrame({"state": 0, "action": actions, "reward": u, "propensity": 1 / 3})
-    result = mcrl.compare(log, [policy], baseline and [baseline], max_weight=max_weight, **UNIT)
-    assert ends(result) == pytest.approx((bound(u), -bound(1 - u)))
+    def plus_four():
+        beside, other = (1, 1) if baseline is None else (0, 3)
+        more = np.append(w, [3, 3, 0, 0]), np.append(v, [beside, beside, other, other])
+        (p, q), y = (each / each.sum() for each in more), np.append(u, [0, 1, 0, 1])
+        reach = 1.959964 * np.linalg.norm(p * (y - p @ y) - q * (y - q @ y))
+        return (p - q) @ y - reach, (p - q) @ y + reach
+
+    # Propensities that vary show no rule, so no bound is derived from them.
+    chances = rng.uniform(0.2, 0.3, 500)
+    columns = {"reward": u, "propensity": chances, "new": w * chances, "old": v * chances}
+    result = mcrl.compare(
+        pl.DataFrame(columns),
+        "column:new",
+        baseline and "column:old",
+        max_weight=max_weight,
+        **UNIT,
+    )
+    assert ends(result) == pytest.approx(plus_four() if rate == 0.5 else (bound(u), -bound(1 - u)))
 
 
 @pytest.mark.parametrize("count", [1, 2, 5, 30, 1000])
@@ -110,10 +139,12 @@ def test_a_weight_bound_narrows_the_interval_of_rare_rewards():
 
 
 def test_an_assumed_range_is_the_observed_one_padded():
-    result = mcrl.predict(weighted_log(W, 4 * U), one_step=True)
+    result = mcrl.predict(weighted_log(W, 4 * U - 1), one_step=True)
     margin = 2 * 4 / (W.sum() ** 2 / (W**2).sum()) ** 0.5
-    assert result.return_range == pytest.approx((-margin, 4 + margin))
-    declared = mcrl.predict(weighted_log(W, 4 * U), one_step=True, return_range=result.return_range)
+    assert result.return_range == pytest.approx((-1 - margin, 3 + margin))
+    declared = mcrl.predict(
+        weighted_log(W, 4 * U - 1), one_step=True, return_range=result.return_range
+    )
     assert ends(result) == pytest.approx(ends(declared))
     assert (result.range_origin, declared.range_origin) == ("assumed", "declared")
 

@@ -1,18 +1,23 @@
 """Is this policy better than that one?"""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from mcrl.api.job import Job, open_job, verb
 from mcrl.estimators import estimator_named
 from mcrl.learners.paired_comparison import PairedComparison
-from mcrl.learners.verdict import names_of
+from mcrl.learners.side_by_side import Question
+from mcrl.learners.value_report import ValueReport
+from mcrl.learners.verdict import Versus, names_of
 from mcrl.learners.weighed_comparison import WeighedComparison
-from mcrl.options.verbs import CompareOptions
+from mcrl.options.verbs import CompareOptions, Comparing
 from mcrl.policies.policy import Policy, policies_of
 from mcrl.results.types import Comparison
 from mcrl.run.feeds import learn_first
 from mcrl.run.stopping import Stop
+from mcrl.sources.base import TITLES
 
 
 @verb(CompareOptions)
@@ -23,23 +28,36 @@ def compare(options: CompareOptions) -> Comparison:
     are weighed on the same episodes.
     """
     with open_job("compare", options) as (job, options):
-        return _compare(job, options, policies_of(options, "policy", "baseline", "behavior"))
+        policies = policies_of(options, "policy", "baseline", "behavior")
+        question = Versus(names_of(policies["policy"], policies["baseline"]))
+        result: Comparison = side_by_side(job, options, policies, question)
+        return result
 
 
-def _compare(job: Job, options: CompareOptions, policies: dict[str, Policy | None]) -> Comparison:
+def side_by_side(
+    job: Job, options: Comparing, policies: Mapping[str, Policy | None], question: Question
+) -> Any:
+    """The policies are by their roles or their titles, and the behaviour is among them."""
     job, estimator = job.able_to_run(**policies), options.estimator or "weighted"
-    policy, baseline, behavior = policies.values()
-    needs = replace(estimator_named(estimator).needs, states=False)
-    sampler = job.source.comparing(job.task, policy, baseline, behavior, needs)
+    needs = replace(estimator_named(estimator).needs, states=options.markov)
+    titled = {TITLES.get(role, role): each for role, each in policies.items() if role != "behavior"}
+    sampler = job.source.comparing(job.task, titled, policies["behavior"], needs)
     stop = Stop.of(sampler, options.episodes, options.precision, options.until_decided)
     learner: WeighedComparison | PairedComparison
     if sampler.targets:
         options = replace(options, estimator=estimator)
-        first = partial(learn_first, sampler, job.seed, options)
-        learner = WeighedComparison(sampler, estimator, options, names_of(policy, baseline), first)
+        report, first = (
+            ValueReport(sampler, options),
+            partial(learn_first, sampler, job.seed, options),
+        )
+        if options.markov:
+            report.assume_markov(first)
+        learner = WeighedComparison(report, estimator, question, first)
     else:
         if estimator != "weighted":
             options.refuse("to a comparison in which both policies are run", "estimator")
-        learner = PairedComparison(sampler, options, names_of(policy, baseline), stop)
+        learner = PairedComparison(sampler, options, question, stop)
     result = job.estimate(learner, sampler, stop, options, policies)
-    return result or _compare(job.under_horizon(learner.found_horizon), options, policies)
+    return result or side_by_side(
+        job.under_horizon(learner.found_horizon), options, policies, question
+    )

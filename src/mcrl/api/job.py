@@ -6,19 +6,20 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial, wraps
-from typing import ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar, cast
 
 from mcrl.api.outputs import check_outputs, write_outputs
 from mcrl.core.errors import Interrupted, McrlError, NeverEndsError, SimulatorError, WorkerError
 from mcrl.core.generators import outer_run_set_aside
 from mcrl.core.signals import termination_as_interrupt
+from mcrl.learners.segments import Whole, add_segments
 from mcrl.options.keywords import takes
 from mcrl.options.option import Options
 from mcrl.options.verbs import Learning, Playing
 from mcrl.policies.policy import Policy
-from mcrl.results.types import Comparison, Prediction, Result
+from mcrl.results.types import Comparison, Prediction, Ranking, Result
 from mcrl.run.checkpoint import Checkpoint
-from mcrl.run.feeds import Apart, Feed
+from mcrl.run.feeds import Apart, Feed, learn_first
 from mcrl.run.learner import Estimating, Learner
 from mcrl.run.loop import run
 from mcrl.run.pools import Pool
@@ -32,7 +33,7 @@ Given = ParamSpec("Given")
 Group = TypeVar("Group", bound=Options)
 AnyPlaying = TypeVar("AnyPlaying", bound=Playing)
 Answer = TypeVar("Answer")
-AnyEstimate = TypeVar("AnyEstimate", Prediction, Comparison)
+AnyEstimate = TypeVar("AnyEstimate", Prediction, Comparison, Ranking)
 
 
 def verb(
@@ -99,6 +100,9 @@ class Job:
                 return None
             result = learner.result()
             result.warnings += stop.warnings(result.low, result.high)
+            if (column := vars(options).get("by")) is not None:
+                again = partial(learn_first, sampler, self.seed, options)
+                add_segments(result, cast(Whole, learner), column, again)
             return checkpoint.keep(result)
 
     @contextmanager
@@ -147,6 +151,7 @@ class Job:
             # A fresh run might stop sooner than the episodes that this one began with.
             result.settings |= {"episodes": result.episodes}
             del result.settings["precision"]
+        result.title = vars(options).get("title") or ""
         result.warnings[:0] = source.warnings
         result.notes[:0] = source.notes(replace(self.task, horizon=result.horizon))
         result.seconds = time.monotonic() - self.began

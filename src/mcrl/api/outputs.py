@@ -1,7 +1,7 @@
 """The files that a run writes: checked before any work is done, and written after it."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +15,23 @@ from mcrl.report.plot import check_plot_path
 from mcrl.run.run_file import may_replace
 from mcrl.sources.logged.table_source import log_named
 
-OUTPUTS = ("table", "policy_out", "plot", "plot_kind")
+OUTPUTS = ("table", "policy_out", "plot", "plot_kind", "report")
 _INPUTS = ("source", "policy", "behavior", "baseline", "features", "set_state")
+
+
+def check_page_path(path: PathLike) -> None:
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise McrlError(f"Cannot write {path}: a report's name ends in .html.")
+    check_writable(path)
+
+
 _CHECKS: dict[str, Callable[[PathLike], None]] = {
     "save": check_writable,
     "out": check_table_path,
     "table": check_table_path,
     "policy_out": check_table_path,
     "plot": check_plot_path,
+    "report": check_page_path,
 }
 
 
@@ -33,6 +42,8 @@ def check_outputs(options: Options) -> None:
     if not (paths := {name: given[name] for name in _CHECKS if options.given(name)}):
         return
     log, inputs = log_named(options), [given.get(name) for name in _INPUTS]
+    several = given.get("policies") or ()
+    inputs += several.values() if isinstance(several, Mapping) else several
     taken = {expanded(given["resume"]).resolve()} if options.given("resume") else set()
     for name, path in paths.items():
         _CHECKS[name](path)
@@ -75,6 +86,7 @@ def write_outputs(result: Any, options: Options) -> None:
         "policy_out": lambda path: result.policy.save(path),
         "table": lambda path: _write_table(result, path),
         "plot": lambda path: result.plot(given["plot_kind"], file=path),
+        "report": lambda path: result.report(path),
     }
     failures = []
     for name in filter(options.given, writers):

@@ -42,10 +42,12 @@ def _estimate(
         why = "to an average, which forgets it at once. Pass a constant --step-size"
         options.refuse(why, "initial")
     estimator = estimator_for(options, sampler)
-    estimator.prepare(sampler, partial(learn_first, sampler, job.seed, options))
+    estimator.prepare(sampler, first := partial(learn_first, sampler, job.seed, options))
     priors = Priors() if options.initial is None else Priors(Prior(options.initial))
     learner: Predictor | PredictorRuns
     learner = Predictor.following(estimator, ValueReport(sampler, options, priors, job.seed))
+    if options.markov:
+        learner.report.assume_markov(first)
     stop = Stop.of(sampler, options.episodes, options.precision)
     if options.runs > 1:
         learner = PredictorRuns(learner, stop.episodes or 0)

@@ -26,6 +26,10 @@ _EXAMPLES = {
         "mcrl compare decisions.csv --policy rule.csv",
         "mcrl compare Blackjack-v1 --policy rule.csv --baseline uniform",
     ),
+    "rank": (
+        "mcrl rank trial.csv --one-step --baseline always:control --report trial.html",
+        "mcrl rank Blackjack-v1 --policy rule.csv --policy other.csv --policy uniform",
+    ),
     "control": (
         "mcrl control Taxi-v4 --gamma 0.99 --policy-out taxi.csv",
         "mcrl control Blackjack-v1 --method epsilon-soft --episodes 1e7",
@@ -107,11 +111,12 @@ for _name in COMMANDS:
 def report(
     run: Annotated[Path, typer.Argument(metavar="RUN", help="A file that --save wrote.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The .html file to write.")],
+    title: Annotated[str | None, typer.Option(metavar="TEXT", help="The report's heading.")] = None,
 ) -> None:
     """Write a saved run as one page, to hand on."""
     from mcrl.cli import running
 
-    running.report(run, out)
+    running.report(run, out, title)
 
 
 def main() -> None:

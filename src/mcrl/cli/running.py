@@ -13,7 +13,7 @@ import typer
 from rich.console import Console
 
 import mcrl
-from mcrl.api.outputs import OUTPUTS, check_outputs, check_spares, write_outputs
+from mcrl.api.outputs import OUTPUTS, check_outputs, check_page_path, check_spares, write_outputs
 from mcrl.cli.parameters import values_of
 from mcrl.core.errors import Interrupted, McrlError
 from mcrl.core.signals import termination_as_interrupt
@@ -51,13 +51,12 @@ def run(command: str, given: dict[str, Any]) -> None:
     raise typer.Exit(status)
 
 
-def report(run: Path, out: Path) -> None:
+def report(run: Path, out: Path, title: str | None) -> None:
     with explained():
-        if out.suffix.lower() not in (".html", ".htm"):
-            raise McrlError(f"Cannot write {out}: a report's name ends in .html.")
+        check_page_path(out)
         check_spares(out, [run])
         saved = mcrl.load(run)
-        (saved.result() if hasattr(saved, "result") else saved).report(out)
+        (saved.result() if hasattr(saved, "result") else saved).report(out, title=title)
     Console().print(safe_text(f"Wrote {out}."), soft_wrap=True)
 
 

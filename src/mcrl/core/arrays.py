@@ -13,6 +13,12 @@ Ids = NDArray[np.uint32]
 Array = NDArray[Any]
 
 
+def sums_by_key(keys: Ints, rows: Floats) -> tuple[Ints, Floats]:
+    """The distinct keys in order, and the sum of each one's rows."""
+    distinct, places = np.unique(keys, return_inverse=True)
+    return distinct, np.column_stack([np.bincount(places, each, len(distinct)) for each in rows.T])
+
+
 def with_rows(array: Array, rows: int, fill: float = 0) -> Array:
     """The array with at least `rows` rows. It doubles, so that growing by degrees stays linear."""
     if rows <= len(array):

@@ -56,6 +56,7 @@ class Weighing(NamedTuple):
     unknown: Flags = NO_FLAGS  # from here the target reaches a state that it does not cover
     target: Floats = NO_FLOATS  # rows of π(·|S), where they are needed
     target_rows: Ids = NO_IDS  # each step's row of `target`
+    most: float = np.inf  # the largest ratio of any action in these states, where that is known
 
 
 class Sampling(NamedTuple):
@@ -67,6 +68,10 @@ class Sampling(NamedTuple):
     # For each policy with a catch-all, by its title: the steps that fell to it, out of how many.
     unlisted: Mapping[str, tuple[int, int]] = {}
     shown: Shown = NOTHING_SHOWN  # by a log
+    # On a log, for each episode: its cluster's key, and its segment's place among the labels.
+    clusters: Ints | None = None
+    segments: Ids | None = None
+    segment_labels: Sequence[Label] = ()
     # For control: each state's legal actions. None if the agent gave the states their numbers.
     legal: Flags | None = None
     masks_vary: bool = False
@@ -180,15 +185,38 @@ class Episodes(Sequence[Episode]):
         if how.from_source:
             how = how._replace(
                 weighings=tuple(
-                    Weighing(ratios[steps], unknown[steps], target, rows[steps])
-                    for ratios, unknown, target, rows in how.weighings
+                    Weighing(ratios[steps], unknown[steps], target, rows[steps], most)
+                    for ratios, unknown, target, rows, most in how.weighings
                 ),
                 counted=None if how.counted is None else how.counted[begin:end],
+                clusters=None if how.clusters is None else how.clusters[begin:end],
+                segments=None if how.segments is None else how.segments[begin:end],
                 unlisted=how.unlisted if begin == 0 else {},
                 last=self.last[steps],
                 returns=None if how.returns is None else how.returns[steps],
             )
         return self.of_steps(steps, starts - starts[0], self.cut[begin:end]).but(sampling=how)
+
+    def in_order(self, order: Ints) -> "Episodes":
+        """A log's, with each one's weighings, cluster and segment."""
+        lengths, how = self.lengths[order].astype(np.int64), self.sampling
+        starts = np.append(0, lengths.cumsum())
+        steps = np.arange(starts[-1]) + np.repeat(self.starts[order] - starts[:-1], lengths)
+
+        def by_step(column: Array) -> Array:
+            return column[steps] if len(column) else column
+
+        how = how._replace(
+            weighings=tuple(
+                Weighing(ratios[steps], by_step(unknown), target, by_step(rows), most)
+                for ratios, unknown, target, rows, most in how.weighings
+            ),
+            clusters=None if how.clusters is None else how.clusters[order],
+            segments=None if how.segments is None else how.segments[order],
+        )
+        return self.of_steps(steps, starts.astype(np.uint32), self.cut_or_not[order]).but(
+            sampling=how
+        )
 
     def of_steps(self, steps: slice | Array, starts: Ids, cut: Flags) -> "Episodes":
         """Some of the steps, as episodes that begin at `starts`."""

@@ -91,6 +91,10 @@ class Generators:
     def states(self) -> dict[str, Any]:
         return {name: generator.state() for name, generator in self._all.items()}
 
+    def restore(self, states: dict[str, Any]) -> None:
+        for name, generator in self._all.items():
+            generator.restore(states[name])
+
     def have_moved_from(self, states: dict[str, Any]) -> bool:
         return not _same(self.states(), states)
 

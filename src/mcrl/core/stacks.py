@@ -40,7 +40,10 @@ def without_tensor(value: Any) -> Any:
     """An array of PyTorch, JAX or pandas as NumPy's, and anything else as it is."""
     if type(value) is np.ndarray or not hasattr(value, "__array__"):
         return value
-    return np.asarray(value.detach().cpu() if hasattr(value, "detach") else value)
+    if hasattr(value, "detach"):  # NumPy has no bfloat16
+        value = value.detach().cpu()
+        value = value.float() if "bfloat" in str(value.dtype) else value
+    return np.asarray(value)
 
 
 def _may_be_stack(part: Any) -> bool:

@@ -168,12 +168,12 @@ class Estimator:
         bounds: Range,
         confidence: float,
         frontier: Frontier | None,
-        max_weight: float | None,
+        max_weights: tuple[float, float] | None,
     ) -> tuple[Floats, Floats]:
         """The interval for a policy less a baseline, from their sums and their weights' product."""
         policy, baseline, product = sums
         return difference_interval(
-            policy, baseline, product, bounds, confidence, frontier, max_weight
+            policy, baseline, product, bounds, confidence, frontier, max_weights
         )
 
     def share_left(self, visits: Floats) -> Floats | None:

@@ -37,6 +37,14 @@ def stop_warnings(source: Chunked, status: Status, reached: str = "estimate") ->
     return [warning]
 
 
+def few_clusters_warning(clusters: int) -> str:
+    return (
+        f"There is no interval: it takes {FEWEST_FOR_ASSUMED_RANGE} clusters, with several that "
+        f"follow each policy, and the log has {clusters:,}. If its column named cluster does not "
+        "mark episodes that depend on each other, rename it."
+    )
+
+
 def no_interval_warning(episodes: int, weighted: bool) -> str:
     if episodes < FEWEST_FOR_ASSUMED_RANGE:
         cause = f"there are under {FEWEST_FOR_ASSUMED_RANGE} episodes"

@@ -25,7 +25,15 @@ from mcrl.run.learner import Status
 from mcrl.sources.task import Task
 from mcrl.sources.training import Trainer
 
-_OF_EITHER = ("return_range", "range_origin", "sample")
+_OF_EITHER = (
+    "return_range",
+    "range_origin",
+    "rests_on",
+    "max_weight",
+    "weight_origin",
+    "reward_name",
+    "sample",
+)
 _OF_PREDICTION = (
     "value",
     "low",

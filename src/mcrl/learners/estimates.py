@@ -8,6 +8,7 @@ from mcrl.core.episodes import Episodes
 from mcrl.core.stored import Tree, checked
 from mcrl.estimators.base import Estimator, Prior
 from mcrl.estimators.scores import Scores, Visits, start_visits
+from mcrl.learners.extras import Extras
 from mcrl.learners.history import History
 from mcrl.learners.value_table import ValueTable
 from mcrl.sources.audit import Audit
@@ -22,9 +23,14 @@ class Estimates:
     """
 
     def __init__(
-        self, estimator: Estimator, table: ValueTable | None, initial: float = 0.0
+        self,
+        estimator: Estimator,
+        table: ValueTable | None,
+        initial: float = 0.0,
+        extras: Extras | None = None,
     ) -> None:
         self.start, self.table, self.initial = estimator.for_start(), table, initial
+        self.extras = extras or Extras()
         self.episodes = self.steps = 0
         self.audit, self.history = Audit(), History(tracks=not estimator.has_interval)
         self.sample: Floats = np.empty((0, 2))  # some episodes' returns and weights, for pictures
@@ -32,7 +38,7 @@ class Estimates:
 
     def fresh(self, chunk: Chunk) -> "Estimates":
         table = self.table and ValueTable(self.start, self.table.size)
-        fresh = Estimates(self.start, table, self.initial)
+        fresh = Estimates(self.start, table, self.initial, self.extras.fresh())
         fresh.history = self.history.for_chunk(chunk.first)
         fresh._is_sampled, fresh._parts = chunk.first < _SAMPLE_SIZE, chunk.parts
         return fresh
@@ -41,6 +47,7 @@ class Estimates:
         how = self.start.how
         scores = Scores(episodes, how.gamma, how.target)  # each step's return, and its weight
         self._update_start(scores)
+        self.extras.update(scores, self.start.first)
         if self.table is not None:
             self.table.update(scores)
         self.episodes += len(episodes)
@@ -63,6 +70,7 @@ class Estimates:
         if self.table is not None and other.table is not None:
             self.table.merge(other.table)
         self.audit.merge(other.audit)
+        self.extras.merge(other.extras)
         if len(other.sample):
             self.sample = np.concatenate([self.sample, other.sample])[: 2 * _SAMPLE_SIZE]
         self.episodes += other.episodes
@@ -81,6 +89,7 @@ class Estimates:
             "start": self.start.store(),
             "frontier": self.start.frontier and self.start.frontier.store(),
             "sample": self.sample,
+            "extras": self.extras.store(),
             "history": self.history.as_array(self.start.first.width),
             **self.audit.store(),
             **({} if self.table is None else self.table.store()),
@@ -94,6 +103,8 @@ class Estimates:
         if self.table is not None:
             self.table.restore(tree)
         self.audit.restore(tree)
+        self.audit.steps = self.steps
+        self.extras.restore(tree.get("extras", {}))
         self.sample = checked(tree["sample"], np.float64, None, 2)
         width = 2 + self.start.first.width
         self.history.extend(list(checked(tree["history"], np.float64, None, width)))

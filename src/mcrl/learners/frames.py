@@ -55,6 +55,10 @@ def split_weights(frame: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame | Non
     return frame.drop(WEIGHTS), frame.select(pl.col(WEIGHTS).alias("weight"))
 
 
+def without_intervals(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.with_columns(low=pl.lit(None, pl.Float64), high=pl.lit(None, pl.Float64))
+
+
 def number_column(name: str, values: Array) -> pl.Series:
     if values.dtype.kind == "f":
         values = np.where(np.isfinite(values), values + 0.0, np.nan)

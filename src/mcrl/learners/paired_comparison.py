@@ -1,6 +1,6 @@
-"""Comparing two policies that meet the same chance events, by their differences in return."""
+"""Comparing policies that meet the same chance events, by their differences in return."""
 
-from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -11,12 +11,10 @@ from mcrl.estimators.base import Estimation
 from mcrl.estimators.weighted import Weighted
 from mcrl.learners import frames
 from mcrl.learners.estimates import Estimates
-from mcrl.learners.side_by_side import SideBySide
+from mcrl.learners.side_by_side import Differences, Question, SideBySide
+from mcrl.learners.start_intervals import Side, Start
 from mcrl.learners.value_report import ValueReport
-from mcrl.learners.verdict import conclude
 from mcrl.options.groups import Interval
-from mcrl.results.types import Comparison
-from mcrl.run.learner import Status
 from mcrl.run.stopping import Stop, is_too_soon
 from mcrl.sources.base import Sampler
 from mcrl.stats.differences import paired_interval
@@ -27,87 +25,103 @@ _FIRST_LOOK = 16
 
 
 class PairedComparison(SideBySide):
-    """Its sides are the policy, the baseline and their differences."""
+    """A pair's side has the first one's returns less the second's."""
 
     def __init__(
-        self, sampler: Sampler, interval: Interval, names: tuple[str, str], stop: Stop
+        self, sampler: Sampler, interval: Interval, question: Question, stop: Stop
     ) -> None:
         self.reports = [ValueReport(side, interval) for side in sampler.members]
-        self.sides = [Estimates(Weighted(Estimation(sampler.task.gamma)), None) for _ in range(3)]
-        self._names, self._looks_often = names, stop.until_decided
-        self._decided = False  # at the latest look
-        self._unmatched: Floats = NO_FLOATS  # the policy's returns that wait for the baseline's
+        self.question, self.policies = question, len(self.reports)
+        how, count = Estimation(sampler.task.gamma), self.policies + len(self.pairs)
+        self.sides = [Estimates(Weighted(how), None) for _ in range(count)]
+        self._looks_often, self._decided = stop.until_decided, False  # at the latest look
+        self._unmatched: tuple[Floats, ...] = (NO_FLOATS,) * self.policies  # wait for the last's
 
     def update(self, episodes: Episodes) -> None:
-        side = episodes.sampling.played_by
-        returns = self.sides[side].update(episodes).returns[episodes.starts[:-1]]
-        if side == 0:
-            self._unmatched = np.concatenate([self._unmatched, returns])
-            return
-        theirs, self._unmatched = np.split(self._unmatched, [len(returns)])
-        starts = np.arange(len(returns) + 1, dtype=np.uint32)
-        single = Sampling(last=np.ones(len(returns), np.bool_), returns=theirs - returns)
-        self.sides[2].update(Episodes(starts=starts, sampling=single))
+        played, waiting = episodes.sampling.played_by, list(self._unmatched)
+        returns = self.sides[played].update(episodes).returns[episodes.starts[:-1]]
+        waiting[played], count = np.concatenate([waiting[played], returns]), 0
+        if played == self.policies - 1:
+            count = len(returns)
+            starts, last = np.arange(count + 1, dtype=np.uint32), np.ones(count, np.bool_)
+            for one, other in self.pairs:
+                single = Sampling(last=last, returns=waiting[one][:count] - waiting[other][:count])
+                self.pair(one, other).update(Episodes(starts=starts, sampling=single))
+        self._unmatched = tuple(each[count:] for each in waiting)
 
     def has_enough(self, stop: Stop, chunk: Chunk) -> bool:
         if self.reports[0].cannot_go_on(self.sides):
             return True
         if stop.until_decided and chunk.whole and _looks(self.episodes) > _looks(chunk.first):
-            low, high = self._ends(_looks(self.episodes))
-            too_soon = is_too_soon(self.episodes, self._is_assumed())
-            self._decided = (low > 0 or high < 0) and not too_soon
+            is_decided = self.question.is_decided(self, self._at_look(_looks(self.episodes)))
+            self._decided = is_decided and not is_too_soon(self.episodes, self._is_assumed())
         if self._decided or stop.precision is None or not chunk.look:
             return self._decided
-        low, high = self._final_interval()
-        return stop.is_precise(self.episodes, (high - low) / 2, self._is_assumed())
+        half_width = self.question.half_width(self, self.confidence)
+        return stop.is_precise(self.episodes, half_width, self._is_assumed())
 
-    def result(self, status: Status = "finished") -> Comparison:
-        (policy, baseline), sides, pasts = self.reports, self.sides, self.pasts()
-        policy.check_cuts(sides, status)
-        episodes, differences, _ = pasts[2]
-        exact = policy.bounds.exact_start(), baseline.bounds.exact_start()
-        return conclude(
-            policy,
-            self._names,
-            (policy.start(sides[0]), baseline.start(sides[1])),
-            self._final_interval(),
-            (episodes, differences, *self._interval([past[2] for past in pasts])),
-            status,
-            [],
-            episodes=self.episodes,
-            steps=sides[0].steps + sides[1].steps,
-            exact=None if exact[0] is None or exact[1] is None else exact[0] - exact[1],
-            sample=frames.sample_frame(sides[2].sample),
-            notes=self.notes(),
-            **policy.spread(sides[0]),
-            **baseline.spread(sides[1], "baseline_"),
-            **policy.bounds.range_fields(Range.joined(*self._ranges(self.starts()))),
-        )
-
-    def _final_interval(self) -> tuple[float, float]:
+    @property
+    def confidence(self) -> float:
         """A run that no look has stopped takes the share of the look that would come next."""
         look = _looks(self.episodes) + (not self._decided)
-        return self._ends(look if self._looks_often else None)
+        return self._at_look(look) if self._looks_often else self.reports[0].confidence
 
-    def _ends(self, look: int | None) -> tuple[float, float]:
-        low, high = self._interval(self.starts(), look)
-        return float(low[0]), float(high[0])
+    def value(self, policy: int | None, confidence: float) -> Start:
+        assert policy is not None
+        side = self.sides[policy]
+        return self.reports[policy].intervals.value(Side(side, side), confidence)
+
+    def difference(self, policy: int, baseline: int | None, confidence: float) -> Start:
+        assert baseline is not None
+        sums = [side.start.first for side in self._three(policy, baseline)]
+        low, high, bounds = self._interval(policy, baseline, sums, confidence)
+        one, other = (self.value(each, confidence).value for each in (policy, baseline))
+        gap = None if one is None or other is None else one - other
+        found = Start(gap, float(low[0]), float(high[0]), bounds)
+        return found if gap is None else found.widened((gap, gap))
+
+    def history(self, policy: int, baseline: int | None) -> Differences:
+        assert baseline is not None
+        (episodes, values, ours), (_, others, theirs), (*_, both) = map(
+            self.past, self._three(policy, baseline)
+        )
+        low, high, _ = self._interval(
+            policy, baseline, [ours, theirs, both], self.reports[0].confidence
+        )
+        return episodes, values - others, low, high
+
+    def fields(self, policy: int, baseline: int | None) -> dict[str, Any]:
+        assert baseline is not None
+        (ours, theirs, both), reports = self._three(policy, baseline), self.reports
+        one, other = (reports[each].bounds.exact_start() for each in (policy, baseline))
+        return {
+            "steps": sum(side.steps for side in self.sides[: self.policies]),
+            "exact": None if one is None or other is None else one - other,
+            "sample": frames.sample_frame(both.sample),
+            **reports[policy].spread(ours),
+            **reports[baseline].spread(theirs, "baseline_"),
+        }
+
+    def _three(self, policy: int, baseline: int) -> list[Estimates]:
+        return [self.sides[policy], self.sides[baseline], self.pair(policy, baseline)]
 
     def _interval(
-        self, starts: Sequence[Moments], look: int | None = None
-    ) -> tuple[Floats, Floats]:
-        confidence = self.reports[0].confidence
-        if look is not None:
-            # These shares of the chance of a miss add up to 1 over all looks.
-            confidence = 1 - (1 - confidence) / (look * (look + 1))
-        return paired_interval(starts[2], *self._ranges(starts), confidence)
+        self, policy: int, baseline: int, sums: list[Moments], confidence: float
+    ) -> tuple[Floats, Floats, Range]:
+        ours = self.reports[policy].bounds.start_range(sums[0])
+        theirs = self.reports[baseline].bounds.start_range(sums[1])
+        if policy < baseline:
+            return *paired_interval(sums[2], ours, theirs, confidence), ours.joined(theirs)
+        low, high = paired_interval(sums[2], theirs, ours, confidence)
+        return -high, -low, ours.joined(theirs)
 
-    def _ranges(self, starts: Sequence[Moments]) -> tuple[Range, Range]:
-        policy, baseline = (report.bounds for report in self.reports)
-        return policy.start_range(starts[0]), baseline.start_range(starts[1])
+    def _at_look(self, look: int) -> float:
+        """These shares of the chance of a miss add up to 1 over all looks."""
+        return 1 - (1 - self.reports[0].confidence) / (look * (look + 1))
 
     def _is_assumed(self) -> bool:
-        return any(bounds.assumed[0] for bounds in self._ranges(self.starts()))
+        pairs = zip(self.reports, self.sides, strict=False)
+        return any(report.bounds.start_range(side.start.first).assumed[0] for report, side in pairs)
 
 
 def _looks(episodes: int) -> int:

@@ -31,7 +31,12 @@ def settled_for_prediction(options: AnyOptions, sampler: Sampler) -> AnyOptions:
         lack = "--policy" if sampler.are_propensities_given else "--behavior"
         unused = () if options.estimator == "weighted" else ("estimator",)
         options.refuse(
-            f"on-policy. To estimate off-policy, give {lack}", "max_weight", "behavior", *unused
+            f"on-policy. To estimate off-policy, give {lack}",
+            "max_weight",
+            "max_rate",
+            "markov",
+            "behavior",
+            *unused,
         )
     if has_alpha:
         options.refuse("with a constant --step-size, which gives no interval", "precision")

@@ -20,6 +20,7 @@ from mcrl.learners.estimates import Estimates
 from mcrl.learners.inbox import Inbox
 from mcrl.learners.prediction_settings import estimator_for, needs_for, settled_for_prediction
 from mcrl.learners.priors import Priors
+from mcrl.learners.start_intervals import Side
 from mcrl.learners.value_report import ValueReport
 from mcrl.learners.value_table import ValueTable
 from mcrl.options.keywords import init_takes
@@ -62,10 +63,8 @@ class Predictor:
             options.initial, options.initial_visits, by_action=by_action, horizon=task.horizon
         )
         table = ValueTable(estimator, None)
-        self.estimates, self.report = (
-            Estimates(estimator, table),
-            ValueReport(intake, options, priors),
-        )
+        self.report = ValueReport(intake, options, priors)
+        self.estimates = Estimates(estimator, table, extras=self.report.new_extras())
         self._inbox = Inbox(intake, self.estimates, table, self.report)
 
     @classmethod
@@ -76,7 +75,8 @@ class Predictor:
         size = size * len(sampler.actions) if size and estimator.how.by_action else size
         table = ValueTable(estimator, size) if sampler.has_states else None
         initial = float(np.nan_to_num(report.priors.default.value))
-        learner.estimates, learner.report = Estimates(estimator, table, initial), report
+        learner.estimates = Estimates(estimator, table, initial, report.new_extras())
+        learner.report = report
         return learner
 
     def update(self, episodes: Episodes | Iterable[Any]) -> Changes:
@@ -168,6 +168,14 @@ class Predictor:
     def trim(self) -> None:
         self.estimates.trim()
 
+    def for_segment(self) -> Estimates:
+        return Estimates(
+            self.estimates.start, None, self.estimates.initial, self.report.new_extras()
+        )
+
+    def segment_rows(self, segment: Estimates, confidence: float) -> list[dict[str, Any]]:
+        return [self.report.intervals.value(Side(segment, self.estimates), confidence).as_dict()]
+
     def signature(self) -> object:
         return self.estimates.signature()
 
@@ -180,7 +188,7 @@ class Predictor:
             return True
         if stop.precision is None or not chunk.look:
             return False
-        _, low, high, bounds = self.report.start(self.estimates)
+        _, low, high, bounds, *_ = self.report.start(self.estimates)
         return stop.is_precise(self.episodes, (high - low) / 2, bool(bounds.assumed[0]))
 
     def store(self) -> Tree:

@@ -1,20 +1,86 @@
-"""What the two learners of a comparison share: estimates of the start that move together."""
+"""Several policies' estimates of the start, which move together, for `compare` and `rank`."""
 
 import copy
 from collections.abc import Sequence
-from typing import Self
+from itertools import combinations
+from typing import Any, Protocol, Self
 
 from mcrl.core.arrays import Floats
 from mcrl.core.chunks import Chunk
 from mcrl.core.stored import Tree
 from mcrl.learners.estimates import Estimates
+from mcrl.learners.start_intervals import Start
 from mcrl.learners.value_report import ValueReport
+from mcrl.run.learner import Status
 from mcrl.stats.moments import Moments
+
+Differences = tuple[Floats, Floats, Floats, Floats]  # episodes, difference, low, high
+
+
+class Question(Protocol):
+    """What is asked of the policies: a verdict on two, or a ranking of many."""
+
+    def result(self, learner: "SideBySide", status: Status) -> Any: ...
+
+    def rows(self, learner: "SideBySide", confidence: float) -> list[dict[str, Any]]:
+        """The answer's numbers, for a segment."""
+
+    def is_decided(self, learner: "SideBySide", confidence: float) -> bool: ...
+
+    def half_width(self, learner: "SideBySide", confidence: float) -> float: ...
 
 
 class SideBySide:
+    """Its sides are one for each policy, and then one for each pair of them. A policy is known by
+    its number, and the logging policy as None."""
+
     sides: list[Estimates]
     reports: Sequence[ValueReport]
+    question: Question
+    policies: int
+    whole: "SideBySide | None" = None  # if it has only a segment's episodes
+
+    def value(self, policy: int | None, confidence: float) -> Start:
+        raise NotImplementedError
+
+    def difference(self, policy: int, baseline: int | None, confidence: float) -> Start:
+        raise NotImplementedError
+
+    def history(self, policy: int, baseline: int | None) -> Differences:
+        raise NotImplementedError
+
+    def fields(self, policy: int, baseline: int | None) -> dict[str, Any]:
+        """Those of a comparison that depend on how the episodes were had."""
+        raise NotImplementedError
+
+    def review(self, status: Status) -> tuple[Any, list[str]]:
+        """The first policy's actions that the episodes lack, and warnings."""
+        return None, []
+
+    @property
+    def confidence(self) -> float:
+        """That of a difference's interval."""
+        return self.reports[0].confidence
+
+    @property
+    def pairs(self) -> list[tuple[int, int]]:
+        return list(combinations(range(self.policies), 2))
+
+    def pair(self, one: int, other: int) -> Estimates:
+        first, second = sorted((one, other))
+        before = first * self.policies - first * (first + 1) // 2
+        return self.sides[self.policies + before + second - first - 1]
+
+    def result(self, status: Status = "finished") -> Any:
+        self.reports[0].check_cuts(self.sides, status)
+        return self.question.result(self, status)
+
+    def for_segment(self) -> Self:
+        return self
+
+    def segment_rows(self, segment: Self, confidence: float) -> list[dict[str, Any]]:
+        segment.reports, segment.whole = self.reports, self
+        return self.question.rows(segment, confidence)
 
     @property
     def episodes(self) -> int:
@@ -52,11 +118,9 @@ class SideBySide:
         ):
             raise ValueError("its counts disagree")
 
-    def starts(self) -> list[Moments]:
-        return [side.start.first for side in self.sides]
-
-    def pasts(self) -> list[tuple[Floats, Floats, Moments]]:
-        return [side.history.points(side.start.first.width) for side in self.sides]
+    @staticmethod
+    def past(side: Estimates) -> tuple[Floats, Floats, Moments]:
+        return side.history.points(side.start.first.width)
 
     def notes(self) -> list[str]:
         notes = [note for report in self.reports for note in report.sampler.notes()]

@@ -1,7 +1,7 @@
 """One policy's estimates as a value, an interval and a table."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,12 +10,21 @@ from mcrl.core.arrays import Floats
 from mcrl.core.figures import finite
 from mcrl.core.labels import Label
 from mcrl.estimators.base import Estimator, Prior
+from mcrl.estimators.markov import markov_scores
 from mcrl.learners import frames, weight_checks
 from mcrl.learners.changes import counts_of
-from mcrl.learners.common_fields import header, no_interval_warning, stop_warnings
+from mcrl.learners.common_fields import (
+    few_clusters_warning,
+    header,
+    no_interval_warning,
+    stop_warnings,
+)
 from mcrl.learners.estimates import Estimates
+from mcrl.learners.extras import Extras
+from mcrl.learners.grounds import grounds_fields
 from mcrl.learners.priors import Priors
 from mcrl.learners.return_bounds import Limits, ReturnBounds
+from mcrl.learners.start_intervals import Side, Start, StartIntervals
 from mcrl.learners.value_table import ValueTable
 from mcrl.options.groups import Interval
 from mcrl.results.types import Prediction
@@ -24,15 +33,6 @@ from mcrl.sources.base import Sampler
 from mcrl.stats.intervals import Range
 
 _SHARES = (0.05, 0.25, 0.5, 0.75, 0.95)
-
-
-class Start(NamedTuple):
-    """The value of the start. Without an interval, its ends are NaN."""
-
-    value: float | None
-    low: float
-    high: float
-    bounds: Range
 
 
 class ValueReport:
@@ -46,17 +46,45 @@ class ValueReport:
         )
         self.confidence, self.max_weight = interval.confidence, interval.max_weight
         self.bounds = ReturnBounds(sampler, interval.return_range)
+        self.intervals = StartIntervals(sampler, self.bounds, interval.max_weight)
+        self._rate, self.markov_fault = vars(interval).get("max_rate"), ""
+
+    def new_extras(self) -> Extras:
+        """For the estimates that it is to report on."""
+        return Extras(bool(self.sampler.targets and self.sampler.pays_throughout), self._rate)
+
+    def assume_markov(self, learn_first: Callable[[Any], None]) -> None:
+        scores = markov_scores(self.sampler, learn_first)
+        self.markov_fault = scores.fault()
+        self.intervals.markov = None if self.markov_fault else scores
 
     def start(self, estimates: Estimates) -> Start:
-        start, bounds = estimates.start, self.bounds.start_range(estimates.start.first)
-        low, high = start.interval(lambda _: bounds, self.confidence, self.max_weight)
-        values = _within(estimates.start_value(), self.bounds.start_limits, start)
-        return Start(finite(values[0]), float(low[0]), float(high[0]), bounds)
+        return self.intervals.value(Side(estimates, estimates), self.confidence)
+
+    def grounds(self, sides: Sequence[Estimates], found: Start) -> dict[str, Any]:
+        """The fields that say what an answer about these policies rests on."""
+        fields = self.bounds.range_fields(found.bounds)
+        designs = [self.intervals.design(side) for side in sides]
+        fields |= {"reward_name": self.sampler.about.reward_name}
+        return fields | grounds_fields(self.sampler, sides, designs, found, fields["range_origin"])
+
+    def warnings(self, estimates: Estimates, found: Start, status: Status) -> list[str]:
+        """Those that any kind of answer may have."""
+        warnings, clusters = stop_warnings(self.sampler, status), estimates.extras.clusters
+        if self.markov_fault:
+            warnings.append(
+                f"--markov was not used, as {self.markov_fault}. This is the default answer."
+            )
+        if estimates.start.has_interval and finite(found.low) is None:
+            if clusters is not None and not np.isnan(found.bounds.span[0]):
+                return [*warnings, few_clusters_warning(len(clusters.weighed.episodes))]
+            warnings.append(no_interval_warning(estimates.episodes, bool(self.sampler.targets)))
+        return warnings
 
     def prediction(self, estimates: Estimates, status: Status) -> Prediction:
         sampler, about, start = self.sampler, self.sampler.about, estimates.start
         self.check_cuts([estimates], status)
-        value, low, high, bounds = self.start(estimates)
+        value, low, high, bounds, *_ = found = self.start(estimates)
         result = Prediction(
             value=value,
             low=finite(low),
@@ -70,15 +98,20 @@ class ValueReport:
             chart=frames.chart_frame(about, sampler.states, sampler.actions, sampler.evaluated),
             notes=sampler.notes() + estimates.audit.notes() + self._notes(start),
             **header(sampler, status),
-            **self.bounds.range_fields(bounds),
-            **(weight_checks.weight_fields(start, value) if start.how.off_policy else {}),
+            **self.grounds([estimates], found),
+            **(weight_checks.weight_fields(start, found) if start.how.off_policy else {}),
             **({} if start.how.off_policy else self.spread(estimates)),
         )
         if estimates.table is not None:
             result.table, result.weights = frames.split_weights(self._table(estimates.table))
-        result.warnings += stop_warnings(sampler, status)
-        if start.has_interval and result.low is None:
-            result.warnings.append(no_interval_warning(estimates.episodes, start.how.off_policy))
+            if estimates.extras.clusters is not None:
+                result.table = frames.without_intervals(result.table)
+                result.notes.append(
+                    "Only the start's interval allows for clusters, so states have none."
+                )
+            elif found.default is not None:
+                result.notes.append("--markov bears on the start's value, and not on the states'.")
+        result.warnings += self.warnings(estimates, found, status)
         if start.how.off_policy and value is None:
             result.warnings.append(
                 "There is no estimate, as no episode follows the policy to its end. Use a "
@@ -104,7 +137,13 @@ class ValueReport:
         self, estimates: Estimates, bounds: Range, status: Status
     ) -> tuple[pl.DataFrame | None, list[str]]:
         """Off-policy: the target's actions that the episodes lack, and what to warn of."""
-        warnings = weight_checks.weight_warnings(estimates, self.sampler, bounds, self.max_weight)
+        warnings = weight_checks.weight_warnings(
+            estimates, self.sampler, bounds, self.intervals.design(estimates)
+        )
+        if self.intervals.markov is not None:  # which does not rest on whole episodes' weights
+            warnings = [
+                each for each in warnings if not each.startswith(weight_checks.POOR_OVERLAP)
+            ]
         target, whole = estimates.start.how.target or 0, status == "finished"
         unseen, more = self.sampler.review(target, estimates.audit, whole)
         return unseen, warnings + more
@@ -166,7 +205,7 @@ class ValueReport:
     def _history(self, estimates: Estimates, last: list[Any]) -> pl.DataFrame:
         episodes, values, moments = estimates.history.points(estimates.start.first.width)
         low = high = np.full(len(values), np.nan)
-        if estimates.start.has_interval:
+        if estimates.start.has_interval and estimates.extras.clusters is None:
             low, high = estimates.start.bound(
                 moments, self.bounds.start_range(moments), self.confidence
             )

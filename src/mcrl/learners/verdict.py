@@ -1,121 +1,132 @@
-"""From a difference and its interval to a verdict, a sentence and advice."""
+"""From a difference and its interval to a verdict and a sentence."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from mcrl.core.arrays import Floats
-from mcrl.core.figures import figure, finite, interval
+from mcrl.core.figures import figure, finite, interval, roughly
 from mcrl.learners import frames
-from mcrl.learners.common_fields import header, no_interval_warning, stop_warnings
-from mcrl.learners.value_report import Start, ValueReport
-from mcrl.learners.weight_checks import POOR_OVERLAP
+from mcrl.learners.advice import advice_for
+from mcrl.learners.common_fields import header
+from mcrl.learners.estimates import Estimates
+from mcrl.learners.side_by_side import SideBySide
+from mcrl.learners.start_intervals import Start
 from mcrl.policies.policy import Policy
+from mcrl.report.data import Verdict
 from mcrl.results.types import Comparison
 from mcrl.run.learner import Status
-from mcrl.stats.intervals import FEWEST_FOR_ASSUMED_RANGE
-
-Differences = tuple[Floats, Floats, Floats, Floats]  # episodes, difference, low, high
 
 
 def names_of(policy: Policy | None, baseline: Policy | None) -> tuple[str, str]:
     """What the sentence calls the two."""
-    first = _own_name(policy) or "the new policy"
-    second = "the logging policy" if baseline is None else _own_name(baseline) or "the baseline"
+    first = own_name(policy) or "the new policy"
+    second = "the logging policy" if baseline is None else own_name(baseline) or "the baseline"
     return (first, second) if first != second else ("the new policy", "the baseline")
 
 
-def _own_name(policy: Policy | None) -> str:
+def own_name(policy: Policy | None) -> str:
     """Empty for a policy that is known only by its form, such as "a dict" or "<lambda>"."""
     return "" if policy is None or policy.name.startswith(("a ", "an ", "<")) else policy.name
 
 
-def conclude(
-    report: ValueReport,
-    names: tuple[str, str],
-    sides: tuple[Start, Start],
-    ends: tuple[float, float],
-    history: Differences,
-    status: Status,
-    warnings: list[str],
-    **fields: Any,
-) -> Comparison:
-    """The result, given the policy and the baseline and the interval of their difference."""
-    (low, high), value, baseline = ends, sides[0].value, sides[1].value
-    difference = None if value is None or baseline is None else value - baseline
-    if difference is not None:
-        low, high = np.minimum(low, difference), np.maximum(high, difference)
-    rows = [*((side.value, side.low, side.high) for side in sides), (difference, low, high)]
-    columns = map(frames.number_column, ("value", "low", "high"), np.array(rows, float).T)
-    result = Comparison(
-        difference=difference,
-        low=finite(low),
-        high=finite(high),
-        value=value,
-        baseline_value=baseline,
-        confidence=report.confidence,
-        table=pl.DataFrame([pl.Series("name", [*names, "difference"]), *columns]),
-        history=frames.history_frame(*history, [fields["episodes"], difference, low, high]),
-        **header(report.sampler, status),
-        **fields,
-    )
-    is_weighed = bool(report.sampler.targets)
-    result.warnings += warnings + stop_warnings(report.sampler, status)
-    if result.low is None:
-        result.warnings.append(no_interval_warning(result.episodes, is_weighed))
-    if low > 0 or high < 0:
-        result.verdict = "better" if low > 0 else "worse"
-    else:
-        result.advice = _advice(result, is_weighed and report.max_weight is None)
-    result.sentence = _sentence(result, *names)
-    return result
+@dataclass(frozen=True)
+class Versus:
+    """Is the first policy better than the second or, if there is only one, the logging policy?"""
 
+    names: tuple[str, str]
 
-def _sentence(result: Comparison, policy: str, baseline: str) -> str:
-    low, high = result.low, result.high
-    amount = figure(result.difference, low, high)
-    if result.difference is not None:
-        amount += " per episode"
-    ending = (
-        f"than {baseline}: the difference is {amount} ({interval(low, high, result.confidence)})."
-    )
-    if result.verdict == "undecided":
-        return f"It is undecided whether {policy} is better or worse {ending}"
-    subject = policy.capitalize() if policy.startswith("the ") else policy
-    return f"{subject} is {result.verdict} {ending}"
-
-
-def _advice(result: Comparison, lacks_weight_bound: bool) -> list[str]:
-    lacks_actions = result.unseen is not None and len(result.unseen) > 0
-    advice = _more_episodes(result, lacks_actions)
-    if lacks_actions or any(warning.startswith(POOR_OVERLAP) for warning in result.warnings):
-        advice.append(
-            "Better overlap: log episodes under a policy that takes the new one's actions more "
-            "often."
+    def result(self, learner: SideBySide, status: Status) -> Comparison:
+        report, other = learner.reports[0], _baseline_of(learner)
+        sides = learner.sides[: learner.policies]
+        policy, baseline = (learner.value(each, report.confidence) for each in (0, other))
+        unseen, warnings = learner.review(status)
+        gap = learner.difference(0, other, learner.confidence)
+        rows = np.array([each[:3] for each in (policy, baseline, gap)], float)
+        columns = map(frames.number_column, ("value", "low", "high"), rows.T)
+        result = Comparison(
+            difference=gap.value,
+            low=finite(gap.low),
+            high=finite(gap.high),
+            verdict=verdict_of(gap),
+            value=policy.value,
+            baseline_value=baseline.value,
+            lift=lift_of(gap, baseline),
+            undoing_cost=undoing_cost(gap, sides),
+            confidence=report.confidence,
+            episodes=learner.episodes,
+            table=pl.DataFrame([pl.Series("name", [*self.names, "difference"]), *columns]),
+            history=frames.history_frame(*learner.history(0, other), [learner.episodes, *gap[:3]]),
+            unseen=unseen,
+            notes=learner.notes(),
+            **header(report.sampler, status),
+            **report.grounds(sides, gap),
+            **learner.fields(0, other),
         )
-    if result.range_origin == "assumed":
-        advice.append("A declared range, if returns have known bounds: --return-range LO HI.")
-    if lacks_weight_bound and not lacks_actions:
-        advice.append(
-            "A weight bound, if the way the log was made limits an episode's weight: "
-            "--max-weight W."
-        )
-    return advice
+        result.warnings += warnings + report.warnings(sides[0], gap, status)
+        if result.verdict == "undecided":
+            result.advice = advice_for(result, gap, learner)
+        result.sentence = self._sentence(result)
+        return result
+
+    def rows(self, learner: SideBySide, confidence: float) -> list[dict[str, Any]]:
+        gap = learner.difference(0, other := _baseline_of(learner), confidence)
+        values = (learner.value(each, confidence).value for each in (0, other))
+        names = ("value", "baseline_value", "difference", "low", "high", "verdict")
+        return [dict(zip(names, (*values, *map(finite, gap[:3]), verdict_of(gap)), strict=True))]
+
+    def is_decided(self, learner: SideBySide, confidence: float) -> bool:
+        return verdict_of(learner.difference(0, 1, confidence)) != "undecided"
+
+    def half_width(self, learner: SideBySide, confidence: float) -> float:
+        _, low, high, *_ = learner.difference(0, 1, confidence)
+        return (high - low) / 2
+
+    def _sentence(self, result: Comparison) -> str:
+        (policy, baseline), low, high = self.names, result.low, result.high
+        amount = figure(result.difference, low, high)
+        if result.difference is not None:
+            amount += " per episode"
+        what = f"the difference in {result.reward_name}" if result.reward_name else "the difference"
+        ending = f"than {baseline}: {what} is {amount} ({interval(low, high, result.confidence)})."
+        if result.verdict == "undecided":
+            return f"It is undecided whether {policy} is better or worse {ending}"
+        return f"{as_subject(policy)} is {result.verdict} {ending}{proviso(result.undoing_cost)}"
 
 
-def _more_episodes(result: Comparison, lacks_actions: bool) -> list[str]:
-    difference, low, high = result.difference, result.low, result.high
-    if difference is None or low is None or high is None:
-        too_few = result.episodes < FEWEST_FOR_ASSUMED_RANGE
-        return ["More episodes: there are too few for an interval."] if too_few else []
-    # The end that lies across 0 draws in as 1 / √n.
-    reach = difference - low if difference > 0 else high - difference
-    if reach >= 1000 * abs(difference):
-        return ["More episodes would narrow the interval, but the two look alike."]
-    more = result.episodes * ((reach / difference) ** 2 - 1)
-    proviso = " and they show the missing actions" if lacks_actions else ""
-    return [
-        f"About {max(10, float(f'{more:.2g}')):,.0f} more episodes would decide it, if the "
-        f"difference is as estimated{proviso}."
-    ]
+def verdict_of(gap: Start) -> Verdict:
+    return "better" if gap.low > 0 else "worse" if gap.high < 0 else "undecided"
+
+
+def lift_of(gap: Start, baseline: Start) -> float | None:
+    """As a share of the baseline's value, where that is clearly not 0."""
+    if gap.value is None or not baseline.value or not baseline.low * baseline.high > 0:
+        return None
+    return finite(gap.value / abs(baseline.value))
+
+
+def undoing_cost(gap: Start, sides: Sequence[Estimates]) -> float | None:
+    """What has not shown in n episodes is rarer than about 3 in n. So to undo a verdict, it would
+    have to be worth n / 3 times the interval's distance from 0."""
+    if verdict_of(gap) == "undecided" or not gap.bounds.assumed[0] or gap.default:
+        return None
+    size = min(side.start.first.effective_size()[0] for side in sides)
+    return finite(min(abs(gap.low), abs(gap.high)) * size / 3)
+
+
+def proviso(cost: float | None) -> str:
+    if cost is None:
+        return ""
+    return (
+        f" To undo that, an outcome too rare to have shown would have to cost over {roughly(cost)}."
+    )
+
+
+def as_subject(name: str) -> str:
+    return name.capitalize() if name.startswith("the ") else name
+
+
+def _baseline_of(learner: SideBySide) -> int | None:
+    return 1 if learner.policies > 1 else None

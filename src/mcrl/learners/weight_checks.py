@@ -5,7 +5,9 @@ from typing import Any
 from mcrl.core.errors import McrlError
 from mcrl.core.figures import finite
 from mcrl.estimators.base import Estimator
+from mcrl.learners.design import Design
 from mcrl.learners.estimates import Estimates
+from mcrl.learners.start_intervals import Start
 from mcrl.sources.base import Sampler
 from mcrl.stats import overlap
 from mcrl.stats.frontier import Frontier
@@ -14,16 +16,16 @@ from mcrl.stats.intervals import FEWEST_FOR_ASSUMED_RANGE, Range
 POOR_OVERLAP = "Poor overlap"
 
 
-def weight_fields(estimator: Estimator, value: float | None) -> dict[str, Any]:
-    start = estimator.first
+def weight_fields(estimator: Estimator, found: Start) -> dict[str, Any]:
+    start, name = estimator.first, estimator.name if found.default is None else "markov"
     estimates = {"ordinary": start.ordinary_mean(), "weighted": start.weighted_mean()}
     return {
-        "estimator": estimator.name,
+        "estimator": name,
         "ess": finite(start.effective_size()[0]),
         "mean_weight": finite(start.mean_weight()[0]),
         "largest_weight": finite((estimator.frontier or Frontier()).points()[0].max()),
         "estimates": {name: finite(each[0]) for name, each in estimates.items()}
-        | {estimator.name: value},
+        | {estimator.name: (found.default or found).value, name: found.value},
     }
 
 
@@ -38,14 +40,20 @@ def check_largest_weight(start: Estimator, bound: float | None) -> None:
 
 
 def weight_warnings(
-    estimates: Estimates, sampler: Sampler, bounds: Range, bound: float | None
+    estimates: Estimates, sampler: Sampler, bounds: Range, design: Design
 ) -> list[str]:
-    """Raises where the weights prove the input wrong. `bound` is the declared largest."""
+    """Raises where the weights prove the input wrong."""
     start, frontier, warnings = estimates.start.first, estimates.start.frontier or Frontier(), []
-    title = "the baseline" if estimates.start.how.target else "the policy"
+    title = sampler.titles[estimates.start.how.target or 0]
+    title = title[0].lower() + title[1:]
     largest, mean = frontier.points()[0].max(), start.mean_weight()[0]
-    check_largest_weight(estimates.start, bound)
-    if sampler.are_propensities_given and overlap.weights_are_impossible(start, frontier):
+    check_largest_weight(
+        estimates.start, design.max_weight if design.origin == "declared" else None
+    )
+    weights = overlap.weights_of(start, frontier)
+    if (clusters := estimates.extras.clusters) is not None:
+        weights = overlap.weights_of_clusters(clusters.weighed)
+    if sampler.are_propensities_given and weights.are_impossible(design.rounding):
         problem = (
             f"Some propensities in {sampler.about.name} are wrong: the episodes' weights average "
             f"{_weight(mean)}, and true ones average at most 1. Check that each is the probability "
@@ -58,16 +66,21 @@ def weight_warnings(
 
     size = overlap.informative_size(start, bounds)
     reasons = []
-    if size < overlap.ENOUGH_EFFECTIVE_EPISODES:
+    if overlap.is_poor(start, bounds):
         reasons.append(
             f"the answer rests on about {size:.2g} effective episodes of {estimates.episodes:,}"
         )
-    if overlap.mean_weight_is_off(start):
+    if weights.mean_is_off(design.rounding):
         reasons.append(f"the weights average {_weight(mean)}, not 1")
     if reasons:
         warnings.append(
             f"{POOR_OVERLAP} with {title}: {', and '.join(reasons)} (the largest weight is "
             f"{_weight(largest)}). Go by the interval, not the estimate."
+        )
+    elif size < overlap.FEWEST_THAT_DIFFER and bounds.span[0] > bounds.rounding[0]:
+        warnings.append(
+            f"Few episodes differ from the rest, so the answer for {title} rests on about "
+            f"{size:.2g} effective episodes of {estimates.episodes:,}. Go by the interval."
         )
     return warnings
 

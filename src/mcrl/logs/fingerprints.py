@@ -39,6 +39,7 @@ def first_release(log: "Log") -> str:
         role: own
         for role, names in log.columns.items()
         if (own := [name for name in names if name not in folders])
+        and role != "cluster"
         and not is_by_other_name(role, names, log.choices.columns)
     }
     paths = [path for path in log.paths if _READ_BY_FIRST_RELEASE.search(path.name.lower())]

@@ -23,7 +23,15 @@ from mcrl.logs.minari_dataset import MinariSheet, is_minari
 from mcrl.logs.observations import Observer, find_observer
 from mcrl.logs.opening import open_sheets
 from mcrl.logs.part import LogPart, Parts
-from mcrl.logs.roles import FLAG_ROLES, ROLES, assign_roles, check_columns, expected_names, require
+from mcrl.logs.roles import (
+    FLAG_ROLES,
+    ROLES,
+    SEGMENT,
+    assign_roles,
+    check_columns,
+    expected_names,
+    require,
+)
 from mcrl.logs.rows import RowReader, may_be_continuous
 from mcrl.logs.sheet import Columns, EmptyFile, Sheet
 from mcrl.logs.splitting import gather_blocks, split
@@ -108,6 +116,10 @@ class Log:
         has_moved = self._searched and self._folder != os.getcwd()
         return Log(self._searched if has_moved else self._source, choices)
 
+    def with_columns(self, columns: Columns) -> "Log":
+        """For roles that follow from a run's other options."""
+        return self.reopen(replace(self.choices, columns=self.choices.columns | columns))
+
     def __repr__(self) -> str:
         files = f" ({len(self.paths):,} files)" if len(self.paths) > 1 else ""
         each = "; each row is an episode" if self.one_step else ""
@@ -115,7 +127,12 @@ class Log:
 
     def list_roles(self) -> str:
         """Each role, with its columns where they are named otherwise in any file."""
-        pairs = ((role, s.roles[role]) for role in ROLES for s in self.sheets if role in s.roles)
+        pairs = (
+            (role, s.roles[role])
+            for role in (*ROLES, SEGMENT)
+            for s in self.sheets
+            if role in s.roles
+        )
         named = (role if names == [role] else f"{role}={'+'.join(names)}" for role, names in pairs)
         return ", ".join(dict.fromkeys(named))
 
@@ -166,7 +183,9 @@ class Log:
         export cut episodes short, those that began too late for the `horizon` are left out.
         """
         needed = {"reward", *roles, *filter(self.has, ("step", *FLAG_ROLES))}
-        used = tuple(r for r in ROLES if r in needed or (r == "episode" and not self.one_step))
+        used = tuple(
+            r for r in (*ROLES, SEGMENT) if r in needed or (r == "episode" and not self.one_step)
+        )
         self.require(*used)
         with Scratch() as scratch:
             with reading(self.name):
@@ -221,9 +240,9 @@ def read_log(
         source: A CSV, TSV, Parquet, JSON, JSON Lines or Excel file; a glob, folder or list of
             them; a Polars or pandas frame; a Minari dataset, or "minari:ID" for a local one.
         columns: The column for each role, such as `{"reward": "click"}`. The roles are
-            episode, step, state, action, reward, propensity, target_propensity, terminated and
-            truncated; episode and state can take a list. A column named after its role needs
-            no entry, whatever its letter case, and nor do state_0, state_1, ...
+            episode, step, state, action, reward, propensity, target_propensity, terminated,
+            truncated and cluster; episode, state and cluster can take a list. A column named after
+            its role needs no entry, whatever its letter case, and nor do state_0, state_1, ...
         one_step: Take each row as a whole episode, ignoring any episode and step columns.
         sheets: The sheets of each workbook to read, where more than one holds a log.
         encoding: That of text files, if it is not UTF-8, UTF-16 or Windows-1252.

@@ -11,12 +11,14 @@ from mcrl.core.arrays import Array, Flags, Ids, Ints
 from mcrl.core.episodes import NO_FLOATS, NO_IDS
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import Index, Label, show
+from mcrl.core.seeds import derive
 from mcrl.logs.blocks import Block
 from mcrl.logs.cells import reading
 from mcrl.logs.codes import number_rows
 from mcrl.logs.episodes import LoggedEpisodes
 from mcrl.logs.label_cells import MISSING, shortened, to_labels
 from mcrl.logs.observations import DECIMAL, Observer
+from mcrl.logs.roles import SEGMENT
 from mcrl.logs.rows import PLACE, ROW_BITS, RowReader
 from mcrl.logs.steps import DAY
 
@@ -45,6 +47,9 @@ class LogPart:
             rows, starts, cut = self.in_order(self.reader.roles)
             states, state_labels = self._labels(rows, "state")
             actions, action_labels = self._labels(rows, "action")
+            firsts = rows[starts[:-1]] if SEGMENT in self.reader.roles else rows
+            segments, segment_labels = self._labels(firsts, SEGMENT)
+            clusters = self._clusters(rows, starts)
         is_number = "step" in rows and self.reader.steps.meaning == "number"
         return LoggedEpisodes(
             starts=starts,
@@ -54,7 +59,12 @@ class LogPart:
             actions=actions,
             action_labels=action_labels,
             propensities=_optional(rows, "propensity"),
-            target_propensities=_optional(rows, "target_propensity"),
+            target_propensities=[
+                each.to_numpy(writable=True) for each in columns_of(rows, "target_propensity")
+            ],
+            clusters=clusters,
+            segments=segments if segment_labels else None,
+            segment_labels=segment_labels,
             cut=cut,
             logged_steps=partial(_whole_numbers, rows["step"] if is_number else None),
             observe=self.observer,
@@ -145,6 +155,20 @@ class LogPart:
             index = Index()
             codes, labels = index.add_all(labels).astype(np.uint32)[codes], index.labels
         return codes, labels
+
+    def _clusters(self, rows: pl.DataFrame, starts: Ids) -> Ints | None:
+        """A key for each episode's, which is the same in every part, format and release."""
+        if not (columns := columns_of(rows, "cluster")):
+            return None
+        codes, firsts = number_rows(columns)
+        if (moves := codes != np.repeat(codes[starts[:-1]], np.diff(starts))).any():
+            raise McrlError(
+                f"{self._locate(rows[PLACE], moves.argmax(), 'cluster')}: the cluster is not that "
+                "of its episode's first row. An episode must lie in one cluster."
+            )
+        ids = zip(*(column[firsts].cast(pl.String).to_list() for column in columns), strict=True)
+        keys: Ints = np.array([derive(0, *each) >> 1 for each in ids], np.int64)[codes[starts[:-1]]]
+        return keys
 
     def _check_none_missing(
         self, labels: list[Label], places: pl.Series, firsts: Ids, role: str

@@ -21,8 +21,10 @@ ROLES = (
     "target_propensity",
     "terminated",
     "truncated",
+    "cluster",
 )
-LABEL_ROLES = ("episode", "state", "action")
+SEGMENT = "segment"  # the role of the column of --by, which no column takes unasked
+LABEL_ROLES = ("episode", "state", "action", "cluster", SEGMENT)
 FLAG_ROLES = ("terminated", "truncated")
 # Gym's flag for an episode that either ended or was cut.
 DONE = ("done", "dones", "isdone", "islast")
@@ -36,7 +38,7 @@ _OTHER_NAMES = {
         *("istimeout", "istruncated", "timedout", "timelimit.truncated"),
     ),
 }
-_REPEATABLE = ("episode", "state")
+_REPEATABLE = ("episode", "state", "cluster")
 _ORDERING = ("episode", "step")
 _STATE_PART = re.compile(r"state([0-9]{1,5})")
 _ADVICE = {
@@ -67,7 +69,7 @@ def check_columns(columns: Mapping[str, str | Sequence[str]] | None, one_step: b
         if not names or (len(chosen[role]) > 1 and role not in _REPEATABLE):
             raise McrlError(
                 f"The role {role} was given {len(chosen[role])} columns. Each role takes one, "
-                "and only episode and state can take more."
+                "and only episode, state and cluster can take more."
             )
     return {role: names for role, names in chosen.items() if not (one_step and role in _ORDERING)}
 
@@ -76,15 +78,20 @@ def expected_names(chosen: Columns) -> Expected:
     states = [f"state_{part}" for part in range(10)]
     others = [name for names in (*_OTHER_NAMES.values(), *chosen.values()) for name in names]
     telling = [name for role in ("episode", "reward") for name in chosen.get(role, [role])]
-    return Expected([*ROLES, *states, *others], telling)
+    return Expected([*ROLES[:-1], *states, *others], telling)
 
 
 def assign_roles(sheet: Sheet, chosen: Columns, one_step: bool) -> Columns:
     found: Columns = {}
-    for role in ROLES:
+    taken = {plain(name) for names in chosen.values() for name in names}
+    for role in (*ROLES, SEGMENT):
         if role in chosen:
             found[role] = list(dict.fromkeys(map(sheet.require, chosen[role])))
-        elif one_step and role in _ORDERING:
+        elif (
+            (one_step and role in _ORDERING)
+            or role == SEGMENT
+            or (role == "cluster" and role in taken)
+        ):
             continue
         elif column := sheet.find(role):
             found[role] = [column]

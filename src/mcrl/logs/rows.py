@@ -94,11 +94,13 @@ class RowReader:
             return self.steps.read(cells)
         if name in FLAG_ROLES:
             return read_flags(cells)
-        if name in _RANGES:
-            return _read_in_range(cells, name, self.has_densities)
+        if (role := name.split()[0]) in _RANGES:
+            return _read_in_range(cells, role, self.has_densities)
         dtype, spelling = self._kinds[name][sheet]
         read = partial(read_labels, spelling=spelling, as_text=name in self._mixed)
-        values = read_ids(cells, read) if name.startswith("episode") else cells.by_distinct(read)
+        values = (
+            read_ids(cells, read) if role in ("episode", "cluster") else cells.by_distinct(read)
+        )
         return values.cast(dtype) if values.dtype.is_integer() else values
 
     def describe(self, place: int, role: str | None = None) -> str:
@@ -123,7 +125,7 @@ def _fields(sheet: Sheet, roles: Sequence[str], first: Sheet) -> dict[str, str]:
                 f"{sheet.roles[role]} in {sheet.name}. Every file needs the same columns."
             )
     return {
-        f"{role} {position}" if role in LABEL_ROLES else role: column
+        f"{role} {position}" if role in (*LABEL_ROLES, "target_propensity") else role: column
         for role in roles
         for position, column in enumerate(sheet.roles[role])
     }

@@ -85,8 +85,9 @@ class Target(Options):
         "PolicyLike | None",
         what(
             POLICY,
-            "'uniform', a table file, file.py:name, or in Python any form that Policy takes. On a "
-            "log, leave it out for the logging policy, or the one in a target_propensity column.",
+            "'uniform', always:ACTION, column:NAME, a table file, file.py:name, or in Python any "
+            "form that Policy takes. On a log, leave it out for the logging policy, or the one in "
+            "a target_propensity column.",
         ),
     ] = None
 

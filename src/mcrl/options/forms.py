@@ -77,6 +77,35 @@ class File(Form):
         return value
 
 
+class Text(Form):
+    def check(self, value: Any) -> Any:
+        if not isinstance(value, str):
+            raise Invalid("text")
+        return value
+
+
+class Several(Form):
+    """A list, or a dict by name."""
+
+    repeats = True
+
+    def check(self, value: Any) -> Any:
+        if not isinstance(value, list | tuple | Mapping):
+            raise Invalid("a dict of policies by name, or a list of them")
+        return value
+
+    def parse(self, words: list[str]) -> Any:
+        return words
+
+    def words(self, value: Any) -> list[str]:
+        return list(map(str, value))
+
+    def describe(self, value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {str(name): Form.describe(self, each) for name, each in value.items()}
+        return [Form.describe(self, each) for each in value]
+
+
 class Switch(Form):
     width = 0
 

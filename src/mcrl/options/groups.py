@@ -12,7 +12,7 @@ from mcrl.core.files import PathLike
 from mcrl.core.labels import show
 from mcrl.core.limits import MAX_REWARD, MAX_STEPS
 from mcrl.options import forms
-from mcrl.options.forms import Choice, Count, File, Form, Number, Switch
+from mcrl.options.forms import Choice, Count, File, Form, Number, Switch, Text
 from mcrl.options.option import PANELS, Option, Options
 
 # Each is the name of a file in mcrl/estimators.
@@ -31,6 +31,7 @@ ValueKind = Literal["state", "action"]
 StepSizeName = Literal["average", "forgetting"]
 PlotKind = Literal[
     "values",
+    "segments",
     "surface",
     "policy",
     "convergence",
@@ -207,6 +208,48 @@ class Interval(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
+class OfLogs(Options):
+    by: Annotated[
+        str | None,
+        what(
+            Text("COLUMN"),
+            "Also answer for each value of this column, as it is in an episode's first row.",
+        ),
+    ] = None
+    markov: Annotated[
+        bool,
+        interval(
+            Switch(),
+            "The state tells all that matters, so steps of different episodes may be joined. It "
+            "narrows the interval on long episodes, and misleads if it is untrue.",
+        ),
+    ] = False
+    max_rate: Annotated[
+        float | None,
+        interval(
+            Number("M", "from 0.00001 to 1", lambda x: 1e-5 <= x <= 1),
+            "No context and action has a mean return above this. For adaptive click logs.",
+            "fixed",
+        ),
+    ] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.markov:
+            self.refuse("with --markov, which fits all episodes together", "by", "max_rate")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reporting(Options):
+    report: Annotated[
+        PathLike | None, output(File("FILE"), "Write a page to hand on, to this .html file.")
+    ] = None
+    title: Annotated[str | None, output(Text("TEXT"), "The report's heading.", role="setting")] = (
+        None
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
 class Environment(Options):
     start: Annotated[
         Hashable | Sequence[Any] | None,
@@ -285,7 +328,7 @@ class LogReading(Options):
         reading(
             forms.Roles("ROLE=NAME"),
             "A log's column for episode, step, state, action, reward, propensity, "
-            "target_propensity, terminated or truncated.",
+            "target_propensity, terminated, truncated or cluster.",
             flag="--column",
         ),
     ] = None

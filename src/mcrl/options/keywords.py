@@ -49,7 +49,7 @@ def _keyword(option: Declared, flag: str, rest: str) -> tuple[str, int]:
 
 @cache
 def _by_flag() -> dict[str, Declared]:
-    options = [each for group in COMMANDS.values() for each in declared(group).values()]
+    options = [each for group in reversed(COMMANDS.values()) for each in declared(group).values()]
     return {flag: each for each in options for flag in (each.flag, each.flag_as_given)}
 
 

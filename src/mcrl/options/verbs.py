@@ -8,7 +8,7 @@ from mcrl.core.errors import McrlError
 from mcrl.core.files import PathLike
 from mcrl.options import groups as g
 from mcrl.options.arguments import Behavior, Subject, Target
-from mcrl.options.forms import Count, File, Form, Names, Number, Switch
+from mcrl.options.forms import Count, File, Form, Names, Number, Several, Switch
 from mcrl.options.option import Options
 
 if TYPE_CHECKING:
@@ -23,7 +23,15 @@ class Playing(g.Workers, g.Seed, g.Stepping, g.Length, Subject):
 
 @dataclass(frozen=True, kw_only=True)
 class Learning(
-    g.Saving, g.Outputs, g.LogReading, g.Interval, g.Precision, Behavior, g.Discount, Playing
+    g.Saving,
+    g.Reporting,
+    g.Outputs,
+    g.LogReading,
+    g.Interval,
+    g.Precision,
+    Behavior,
+    g.Discount,
+    Playing,
 ):
     """Of every verb that learns from them."""
 
@@ -41,12 +49,12 @@ class Improving(g.Exploring, g.Updates, Behavior, g.Discount):
 
 
 @dataclass(frozen=True, kw_only=True)
-class PredictOptions(g.Together, g.Calling, g.Runs, g.Initial, Predicting, Learning):
+class PredictOptions(g.OfLogs, g.Together, g.Calling, g.Runs, g.Initial, Predicting, Learning):
     """Estimate a policy's value, from the start and in each state."""
 
 
 @dataclass(frozen=True)
-class _Baseline(Target):
+class _Baseline(Options):
     baseline: Annotated[
         "PolicyLike | None",
         g.what(g.POLICY, "What to compare with. On a log, the logging policy by default."),
@@ -54,8 +62,8 @@ class _Baseline(Target):
 
 
 @dataclass(frozen=True, kw_only=True)
-class CompareOptions(g.Together, g.Calling, g.EstimatorChoice, _Baseline, Learning):
-    """Say whether a policy is better or worse than another."""
+class Comparing(g.OfLogs, g.Together, g.Calling, g.EstimatorChoice, Learning):
+    """What `compare` and `rank` share."""
 
     until_decided: Annotated[
         bool,
@@ -65,6 +73,29 @@ class CompareOptions(g.Together, g.Calling, g.EstimatorChoice, _Baseline, Learni
             "for the repeated looks.",
         ),
     ] = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompareOptions(_Baseline, Target, Comparing):
+    """Say whether a policy is better or worse than another."""
+
+
+@dataclass(frozen=True)
+class _Candidates(Options):
+    policies: Annotated[
+        "Mapping[str, PolicyLike] | Sequence[PolicyLike] | None",
+        g.what(
+            Several("POLICY"),
+            "A candidate, in any form that compare takes. In Python, a dict of them by name. On a "
+            "log, by default always:ACTION for each of its actions.",
+            flag="--policy",
+        ),
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RankOptions(_Baseline, _Candidates, Comparing):
+    """Put several policies in order, and say which may be best."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -171,6 +202,7 @@ class AgentOptions(g.Seed, Online, Improving, _Actions):
 COMMANDS: dict[str, type[Options]] = {
     "predict": PredictOptions,
     "compare": CompareOptions,
+    "rank": RankOptions,
     "control": ControlOptions,
     "record": RecordOptions,
     "solve": SolveOptions,

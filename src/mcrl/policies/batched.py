@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from mcrl.core.arrays import Flags
-from mcrl.core.errors import BadAction
+from mcrl.core.errors import BadAction, McrlError
 from mcrl.core.labels import Label
 from mcrl.core.references import is_users
 from mcrl.core.stacks import stack, unstack
@@ -58,17 +58,24 @@ class BatchRule(FunctionRule):
 class ModelRule(BatchRule):
     """An object whose `predict` is like that of a Stable-Baselines3 model."""
 
-    rows_begin_together = False
-
-    def __init__(self, model: Any, deterministic: bool) -> None:
-        self.model, self.function, self.deterministic = model, model.predict, deterministic
-        names = _parameters(model.predict)
-        self._names = names | (
-            {"state", "episode_start", "deterministic"} if "**" in names else set()
-        )
-        self.takes_masks, self.draws_actions = _MASKS in names, not deterministic
+    def __init__(self, model: Any, deterministic: bool, reset: Callable[[], Any] | None) -> None:
+        """`reset` is for a model that keeps its memory itself."""
+        self.model, self.function, self.own_reset = model, model.predict, reset
+        self._names = _parameters(model.predict)
+        if "**" in self._names:
+            self._names |= {"state", "episode_start", "deterministic", _MASKS}
+        if not deterministic and "deterministic" not in self._names:
+            raise McrlError(
+                "The model's predict takes no `deterministic`, so it cannot be told to sample."
+            )
+        self.takes_masks, self.draws_actions = _MASKS in self._names, not deterministic
         self._memory: Any = None  # of the episode under way, where it is asked one step at a time
-        self.reset = self._forget if self._may_be_recurrent() else None
+        self._is_recurrent = self._may_be_recurrent()
+        self.reset = self._forget if self._is_recurrent or reset else None
+
+    @property
+    def rows_begin_together(self) -> bool:
+        return bool(self.own_reset or (self._is_recurrent and "episode_start" not in self._names))
 
     @property
     def code(self) -> Any:
@@ -81,11 +88,16 @@ class ModelRule(BatchRule):
     def ask(
         self, observations: Any, masks: Flags | None, begins: Flags, memory: Any
     ) -> tuple[Any, Any]:
-        offered = {"state": memory, "episode_start": begins, "deterministic": self.deterministic}
+        offered = {
+            "state": memory,
+            "episode_start": begins,
+            "deterministic": not self.draws_actions,
+        }
         offered |= {} if masks is None else {_MASKS: masks}
         taken = {name: value for name, value in offered.items() if name in self._names}
         given = self.model.predict(observations, **taken)
-        return given if isinstance(given, tuple) and len(given) == 2 else (given, None)
+        is_pair = isinstance(given, tuple) and len(given) == 2  # as an action of two parts is too
+        return given if is_pair and (given[1] is None or "state" in taken) else (given, None)
 
     def answer(self, state: Label, observation: Any, mask: Flags | None = None) -> Any:
         masks, begins = None if mask is None else mask[None], np.array([self._memory is None])
@@ -94,6 +106,8 @@ class ModelRule(BatchRule):
 
     def _forget(self) -> None:
         self._memory = None
+        if self.own_reset is not None:
+            self.own_reset()
 
     def _may_be_recurrent(self) -> bool:
         """Only its answer shows that, and only one that knows its observations can be asked."""
@@ -124,7 +138,7 @@ def in_rows(given: Any, count: int) -> Sequence[Any]:
         return unstack(given, count)
     except ValueError:
         shape = getattr(given, "shape", (len(given),) if isinstance(given, list | tuple) else None)
-        what = f"a {type(given).__name__}" if shape is None else f"the shape {tuple(shape)}"
+        what = f"one {type(given).__name__}" if shape is None else f"the shape {tuple(shape)}"
         raise BadAction(
             f"A batched policy must give one answer for each observation, but for a stack of "
             f"{count:,} it gave {what}."

@@ -15,6 +15,7 @@ from mcrl.policies.rules import (
     UNCOVERED,
     UNIFORM,
     ArrayRule,
+    ColumnRule,
     FeatureRule,
     FunctionRule,
     Ranking,
@@ -41,6 +42,8 @@ class Binding:
         *,
         open_actions: bool = False,
     ) -> None:
+        if isinstance(rule, ColumnRule):
+            raise rule.misplaced()
         self.rule, self.title, self.actions = rule, title, list(actions)
         self._known, self._open = len(self.actions), open_actions
         self._matcher = Matcher(self.actions[:])
@@ -273,6 +276,11 @@ class Binding:
             values = [float(chance) for chance in chances]
         except (TypeError, ValueError):
             values = [np.nan]
+        if len(chances) == 2 and chances[1] is None:
+            raise BadAction(
+                f"{self.title} gives a pair that ends in None, as a model's predict does. Pass the "
+                "model itself, or give only the action."
+            )
         total = sum(values)
         if not abs(total - 1) <= SUM_TOLERANCE or min(values) < 0:
             raise BadAction(

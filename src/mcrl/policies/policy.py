@@ -12,7 +12,7 @@ import polars as pl
 
 from mcrl.core.errors import McrlError
 from mcrl.core.files import PathLike, expanded
-from mcrl.core.labels import Label, Timed, show, to_label
+from mcrl.core.labels import Label, Timed, from_text, show, to_label
 from mcrl.core.user_code import is_reference, load_reference, name_of
 from mcrl.logs import write_table
 from mcrl.options.groups import Calling
@@ -23,6 +23,8 @@ from mcrl.policies.resets import reset_of
 from mcrl.policies.rules import (
     UNIFORM,
     ArrayRule,
+    ColumnRule,
+    ConstantRule,
     FeatureRule,
     FunctionRule,
     Ranking,
@@ -37,11 +39,12 @@ class Policy:
     """A way of choosing actions. Every function that takes a policy also takes these forms.
 
     Args:
-        form: `"uniform"`; a dict from each state to an action, or to a dict or list of
-            probabilities; an array of `[S]` actions or `[S, A]` probabilities; a function of the
-            observation that returns an action or probabilities; a model with a `predict` like
-            that of Stable-Baselines3; `"file.py:name"`; a table file or frame; or the result of
-            `control` or `solve`.
+        form: `"uniform"`; `"always:ACTION"`; `"column:NAME"`, for a log's column of its
+            probabilities of the logged actions; a dict from each state to an action, or to a dict
+            or list of probabilities; an array of `[S]` actions or `[S, A]` probabilities; a
+            function of the observation that returns an action or probabilities; a model with a
+            `predict` like that of Stable-Baselines3; `"file.py:name"`; a table file or frame; or
+            the result of `control` or `solve`.
         actions: The actions' labels. A uniform policy chooses among them, and without them among
             all that the source has.
         state_names: Column names for the parts of a state.
@@ -80,11 +83,13 @@ class Policy:
             self.action_names, default_name = form.action_names, form.name
         elif isinstance(form, str) and form.strip().lower() == "uniform":
             self._rule, default_name = Rule(), "uniform"
+        elif isinstance(form, str) and (named := _named_rule(form)) is not None:
+            self._rule, default_name = named, form.strip()
         elif isinstance(form, str | os.PathLike):
             if not os.path.exists(expanded(form)):
                 raise McrlError(
                     f"There is no policy file {os.fspath(form)}. A policy is 'uniform', "
-                    "a table file, or file.py:name."
+                    "always:ACTION, column:NAME, a table file, or file.py:name."
                 )
             if os.fspath(form).lower().endswith(_MODEL_FILES):
                 raise McrlError(
@@ -102,7 +107,7 @@ class Policy:
         if deterministic is not None:
             if not isinstance(self._rule, ModelRule):
                 raise McrlError("deterministic= is for a model, which has a predict method.")
-            self._rule = ModelRule(self._rule.model, bool(deterministic))
+            self._rule = ModelRule(self._rule.model, bool(deterministic), self._rule.own_reset)
 
     @property
     def is_table_file(self) -> bool:
@@ -218,9 +223,10 @@ def as_policy(form: object) -> Policy | None:
     return None if form is None else Policy(form)
 
 
-def policies_of(options: Calling, *roles: str) -> dict[str, Policy | None]:
+def policies_of(options: Calling, *roles: str, **others: Any) -> dict[str, Policy | None]:
     """The options' policies, with --batched and --no-deterministic given to those they fit."""
-    policies = {role: as_policy(vars(options)[role]) for role in roles}
+    forms = others | {role: vars(options)[role] for role in roles}
+    policies = {role: as_policy(form) for role, form in forms.items()}
     for name, kind, what in (
         ("batched", FunctionRule, "function"),
         ("deterministic", ModelRule, "model"),
@@ -234,13 +240,13 @@ def policies_of(options: Calling, *roles: str) -> dict[str, Policy | None]:
 
 
 def _as_function(rule: Rule | None, reset: Any, batched: bool) -> Rule:
-    if isinstance(rule, ModelRule) and reset is None:
-        return rule
-    if not isinstance(rule, FunctionRule) or isinstance(rule, ModelRule):
-        option = "reset= takes a function or False," if reset is not None else "batched=True is"
+    if not isinstance(rule, FunctionRule) or not (reset in (None, False) or callable(reset)):
+        option = "batched=True is" if reset is None else "reset= takes a function or False,"
         raise McrlError(f"{option} for a policy that is a function.")
-    if not (reset is None or reset is False or callable(reset)):
-        raise McrlError("reset= takes a function or False, for a policy that is a function.")
+    if isinstance(rule, ModelRule):
+        return (
+            rule if reset is None else ModelRule(rule.model, not rule.draws_actions, reset or None)
+        )
     kind = BatchRule if batched or rule.batched else FunctionRule
     return kind(rule.function, rule.reset if reset is None else reset or None)
 
@@ -254,7 +260,20 @@ def fingerprint(rule: Rule) -> str:
         content = sorted(map(repr, zip(rule.states, rule.answers, strict=True))), rule.otherwise
     elif isinstance(rule, ArrayRule):
         content = rule.array.tolist()
+    elif isinstance(rule, ConstantRule | ColumnRule):
+        content = rule
     return hashlib.sha256(repr(content).encode()).hexdigest()
+
+
+def _named_rule(text: str) -> Rule | None:
+    kind, colon, rest = (part.strip() for part in text.partition(":"))
+    if not colon or kind.lower() not in ("always", "column") or os.path.exists(expanded(text)):
+        return None
+    if not rest:
+        raise McrlError(
+            f"Say which, as in {kind}:{'ACTION' if kind.lower() == 'always' else 'NAME'}."
+        )
+    return ConstantRule(from_text(rest)) if kind.lower() == "always" else ColumnRule(rest)
 
 
 def _rule_of(form: Any, reset: object) -> tuple[Rule, str]:
@@ -266,7 +285,8 @@ def _rule_of(form: Any, reset: object) -> tuple[Rule, str]:
     if isinstance(form, Mapping):
         return TableRule(form), "a dict"
     if (model := model_in(form)) is not None:
-        return ModelRule(model, deterministic=True), f"a {type(model).__name__} model"
+        own = reset_of(model.predict) if reset is None and hasattr(model, "reset") else None
+        return ModelRule(model, True, own), f"a {type(model).__name__} model"
     if callable(form):
         return FunctionRule(form, reset_of(form) if reset is None else None), name_of(form)
     if type(form).__name__ == "Series" and hasattr(form, "index"):  # in pandas, it holds the states

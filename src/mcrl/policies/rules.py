@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from mcrl.core.arrays import Array
+from mcrl.core.errors import McrlError
 from mcrl.core.labels import Label, Matcher, Timed, parts, to_label
 from mcrl.policies.resets import reads_environment
 
@@ -58,6 +59,12 @@ class Rule:
         return type(self) is Rule
 
     @property
+    def needs_states(self) -> bool:
+        if isinstance(self, TableRule):
+            return bool(self.states)
+        return type(self) not in (Rule, ConstantRule, ColumnRule)
+
+    @property
     def has_catch_all(self) -> bool:
         return self.table is not None and bool(self.table.states) and self.table.has_otherwise
 
@@ -72,6 +79,32 @@ class Rule:
 
     def answer(self, state: Label, observation: Any) -> Any:
         return UNIFORM
+
+
+@dataclass(eq=False)
+class ConstantRule(Rule):
+    """One action everywhere."""
+
+    action: Label
+
+    def answer(self, state: Label, observation: Any) -> Any:
+        return self.action
+
+
+@dataclass(eq=False)
+class ColumnRule(Rule):
+    """Known only by a log's column of its probabilities of the logged actions."""
+
+    name: str  # or "" for the column whose role is target_propensity
+
+    def answer(self, state: Label, observation: Any) -> Any:
+        raise self.misplaced()
+
+    def misplaced(self) -> McrlError:
+        return McrlError(
+            f"column:{self.name} gives only the probabilities of a log's own actions. It can be "
+            "--policy or --baseline on a log in a file or a frame, and nothing else."
+        )
 
 
 class TableRule(Rule):

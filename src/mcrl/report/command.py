@@ -42,7 +42,10 @@ def _words(option: Declared, value: Any) -> list[str] | None:
     form = option.option.form
     if not form.width:
         return [option.flag_as_given]
-    if isinstance(value, str) and value.startswith("<") and value.endswith(">"):
+    texts = [
+        each for each in (value if isinstance(value, list) else [value]) if isinstance(each, str)
+    ]
+    if any(text.startswith("<") and text.endswith(">") for text in texts):
         return None
     with suppress(McrlError, TypeError, AttributeError):
         words = form.words(value)

@@ -12,10 +12,17 @@ import polars as pl
 from mcrl.core.layout import Layout
 from mcrl.policies.policy import Policy
 
+Verdict = Literal["better", "worse", "undecided"]
+
 
 def detail(default: Any = None) -> Any:
     """A field that is saved with the run, but left out of its JSON."""
     return field(default=default, metadata={"detail": True})
+
+
+def listed() -> Any:
+    """A frame that is in the JSON too, as a list of its rows."""
+    return field(default=None, metadata={"detail": True, "listed": True})
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -29,6 +36,7 @@ class ResultData:
     gamma: float = 1.0
     horizon: int | None = None
     seed: int | None = None
+    title: str = ""  # of its report
     interrupted: bool = False  # whether it stopped, or was saved, before it had finished
     save_error: str | None = None  # why `save` could not be written, if it could not
     warnings: list[str] = field(default_factory=list)
@@ -57,6 +65,10 @@ class EstimateData(ResultData):
     # What the interval takes returns to lie within, and whether that is only an assumption.
     return_range: tuple[float | None, float | None] = (None, None)
     range_origin: Literal["model", "declared", "assumed"] = "assumed"
+    # Each thing that the answer rests on: `what`, and its `origin`, which may also be "derived".
+    rests_on: list[dict[str, str]] = field(default_factory=list)
+    reward_name: str = ""  # that of a log's column, if it is not "reward"
+    segments: pl.DataFrame | None = listed()
     exact: float | None = None  # the true answer, where a model is known and solving it is cheap
 
     # Where the policy played the episodes: the return below which each share of them lies, by that
@@ -69,6 +81,9 @@ class EstimateData(ResultData):
     ess: float | None = None  # effective sample size, (Σw)² / Σw²
     mean_weight: float | None = None
     largest_weight: float | None = None
+    max_weight: float | None = None  # the bound that the interval rests on
+    weight_origin: Literal["declared", "derived"] | None = None
+    without_markov: dict[str, float | None] | None = None  # the default's value, low and high
     estimates: dict[str, float | None] = field(default_factory=dict)  # the policy's, by estimator
     # On a log: state, the `probability` of actions that the log never shows there, some `actions`.
     unseen: pl.DataFrame | None = detail()
@@ -90,13 +105,31 @@ class PredictionData(EstimateData):
 @dataclass(kw_only=True, eq=False, repr=False)
 class ComparisonData(EstimateData):
     difference: float | None = None
-    verdict: Literal["better", "worse", "undecided"] = "undecided"
+    verdict: Verdict = "undecided"
+    lift: float | None = None  # the difference, as a share of the baseline's value
+    undoing_cost: float | None = None  # of an outcome that has not shown, on an assumed range
     sentence: str = ""
     advice: list[str] = field(default_factory=list)  # what would help, when undecided
     value: float | None = None
     baseline_value: float | None = None
     baseline_quantiles: dict[str, float] = field(default_factory=dict)
     baseline_cut_share: float | None = None
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class RankingData(EstimateData):
+    """`value`, `low`, `high` and `lift` are those of the `best`, which has the highest estimate."""
+
+    best: str = ""
+    may_be_best: list[str] = field(default_factory=list)
+    value: float | None = None
+    baseline: str | None = None
+    baseline_value: float | None = None
+    lift: float | None = None
+    undoing_cost: float | None = None
+    sentence: str = ""
+    advice: list[str] = field(default_factory=list)
+    table: pl.DataFrame | None = listed()
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

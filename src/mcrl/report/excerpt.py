@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from mcrl.core.figures import counted
-from mcrl.report.data import ComparisonData, ResultData
+from mcrl.core.figures import counted, places_for
+from mcrl.report.data import ComparisonData, EstimateData, RankingData, ResultData
 from mcrl.report.states import key_columns
 from mcrl.report.text import printable
 
 NO_VALUE = "-"
+_MOST_LISTED = 30  # candidates or segments, even where few states would be
 
 
 @dataclass(frozen=True)
@@ -31,12 +32,39 @@ def table_excerpt(result: ResultData, most_rows: int, longest_label: int) -> Exc
         return None
     if isinstance(result, ComparisonData):
         return excerpt("Values", table, most_rows, longest_label)
+    if isinstance(result, RankingData):
+        return excerpt(
+            "Candidates", _briefly(table), max(most_rows, _MOST_LISTED), longest_label, ["name"]
+        )
     title = "Values by state and action" if "action" in table.columns else "Values by state"
     return excerpt(title, table, most_rows, longest_label)
 
 
-def excerpt(title: str, table: pl.DataFrame, most_rows: int, longest_label: int) -> Excerpt:
-    shown, keys = table.head(most_rows), key_columns(table)
+def segments_excerpt(result: ResultData, most_rows: int, longest_label: int) -> Excerpt | None:
+    if not isinstance(result, EstimateData) or (table := result.segments) is None:
+        return None
+    keys: list[str] = [name for name in ("segment", "name") if name in table.columns]
+    title, rows = (
+        f"By {printable(result.settings.get('by'), longest_label)}",
+        max(most_rows, _MOST_LISTED),
+    )
+    return excerpt(title, _briefly(table), rows, longest_label, keys)
+
+
+def _briefly(table: pl.DataFrame) -> pl.DataFrame:
+    """With headings that fit a terminal."""
+    names = {"may_be_best": "may be best", "baseline_value": "baseline"}
+    return table.rename(names | {"difference_low": "from", "difference_high": "to"}, strict=False)
+
+
+def excerpt(
+    title: str,
+    table: pl.DataFrame,
+    most_rows: int,
+    longest_label: int,
+    keys: list[str] | None = None,
+) -> Excerpt:
+    shown, keys = table.head(most_rows), keys or key_columns(table)
     numbers = [name for name in table.columns if name not in keys]
     places, exact = _places(shown), "visits" not in table.columns and "low" not in table.columns
     columns = [[_label(cell, longest_label) for cell in shown[name]] for name in keys]
@@ -54,7 +82,9 @@ def _places(table: pl.DataFrame) -> int:
         # An interval about a certain return is only as wide as rounding.
         widths = widths.filter((widths > 1e-8 * size) & (widths > 1e-12 * float(size.sum())))
         if isinstance(width := widths.quantile(0.25), float) and math.isfinite(width):
-            return max(0, 2 - math.floor(math.log10(width)))
+            usual = table["value"].abs().median()
+            places = 2 - math.floor(math.log10(width))
+            return places_for(usual if isinstance(usual, float) else 0.0, places)
     largest = table["value"].abs().max() if "value" in table.columns else None
     if isinstance(largest, float) and largest > 0:
         return max(0, 4 - math.floor(math.log10(largest)))
@@ -67,9 +97,11 @@ def _label(cell: object, longest: int) -> str:
     return f"{cell:.6g}" if isinstance(cell, float) else printable(cell, longest)
 
 
-def _number(cell: float | None, places: int, exact: bool) -> str:
+def _number(cell: float | str | None, places: int, exact: bool) -> str:
     if cell is None:
         return NO_VALUE
+    if isinstance(cell, str):
+        return printable(cell)
     if isinstance(cell, bool):
         return "yes" if cell else ""
     if isinstance(cell, int):

@@ -14,8 +14,8 @@ import jinja2
 from mcrl.core.files import PathLike, atomic_write, check_writable
 from mcrl.report.charts import text_chart
 from mcrl.report.command import python_only, repeating_command
-from mcrl.report.data import ComparisonData, EstimateData, ResultData
-from mcrl.report.excerpt import Excerpt, excerpt, table_excerpt
+from mcrl.report.data import ComparisonData, EstimateData, RankingData, ResultData
+from mcrl.report.excerpt import Excerpt, excerpt, segments_excerpt, table_excerpt
 from mcrl.report.plot import fitting_kind, has_history, kinds_for, plot
 from mcrl.report.states import task_kind
 from mcrl.report.text import printable
@@ -26,6 +26,7 @@ _PIXELS_PER_INCH, _SHARPNESS = 100, 1.6
 
 _CAPTIONS = {
     "values": "The expected return from each state.",
+    "segments": "Each segment. The lines allow for how many there are.",
     "policy": "What the policy does.",
     "learning": "How the policy improved as it learned.",
     "convergence": "The estimate and its interval as episodes were added.",
@@ -34,11 +35,13 @@ _CAPTIONS = {
     "weights": "How much each episode counts. A few large weights make an estimate fragile.",
     "estimators": "The same episodes, by each estimator.",
 }
+_RANKING_CAPTION = "Each dot is an estimate, and its line spans the values that the data allow."
 _COMPARISON_CAPTION = "Each policy's value, and the difference between them, with intervals."
 
 
 @dataclass(frozen=True)
 class _Picture:
+    kind: str | None
     title: str
     caption: str
     width: int
@@ -47,19 +50,27 @@ class _Picture:
 
 
 def fragment(result: ResultData) -> str:
-    values = table_excerpt(result, _NOTEBOOK_ROWS, _LONGEST_LABEL)
-    return str(_template().notebook(summarise(result, for_python=True), text_chart(result), values))
+    tables = (
+        each(result, _NOTEBOOK_ROWS, _LONGEST_LABEL) for each in (table_excerpt, segments_excerpt)
+    )
+    summary = summarise(result, for_python=True)
+    return str(_template().notebook(summary, text_chart(result), list(filter(None, tables))))
 
 
-def write_page(result: ResultData, out: PathLike) -> None:
+def write_page(result: ResultData, out: PathLike, title: str) -> None:
     check_writable(out)
+    pictures, is_short = list(_pictures(result)), isinstance(result, ComparisonData | RankingData)
     page = _template().page(
         summary=summarise(result),
+        title=printable(title, _LONGEST_SETTING),
         verb=command_of(result),
         source=printable(result.source, _LONGEST_SETTING),
         guarantee=_guarantee(result),
-        pictures=list(_pictures(result)),
+        pictures=[each for n, each in enumerate(pictures) if n == 0 or each.kind == "segments"],
+        more_pictures=[each for each in pictures[1:] if each.kind != "segments"],
         values=table_excerpt(result, _PAGE_ROWS, _LONGEST_LABEL),
+        values_come_first=is_short,
+        segments=segments_excerpt(result, _PAGE_ROWS, _LONGEST_LABEL),
         unseen=_unseen_actions(result),
         command=repeating_command(result),
         is_online="source" not in result.settings,
@@ -91,7 +102,7 @@ def _guarantee(result: ResultData) -> str | None:
     what = "difference" if isinstance(result, ComparisonData) else "value"
     return (
         f"The {level(result)} is built to hold the true {what} in at least "
-        f"{100 * result.confidence:g}% of runs like this one, if episodes are independent."
+        f"{100 * result.confidence:g}% of runs like this one, given what it rests on."
     )
 
 
@@ -100,7 +111,8 @@ def _pictures(result: ResultData) -> Iterator[_Picture]:
         yield _picture(comparison, None, _COMPARISON_CAPTION)
     first = fitting_kind(result)
     if first is not None and result is not comparison:
-        yield _picture(result, None, _CAPTIONS[first])
+        is_ranking = isinstance(result, RankingData)
+        yield _picture(result, None, _RANKING_CAPTION if is_ranking else _CAPTIONS[first])
     adds_nothing = {
         "policy": task_kind(result) is not None,  # the first picture has shown it
         "convergence": not has_history(result),
@@ -116,7 +128,7 @@ def _picture(result: ResultData, kind: str | None, caption: str) -> _Picture:
     figure.savefig(png, format="png", dpi=_PIXELS_PER_INCH * _SHARPNESS, facecolor="white")
     width, height = (round(_PIXELS_PER_INCH * inches) for inches in figure.get_size_inches())
     png_base64 = base64.b64encode(png.getvalue()).decode()
-    return _Picture(figure.get_suptitle(), caption, width, height, png_base64)
+    return _Picture(kind, figure.get_suptitle(), caption, width, height, png_base64)
 
 
 def _unseen_actions(result: ResultData) -> Excerpt | None:

@@ -16,6 +16,7 @@ from mcrl.report.data import (
     ControlData,
     EstimateData,
     PredictionData,
+    RankingData,
     ResultData,
     SolutionData,
 )
@@ -44,12 +45,13 @@ def kinds_for(result: ResultData) -> list[str]:
     """The kinds of picture that the result has the data for."""
     has_states = state_table(result) is not None
     applies = {
-        "values": has_states or isinstance(result, ComparisonData),
+        "values": has_states or isinstance(result, ComparisonData | RankingData),
         "surface": has_plane(result) or task_kind(result) == "blackjack",
         "policy": _has_policy(result),
     }
     if isinstance(result, EstimateData):
         applies |= {
+            "segments": _has_rows(result.segments),
             "convergence": _has_rows(result.history),
             "learning": isinstance(result, ControlData) and _has_rows(result.curve),
             "returns": _has_rows(result.sample),
@@ -148,6 +150,7 @@ def _drawing(
 ) -> Callable[..., None]:
     from mcrl.report.pictures import (
         blackjack,
+        candidates,
         curves,
         distributions,
         grid,
@@ -160,6 +163,7 @@ def _drawing(
     task = task_kind(result)
     drawings: dict[str, Callable[..., None]] = {
         "values": intervals.comparison if isinstance(result, ComparisonData) else tabular.values,
+        "segments": candidates.segments,
         "surface": surface.values,
         "policy": tabular.policy,
         "convergence": curves.convergence,
@@ -169,7 +173,9 @@ def _drawing(
         "weights": distributions.weights,
         "estimators": intervals.estimators,
     }
-    if has_plane(result):
+    if isinstance(result, RankingData):
+        drawings["values"] = candidates.ranking
+    elif has_plane(result):
         drawings["policy"] = grid.policy
         if "sort" not in options:  # which asks for error bars
             drawings["values"] = grid.values

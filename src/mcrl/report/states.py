@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from mcrl.report.data import ComparisonData, ControlData, ResultData, SolutionData
+from mcrl.report.data import ComparisonData, ControlData, RankingData, ResultData, SolutionData
 
 State = tuple[Any, ...]  # a row's state columns, less `step`
 Choices = dict[State, dict[Any, float]]
@@ -27,7 +27,9 @@ def state_table(result: ResultData) -> pl.DataFrame | None:
     """The result's table, if its rows are states and there are any."""
     table = result.table
     return (
-        None if table is None or table.is_empty() or isinstance(result, ComparisonData) else table
+        None
+        if table is None or table.is_empty() or isinstance(result, ComparisonData | RankingData)
+        else table
     )
 
 

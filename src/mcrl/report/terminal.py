@@ -10,7 +10,7 @@ from rich.text import Text
 
 from mcrl.report.charts import text_chart
 from mcrl.report.data import ResultData
-from mcrl.report.excerpt import Excerpt, table_excerpt
+from mcrl.report.excerpt import Excerpt, segments_excerpt, table_excerpt
 from mcrl.report.text import encodable, printable
 from mcrl.report.wording import summarise
 
@@ -80,7 +80,10 @@ def _lines(result: ResultData, width: int, encoding: str, for_python: bool) -> I
     summary = summarise(result, for_python=for_python)
     yield _Line(encodable(summary.answer, encoding), "bold")
     yield _Line()
-    yield from (fact(*each) for each in summary.findings + summary.run)
+    yield from (
+        fact(*each)
+        for each in summary.highlights + summary.findings + summary.grounds + summary.run
+    )
     messages = [fact("Warning", text, "bold yellow") for text in summary.warnings]
     messages += [fact("Would help", text, "cyan") for text in summary.advice]
     messages += [fact("Note", text) for text in summary.notes]
@@ -91,7 +94,8 @@ def _lines(result: ResultData, width: int, encoding: str, for_python: bool) -> I
         yield _Line()
         yield _Line(chart.caption, "bold")
         yield from (_Line(encodable(line, encoding), wraps=False) for line in chart.lines)
-    if (table := table_excerpt(result, _ROWS, _LONGEST_LABEL)) is not None:
+    tables = (each(result, _ROWS, _LONGEST_LABEL) for each in (table_excerpt, segments_excerpt))
+    for table in filter(None, tables):
         header, *rows = _aligned(table, width, encoding)
         yield _Line()
         yield _Line(table.caption, "bold")

@@ -13,6 +13,7 @@ from mcrl.report.data import (
     ControlData,
     EstimateData,
     PredictionData,
+    RankingData,
     RecordingData,
     ResultData,
     SolutionData,
@@ -26,6 +27,7 @@ _LONGEST_MESSAGE = 2000
 _COMMANDS = {
     PredictionData: "predict",
     ComparisonData: "compare",
+    RankingData: "rank",
     ControlData: "control",
     SolutionData: "solve",
     RecordingData: "record",
@@ -37,7 +39,9 @@ class Summary:
     """A result in words. Each string is one printable line."""
 
     answer: str
+    highlights: list[Fact]  # what anyone can read, beside the answer
     findings: list[Fact]
+    grounds: list[Fact]  # what the answer rests on, by where each thing comes from
     run: list[Fact]
     warnings: list[str]
     advice: list[str]
@@ -48,12 +52,16 @@ def summarise(result: ResultData, *, for_python: bool = False) -> Summary:
     """Options are named by their flags or, `for_python`, by their keywords."""
     comparison, spell = comparison_of(result), as_keywords if for_python else str
     findings = _findings(result) if isinstance(result, EstimateData) else []
+    grounds = _grounds(result) if isinstance(result, EstimateData) else []
+    advised = result if isinstance(result, RankingData) else comparison
     return Summary(
         answer=printable(_answer(result), _LONGEST_MESSAGE),
         findings=_facts([(heading, spell(text)) for heading, text in findings]),
+        highlights=_facts(_highlights(advised) if advised else []),
+        grounds=_facts([(heading, spell(text)) for heading, text in grounds]),
         run=_facts(_run(result)),
         warnings=_lines(map(spell, result.warnings)),
-        advice=_lines(map(spell, comparison.advice if comparison else [])),
+        advice=_lines(map(spell, advised.advice if advised else [])),
         notes=_lines(map(spell, result.notes)),
     )
 
@@ -92,7 +100,7 @@ def _facts(facts: list[Fact]) -> list[Fact]:
 
 
 def _answer(result: ResultData) -> str:
-    if isinstance(result, ComparisonData):
+    if isinstance(result, ComparisonData | RankingData):
         return result.sentence
     if isinstance(result, RecordingData):
         size = f"{counted(result.episodes, 'episode')} ({counted(result.steps, 'row')})"
@@ -110,7 +118,8 @@ def _answer(result: ResultData) -> str:
     if isinstance(result, EstimateData):
         low, high = result.low, result.high
         ends = interval(low, high, result.confidence)
-        return f"{subject} is worth {figure(value, low, high)} per episode ({ends})."
+        unit = f"in {result.reward_name} per episode" if result.reward_name else "per episode"
+        return f"{subject} is worth {figure(value, low, high)} {unit} ({ends})."
     return f"{subject} is worth exactly {figure(value)} per episode."
 
 
@@ -133,12 +142,16 @@ def _findings(result: EstimateData) -> list[Fact]:
     if isinstance(result, PredictionData | ControlData) and len(result.run_values) > 1:
         facts.append(("Runs", _spread_of_runs(result.run_values)))
     facts += _spreads(result)
-    if result.low is not None and None not in result.return_range:
-        facts.append(("Interval", _assumption(result)))
+    if (default := result.without_markov) is not None:
+        value, low, high = default["value"], default["low"], default["high"]
+        ends = interval(low, high, result.confidence)
+        facts.append(("Default", f"without --markov, {figure(value, low, high)} ({ends})"))
     if isinstance(result, PredictionData) and _holds(result, result.value) is False:
         facts.append(("Estimate", "outside its own interval, which is the better guide"))
     if result.estimator is not None:
-        facts += [("Estimator", result.estimator), ("Weights", _weights(result))]
+        facts.append(("Estimator", result.estimator))
+    if result.estimator is not None and not isinstance(result, RankingData):
+        facts.append(("Weights", _weights(result)))
     return facts
 
 
@@ -173,22 +186,28 @@ def _exact(result: EstimateData, exact: float) -> str:
     return figure(exact) + places[_holds(result, exact)]
 
 
-def _assumption(result: EstimateData) -> str:
-    low, high = result.return_range
-    span = f"{figure(low)} to {figure(high)}"
-    if result.range_origin == "model" and figure(low) == figure(high):
-        return f"the model allows no return but {figure(low)}"
-    if result.range_origin == "assumed":
-        text = (
-            f"assumes returns from {span}, the range seen with a margin. A rare return beyond "
-            "it would mislead: declare any known bounds with --return-range"
-        )
+def _highlights(result: ComparisonData | RankingData) -> list[Fact]:
+    if (lift := result.lift) is None:
+        return []
+    if isinstance(result, RankingData):
+        whose = f"for {result.best} over {result.baseline}"
+        verdict = None if result.table is None else result.table["verdict"][0]
     else:
-        origin = "from the model" if result.range_origin == "model" else "as declared"
-        text = f"takes returns to lie from {span} ({origin})"
-    if result.path == "log" and result.estimator is not None:
-        text += ". The propensities must be right"
-    return text
+        whose = f"over {'the baseline' if result.table is None else result.table['name'][1]}"
+        verdict = result.verdict
+    percent = f"{100 * lift:+,.0f}" if abs(lift) >= 0.1 else f"{100 * lift:+.2g}"
+    doubt = ", which may be chance" if verdict == "undecided" else ""
+    return [("Lift", f"an estimated {percent}% {whose}{doubt}")]
+
+
+def _grounds(result: EstimateData) -> list[Fact]:
+    if result.low is None:
+        return []
+    grounds = [(each.get("origin", ""), each.get("what", "")) for each in result.rests_on]
+    if not grounds and None not in result.return_range:  # a run of format 1 lists nothing
+        low, high = map(figure, result.return_range)
+        grounds = [(result.range_origin, f"Returns lie from {low} to {high}.")]
+    return [(origin.capitalize(), what) for origin, what in grounds]
 
 
 def _weights(result: EstimateData) -> str:

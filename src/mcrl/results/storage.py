@@ -12,18 +12,24 @@ from mcrl.core.stored import Tree, checked, restore_labels, store_labels
 from mcrl.policies.bins import Grid
 from mcrl.policies.policy import Policy
 from mcrl.policies.rules import UNIFORM, FeatureRule, Origin, Ranking, TableRule
-from mcrl.results.types import Comparison, Control, Prediction, Result
+from mcrl.results import types
+from mcrl.results.types import Result
 
 _KINDS: dict[str, type[Result]] = {
-    kind.__name__: kind for kind in (Prediction, Comparison, Control)
+    kind.__name__: kind
+    for kind in (types.Prediction, types.Comparison, types.Ranking, types.Control)
 }
 _SINCE_VERSION_2 = {"save_error", "run_values", "runs", "errors", "weights"}
 _SINCE_VERSION_2 |= {"quantiles", "cut_share", "baseline_quantiles", "baseline_cut_share"}
+_SINCE_VERSION_2 |= {"title", "rests_on", "reward_name", "segments", "lift", "undoing_cost"}
+_SINCE_VERSION_2 |= {"max_weight", "weight_origin", "without_markov"}
 _ESTIMATE = dict.fromkeys(("value", "low", "high"), pl.Float64)
 # What each kind's table, and each other frame, must hold. None is any type.
 _COLUMNS: dict[str, dict[str, Any]] = {
     "Prediction": _ESTIMATE | {"visits": pl.Int64},
     "Comparison": _ESTIMATE | {"name": pl.String},
+    "Ranking": _ESTIMATE | {"name": pl.String, "may_be_best": pl.Boolean},
+    "segments": _ESTIMATE | {"segment": None, "episodes": pl.Int64},
     "Control": {"action": None, "value": pl.Float64, "visits": pl.Int64, "greedy": pl.Boolean},
     "history": _ESTIMATE | {"episodes": pl.Int64},
     "sample": {"return": pl.Float64, "weight": pl.Float64},

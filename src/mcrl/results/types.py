@@ -4,11 +4,14 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import polars as pl
+
 from mcrl.core.files import PathLike
 from mcrl.report.data import (
     ComparisonData,
     ControlData,
     PredictionData,
+    RankingData,
     RecordingData,
     ResultData,
     SolutionData,
@@ -28,7 +31,9 @@ class Result(ResultData):
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
-        return {f.name: getattr(self, f.name) for f in fields(self) if "detail" not in f.metadata}
+        shown = (f for f in fields(self) if "detail" not in f.metadata or "listed" in f.metadata)
+        values = {each.name: getattr(self, each.name) for each in shown}
+        return {k: v.to_dicts() if isinstance(v, pl.DataFrame) else v for k, v in values.items()}
 
     def plot(
         self,
@@ -43,11 +48,11 @@ class Result(ResultData):
 
     # The methods below import late, so that a run that shows nothing loads neither Jinja2 nor Rich.
 
-    def report(self, out: PathLike) -> None:
-        """Write one self-contained page to hand on."""
+    def report(self, out: PathLike, *, title: str | None = None) -> None:
+        """Write one self-contained page to hand on, under this heading or the run's own."""
         from mcrl.report.page import write_page
 
-        write_page(self, out)
+        write_page(self, out, title or self.title)
 
     def _repr_html_(self) -> str:
         from mcrl.report.page import fragment
@@ -91,6 +96,14 @@ class Comparison(Result, ComparisonData):
 
     `table` has a row for each of the three: name, value, low, high. On a simulator `sample` holds
     the paired differences.
+    """
+
+
+class Ranking(Result, RankingData):
+    """Several policies, from the highest estimate down.
+
+    `table` has name, value, low, high and may_be_best. With a baseline it also has difference,
+    difference_low, difference_high and verdict.
     """
 
 

@@ -1,5 +1,6 @@
 """Worker processes on this machine."""
 
+import multiprocessing
 import os
 import signal
 import sys
@@ -65,6 +66,8 @@ def _ctrl_c_masked() -> Iterator[None]:
 
 
 def _prepare(parent: int, version: object) -> None:
+    # Environments that start processes of their own expect the usual way, and not loky's.
+    multiprocessing.set_start_method(None, force=True)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C does
     signal.signal(signal.SIGTERM, _leave)
     threading.Thread(target=_follow, args=(parent,), daemon=True).start()

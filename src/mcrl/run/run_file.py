@@ -14,7 +14,7 @@ from mcrl.core.files import expanded
 from mcrl.core.stored import Tree
 from mcrl.options.groups import Saving
 from mcrl.options.option import Options, declared
-from mcrl.options.verbs import CompareOptions, Learning, PredictOptions
+from mcrl.options.verbs import Comparing, Learning, PredictOptions
 from mcrl.policies.policy import Policy, fingerprint
 from mcrl.results.archive import read_archive, reading, write_archive
 from mcrl.results.storage import store_result
@@ -142,7 +142,7 @@ class SavedRun:
 
     def has_other_precision(self, options: Options) -> bool:
         """Whether a precision alone ends the run, and it began with another goal."""
-        if not isinstance(options, PredictOptions | CompareOptions) or options.precision is None:
+        if not isinstance(options, PredictOptions | Comparing) or options.precision is None:
             return False
         return not options.given("until_decided") and goal_of(options) != self._point["goal"]
 

@@ -67,7 +67,7 @@ class Cuts:
 
 class Audit:
     def __init__(self) -> None:
-        self.cuts = Cuts()
+        self.cuts, self.steps = Cuts(), 0
         # By the policy's title: the steps that fell to its catch-all, out of how many.
         self.catch_alls: dict[str, tuple[int, int]] = {}
         self._shown = [NOTHING_SHOWN]  # joined now and then, as doing so for each part is slow
@@ -79,9 +79,11 @@ class Audit:
         return self._shown[0]
 
     def add(self, episodes: Episodes) -> None:
+        self.steps += episodes.steps
         self._add(Cuts.of(episodes), episodes.sampling.unlisted, episodes.sampling.shown)
 
     def merge(self, other: "Audit") -> None:
+        self.steps += other.steps
         self._add(other.cuts, other.catch_alls, other.shown)
 
     def notes(self) -> list[str]:

@@ -50,6 +50,15 @@ class About(NamedTuple):
     state_names: Sequence[str] = ()
     layout: Layout | None = None
     return_range: tuple[float, float] | None = None
+    reward_name: str = ""  # that of a log's column, if it is not "reward"
+
+
+class KnownRule(NamedTuple):
+    """The rule by which actions were chosen is known, and takes every action of a policy."""
+
+    most_ratio: float  # of the policy's probability of an action to the rule's
+    how: str  # it is known
+    rounding: float = 0.0  # by which a propensity may be off, as a share of it
 
 
 class Holdout(NamedTuple):
@@ -91,6 +100,9 @@ class Sampler(Chunked):
 
     has_states = True
     targets = 0  # how many policies its episodes are weighed towards
+    titles: Sequence[str] = (TITLES["policy"], TITLES["baseline"])  # of those
+    depends_on_step = False  # whether any of those does
+    pays_throughout = True  # as far as is known, and not only at an episode's end
     are_propensities_given = False  # by the user, so that they may be wrong
     compiled = False
     action_space: Any = None  # Gymnasium's
@@ -130,6 +142,10 @@ class Sampler(Chunked):
         """The target's actions that the episodes never show, and warnings. `whole` is whether
         the audit has seen them all."""
         return None, []
+
+    def known_rule(self, target: int, audit: Audit) -> KnownRule | None:
+        """Where its episodes' propensities show that."""
+        return None
 
     def close(self) -> None:
         """On a worker, once the run is over."""
@@ -193,13 +209,17 @@ class Source:
     def comparing(
         self,
         task: Task,
-        policy: Policy | None,
-        baseline: Policy | None,
+        policies: Mapping[str, Policy | None],
         behavior: Policy | None,
         needs: Needs,
     ) -> Sampler:
-        """Episodes that each policy plays, or the same ones weighed towards each."""
+        """Episodes that each policy plays, or the same ones weighed towards each. The policies
+        are by their titles. The last may be a baseline of None."""
         raise NotImplementedError
+
+    def one_action_policies(self, task: Task) -> list[Policy]:
+        """What `rank` takes by default."""
+        raise McrlError(f"Say which policies to rank on {self.about.name}, each with --policy.")
 
     def trainer(self, task: Task, behavior: Policy | None, holdout: Holdout) -> "Trainer":
         raise NotImplementedError

@@ -72,6 +72,9 @@ def open_environment(given: Any, request: Request) -> Source | None:
 def open_vector(given: Any, request: Request) -> Source | None:
     if not is_vector(given):
         return None
+    request.options.refuse(
+        "to a vector. Pass a function that makes one environment", "start", "set_state"
+    )
     try:
         world = VectorWorld(given, request.factory, _stepping(request).masks)
         if vars(request.options).get("envs") not in (None, world.size):

@@ -17,10 +17,14 @@ from mcrl.sources.task import Task
 
 _MOST_STATES_CHECKED = 200_000  # at once; more are checked as they are met
 _LONGEST_HORIZON_BY_STEP = 20
-_INAPPLICABLE = {
-    "compare": {
-        "to a comparison on a simulator, which runs both policies": ("behavior", "max_weight")
-    },
+_FOR_LOGS: dict[str, tuple[str, ...]] = {"to a simulator": ("by", "markov", "max_rate")}
+_EACH_IS_RUN = {
+    "to a comparison on a simulator, which runs both policies": ("behavior", "max_weight")
+}
+_INAPPLICABLE: dict[str, Mapping[str, tuple[str, ...]]] = {
+    "predict": _FOR_LOGS,
+    "compare": _FOR_LOGS | _EACH_IS_RUN,
+    "rank": _FOR_LOGS | {"to a simulator, which runs each policy": ("behavior", "max_weight")},
     "control": {
         "to a simulator, where fresh episodes evaluate the policy": ("holdout", "max_weight")
     },
@@ -54,19 +58,18 @@ class Playable(Source):
     def comparing(
         self,
         task: Task,
-        policy: Policy | None,
-        baseline: Policy | None,
+        policies: Mapping[str, Policy | None],
         behavior: Policy | None,
         needs: Needs,
     ) -> Sampler:
-        if policy is None or baseline is None:
+        given = {title: policy for title, policy in policies.items() if policy is not None}
+        if len(given) < 2:
             raise McrlError(
                 f"Comparing on {self.about.name} takes two policies: --policy and --baseline."
             )
         paired = Needs(states=False, paired=True)
         return PairedSampler(
-            self.playing(task, policy, TITLES["policy"], None, paired),
-            self.playing(task, baseline, TITLES["baseline"], None, paired),
+            *(self.playing(task, policy, title, None, paired) for title, policy in given.items())
         )
 
     def player(self, task: Task, policy: Policy | None) -> Sampler:
@@ -138,7 +141,7 @@ class Playable(Source):
 
 
 class PairedSampler(Sampler):
-    """Two policies that meet the same chance events: the first's episodes, then the second's."""
+    """Policies that meet the same chance events: the first's episodes, then the next one's."""
 
     def __init__(self, *sides: Sampler) -> None:
         self._sides = sides

@@ -1,12 +1,16 @@
 """Intervals for the difference between two policies."""
 
 import numpy as np
+from scipy.special import ndtri
 
-from mcrl.core.arrays import Floats
+from mcrl.core.arrays import Flags, Floats
 from mcrl.stats.frontier import Frontier
 from mcrl.stats.gaffke import lower_bound
 from mcrl.stats.intervals import Range, return_range, scaled_sums, value_interval
-from mcrl.stats.moments import Moments
+from mcrl.stats.moments import LEAST, MOST, Moments
+
+# Of the real episodes' variance. Past this, a rare outcome dominates, and only the bound covers.
+_MADE_UP_SHARE = 1.5
 
 
 def paired_interval(
@@ -39,13 +43,13 @@ def difference_interval(
     bounds: Range,
     confidence: float,
     frontier: Frontier | None = None,
-    max_weight: float | None = None,
+    max_weights: tuple[float, float] | None = None,
 ) -> tuple[Floats, Floats]:
     """On one log: policy less baseline, whose weights are w and v. `product` is weighted by wv.
 
     The difference in u, plus 1, is at least the mean of wu + v(1 − u), which is never negative.
     Exchanging u and 1 − u gives the other end. Against the logging policy v is 1, and the
-    policy's `frontier` gives the exact maximum.
+    policy's `frontier` gives the exact maximum. `max_weights` bound w and v, which then average 1.
     """
     miss, n = (1 - confidence) / 2, policy.count
     a, b, ends = _rein(policy), _rein(baseline), []
@@ -63,18 +67,59 @@ def difference_interval(
             largest = np.max(1 + (a * weights - 1) * y)
         end = lower_bound(n, a * w[1] + b * (v[0] - v[1]), squares, largest, miss) - 1
 
-        if max_weight is not None:
+        if max_weights is not None:
             # E[w − v] = 0 lets a constant be taken out: x = (w − v)(y − c) + lift ≥ 0.
             c = (w[1] + v[1]) / (w[0] + v[0])
-            above, below = (max_weight, max_weight) if baseline.weighted else (max_weight - 1, 1)
+            above, below = max_weights if baseline.weighted else (max_weights[0] - 1, 1)
             lift = np.maximum(c * above, (1 - c) * below)  # as −below ≤ w − v ≤ above
             total = gap[1] - c * gap[0]
             squares = squared_gap[2] - 2 * c * squared_gap[1] + c * c * squared_gap[0]
             squares += lift * (2 * total + n * lift)
             end = np.fmax(end, lower_bound(n, total + n * lift, squares, None, miss) - lift)
         ends.append(bounds.span * np.clip(end, -1.0, 1.0))
-    low, high = ends[0], -ends[1]
-    return np.minimum(low, high), np.maximum(low, high)
+    low, high = np.minimum(ends[0], -ends[1]), np.maximum(ends[0], -ends[1])
+    if max_weights is None:
+        return low, high
+    centre, reach, is_sound = _plus_four(policy, baseline, product, bounds, max_weights, miss)
+    return np.where(is_sound, centre - reach, low), np.where(is_sound, centre + reach, high)
+
+
+def _plus_four(
+    policy: Moments,
+    baseline: Moments,
+    product: Moments,
+    bounds: Range,
+    max_weights: tuple[float, float],
+    miss: float,
+) -> tuple[Floats, Floats, Flags]:
+    """The usual interval of a difference between two weighted means, with four made-up episodes:
+    the two that favour each policy most, with the lowest and the highest return.
+
+    Returns its centre and half-width, and whether real episodes carry enough of its variance.
+    """
+    w, v, wv = (_sums(table, bounds, 1, False) for table in (policy, baseline, product))
+    ww, vv = (_sums(table, bounds, 2, False) for table in (policy, baseline))
+    # An assumed range is padded for a bound that adds one episode. Two need half the margin.
+    least, most = (bounds.scale(policy.rows[:, end]) for end in (LEAST, MOST))
+    least, most = least * bounds.assumed / 2, 1 - (1 - most) * bounds.assumed / 2
+    heavy, pair = max_weights[0], np.array([least**power + most**power for power in range(3)])
+    beside, other = (
+        (0.0, max_weights[1]) if baseline.weighted else (1.0, 1.0)
+    )  # v where w is W, and 0
+    w, v = w + heavy * pair, v + (beside + other) * pair
+    first, second = w[1] / w[0], v[1] / v[0]
+
+    def variance(ww: Floats, wv: Floats, vv: Floats) -> Floats:
+        def about(sums: Floats, one: Floats, other: Floats) -> Floats:
+            return np.asarray(sums[2] - (one + other) * sums[1] + one * other * sums[0])
+
+        apart = about(ww, first, first) / w[0] ** 2 + about(vv, second, second) / v[0] ** 2
+        return np.asarray(apart - 2 * about(wv, first, second) / (w[0] * v[0]))
+
+    real = variance(ww, wv, vv)
+    made_up = variance(heavy**2 * pair, heavy * beside * pair, (beside**2 + other**2) * pair)
+    reach = ndtri(1 - miss) * np.sqrt(real + made_up)
+    return bounds.span * (first - second), bounds.span * reach, made_up < _MADE_UP_SHARE * real
 
 
 def _rein(moments: Moments) -> Floats:

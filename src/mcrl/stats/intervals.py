@@ -51,16 +51,54 @@ class Range:
 
 @np.errstate(all="ignore")
 def return_range(moments: Moments, low: ArrayLike = -np.inf, high: ArrayLike = np.inf) -> Range:
-    """The known bounds. In place of an infinite one, the observed range with a margin."""
+    """The known bounds. In place of an infinite one, what the returns seen suggest."""
+    least, most = moments.rows[:, LEAST], moments.rows[:, MOST]
+    below, above = padded_range(moments)
+    below = np.where(least >= 0, np.maximum(below, 0.0), below)
+    above = np.where(most <= 0, np.minimum(above, 0.0), above)
+    above = np.where(are_zeros_and_ones(moments), np.minimum(above, 1.0), above)
+    return Range(
+        np.where(np.isfinite(low), low, below),
+        np.where(np.isfinite(high), high, above),
+        np.broadcast_to(~(np.isfinite(low) & np.isfinite(high)), least.shape),
+    )
+
+
+@np.errstate(all="ignore")
+def padded_range(moments: Moments) -> tuple[Floats, Floats]:
+    """The range seen, with a margin. That is wider on a side whose extreme holds much of the
+    variance, which is the mark of a heavy tail."""
     least, most, size = moments.rows[:, LEAST], moments.rows[:, MOST], moments.effective_size()
     usable = (moments.count >= FEWEST_FOR_ASSUMED_RANGE) & (size > 0)
     # Returns that differ only by the order in which they were added up are equal.
     usable &= most - least > 1e-14 * np.maximum(np.abs(least), np.abs(most))
-    margin = np.where(usable, 2 * (most - least) / np.sqrt(size), np.nan)
-    return Range(
-        np.where(np.isfinite(low), low, least - margin),
-        np.where(np.isfinite(high), high, most + margin),
-        np.broadcast_to(~(np.isfinite(low) & np.isfinite(high)), least.shape),
+    usual = np.where(usable, 2 * (most - least) / np.sqrt(size), np.nan)
+    count, total, squares = moments.sums(0)
+    mean, spread = moments.rows[:, SHIFT] + total / count, squares - total * total / count
+
+    def margin(reach: Floats) -> Floats:
+        share = np.nan_to_num(reach * reach / spread).clip(0.0, 1.0)
+        return np.asarray(np.maximum(usual, 4 * share * reach))
+
+    return least - margin(mean - least), most + margin(most - mean)
+
+
+def are_zeros_and_ones(moments: Moments) -> Flags:
+    """Between 0 and 1, only those two make G(1 − G) vanish."""
+    (count, total, squares), rows = moments.sums(0), moments.rows
+    shift = rows[:, SHIFT]
+    product = count * shift * (1 - shift) + total * (1 - 2 * shift) - squares
+    are: Flags = (rows[:, LEAST] == 0) & (rows[:, MOST] == 1) & (product == 0)
+    return are
+
+
+def mean_interval(scores: Moments, confidence: float) -> tuple[Floats, Floats]:
+    """For the mean of scores of which no bound is known, such as an estimator's own."""
+    low, high = padded_range(scores)
+    ends = value_interval(scores, Range(low, high, np.ones(len(low), np.bool_)), confidence)
+    are_equal = np.isnan(low) & (scores.count >= FEWEST_FOR_ASSUMED_RANGE)
+    return np.where(are_equal, scores.rows[:, LEAST], ends[0]), np.where(
+        are_equal, scores.rows[:, MOST], ends[1]
     )
 
 

@@ -156,12 +156,25 @@ class Moments:
         begin = -memory.ctypes.data % 64 // 8  # rows that begin on a cache line add a fifth faster
         return cls(memory[begin : begin + keys * width].reshape(keys, width))
 
+    @classmethod
+    def of(cls, values: Floats) -> "Moments":
+        """One row, without weights."""
+        moments = cls.empty(1, weighted=False)
+        append_all(
+            np.ascontiguousarray(values), np.arange(len(values), dtype=np.uint32), moments.rows[0]
+        )
+        return moments
+
     @property
     def weighted(self) -> bool:
         return bool(self.rows.shape[1] == WEIGHTED_WIDTH)
 
     def merge(self, keys: Ints, other: "Moments") -> None:
         merge_rows(keys, other.rows, self.rows)
+
+    def add(self, other: "Moments") -> None:
+        """Each of their rows to the same one of ours."""
+        self.merge(np.arange(len(self.rows)), other)
 
     def take(self, keys: Ints) -> "Moments":
         return Moments(self.rows[keys])

@@ -1,13 +1,17 @@
 """What the episodes' weights say about how far an off-policy estimate can be trusted."""
 
+from typing import NamedTuple
+
 import numpy as np
 
+from mcrl.stats.cluster_sums import Totals
 from mcrl.stats.frontier import Frontier
 from mcrl.stats.gaffke import lower_bound
 from mcrl.stats.intervals import Range, scaled_sums
 from mcrl.stats.moments import Moments
 
-ENOUGH_EFFECTIVE_EPISODES = 30
+_ENOUGH_EPISODES = 30  # effective ones
+FEWEST_THAT_DIFFER = 10
 _TRUE_LOGS_REFUSED = 1e-9
 
 
@@ -24,20 +28,41 @@ def informative_size(start: Moments, bounds: Range) -> float:
     return float(np.nan_to_num(sizes, posinf=0.0).min().clip(0.0))
 
 
-@np.errstate(all="ignore")
-def mean_weight_is_off(start: Moments) -> bool:
-    """Whether the mean weight is more than three standard errors from 1."""
-    n, total, squares = start.count[0], start.sums(1)[0][0], start.sums(2)[0][0]
-    standard_error = np.sqrt(max(squares / n - (total / n) ** 2, 0.0) / max(n - 1, 1))
-    one = np.exp2(-start.exponent[0])
-    return bool(abs(total / n - one) > 3 * standard_error + 1e-9 * total / n)
+def is_poor(start: Moments, bounds: Range) -> bool:
+    """Whether the weights leave few episodes to carry the answer. Rare rewards alone do not."""
+    size, unweighted = (informative_size(each, bounds) for each in (start, start.without_weights()))
+    is_their_doing = start.effective_size()[0] < _ENOUGH_EPISODES or size < unweighted / 10
+    return bool(size < _ENOUGH_EPISODES and is_their_doing)
+
+
+class Weights(NamedTuple):
+    """Sums over the units that are independent, in which a weight of 1 is `one`."""
+
+    units: float
+    total: float
+    squares: float
+    largest: float | None
+    one: float = 1.0
+
+    @np.errstate(all="ignore")
+    def mean_is_off(self, rounding: float) -> bool:
+        """Whether the mean weight is more than three standard errors from 1."""
+        mean = self.total / self.units
+        error = np.sqrt(max(self.squares / self.units - mean**2, 0.0) / max(self.units - 1, 1))
+        return bool(abs(mean - self.one) > 3 * error + (rounding + 1e-9) * mean)
+
+    def are_impossible(self, rounding: float) -> bool:
+        """Whether their expectation is above 1, beyond what chance can explain."""
+        return bool(lower_bound(*self[:4], _TRUE_LOGS_REFUSED) > self.one * (1 + rounding))
 
 
 @np.errstate(all="ignore")
-def weights_are_impossible(start: Moments, frontier: Frontier) -> bool:
-    """Whether the weights' expectation is above 1, beyond what chance can explain."""
+def weights_of(start: Moments, frontier: Frontier) -> Weights:
     largest = frontier.points()[0].max() if start.exponent[0] == 0 else None
-    bound = lower_bound(
-        start.count, start.sums(1)[0], start.sums(2)[0], largest, _TRUE_LOGS_REFUSED
-    )
-    return bool(bound[0] > np.exp2(-start.exponent[0]))
+    sums = start.count[0], start.sums(1)[0][0], start.sums(2)[0][0]
+    return Weights(*sums, largest, np.exp2(-start.exponent[0]))
+
+
+def weights_of_clusters(totals: Totals) -> Weights:
+    each = totals.weights / totals.episodes.mean()
+    return Weights(len(each), each.sum(), each @ each, each.max())

@@ -47,13 +47,24 @@ def draw_rows(
     return keys
 
 
+def per_episode(result: EstimateData, what: str = "") -> dict[str, Any]:
+    """The keywords for an axis's label, which has the reward's own name."""
+    name = (
+        f"{what} in {result.reward_name}"
+        if what and result.reward_name
+        else what or result.reward_name
+    )
+    (text,), lettering = lettered([f"{name or 'Value'} per episode"], 2 * LONGEST_LABEL)
+    return {"xlabel": text, **lettering}
+
+
 def comparison(canvas: Canvas, result: ComparisonData) -> None:
     assert result.table is not None
     title = titled(f"Verdict: {result.verdict}", result)
     (top,), (bottom,) = canvas.panels(title, (WIDTH, 3.3), [[False], [False]], [1.7, 1])
     sides = result.table.head(2)
     draw_rows(top, sides["name"].to_list(), sides, level(result))
-    top.set_xlabel("Value per episode")
+    top.set_xlabel(**per_episode(result))
     gap = result.table.tail(1).with_columns(exact=pl.lit(result.exact, pl.Float64))
     keys = draw_rows(bottom, ["difference"], gap, level(result), style.RED)
     keys.append((bottom.axvline(0, color=style.GREY, linestyle="--", lw=1), "No difference"))

@@ -11,6 +11,7 @@ from mcrl.core.jit import kernel
 from mcrl.core.labels import Label, to_label
 from mcrl.core.seeds import STRIDE, Bits, draw, to_unit
 from mcrl.core.user_code import blame
+from mcrl.methods.importance import importance_ratios
 from mcrl.policies.binding import Binding
 from mcrl.sources.base import Needs
 from mcrl.sources.batched.asking import Asker, Turn
@@ -50,6 +51,7 @@ class BatchActor:
             is_one = is_same_function(behavior.rule, target.rule)
             self._target = self._behavior if is_one else Asker(target, world, copies=True)
         self._rng: np.random.Generator | None = None
+        self.most_ratio = 1.0  # of any action, in the states met
         self.unlisted = Counter[str]()  # the steps at which each policy's catch-all answered
         wanted = {
             "states": labeller is not None,
@@ -82,8 +84,7 @@ class BatchActor:
         turn.legal = round.lanes.legal(round.live)
         for lane in turn.rows.tolist() if turn.legal and () in turn.legal else ():
             if turn.legal_in(lane) == ():
-                state = turn.state(lane) if turn.labels else to_label(turn.observations[lane])
-                raise no_legal_action(state, world.illegal_mend)
+                raise no_legal_action(turn.shown(lane), world.illegal_mend)
         for binding in self._catching:
             seen = turn.observations.items()
             self.unlisted[binding.title] += sum(
@@ -139,8 +140,9 @@ class BatchActor:
             aims = self._as_chances(self._target.choices(turn, may_lack=True))
             self._check_steady(turn, self._target, aims)
         for lane, action in np.argwhere((aims > 0) & (chances == 0) & round.live[:, None]).tolist():
-            state = turn.state(lane) if turn.labels else to_label(turn.observations[lane])
-            raise never_taken(self._world.actions[action], state)
+            raise never_taken(self._world.actions[action], turn.shown(lane))
+        ratios = importance_ratios(np.nan_to_num(aims), chances)[round.live]
+        self.most_ratio = float(ratios.max(initial=self.most_ratio))
         tape.write("aims", round.turn, aims[taken])
         if self._needs.target_rows:
             tape.write("target rows", round.turn, np.nan_to_num(aims))

@@ -1,7 +1,6 @@
 """Asking one policy what it does in every lane: with one call if it is batched."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -9,12 +8,12 @@ import numpy as np
 from gymnasium import spaces
 
 from mcrl.core.arrays import Array, Flags, Floats, Ints
-from mcrl.core.errors import BadAction
+from mcrl.core.errors import BadAction, McrlError
 from mcrl.core.labels import Label, to_label
 from mcrl.core.stacks import without_tensor
 from mcrl.core.user_code import blame, unshared
 from mcrl.policies.batched import BatchRule, in_rows
-from mcrl.policies.binding import Binding
+from mcrl.policies.binding import Binding, Choice
 from mcrl.policies.files import SUM_TOLERANCE
 from mcrl.policies.rules import Rule
 from mcrl.sources.batched.rounds import Round
@@ -47,14 +46,13 @@ class Turn:
     def legal_in(self, lane: int) -> Legal:
         return None if self.legal is None else self.legal[lane]
 
-    @contextmanager
-    def locating(self, lane: Callable[[], int]) -> Iterator[None]:
-        try:
-            yield
-        except BadAction as error:
-            episode = self.round.first + int(self.round.episode[lane()])
-            step = int(self.round.step_of(lane()))
-            raise bad_action(error, episode, step, self.world.illegal_mend) from None
+    def shown(self, lane: int) -> Label:
+        """For a message."""
+        return _Observed(self, lane) if self.labels is None else self.labels[lane]
+
+    def located(self, error: BadAction, lane: int) -> McrlError:
+        episode, step = self.round.first + int(self.round.episode[lane]), self.round.step_of(lane)
+        return bad_action(error, episode, int(step), self.world.illegal_mend)
 
 
 class Asker:
@@ -83,13 +81,14 @@ class Asker:
         given, asked = self._ask_all(turn)
         if turn.legal is None and (sound := self._if_all_sound(given, asked, width)) is not None:
             return _spread(sound, asked, width)
-        chosen = {}
-        with turn.locating(lambda: lane):
-            for lane, answer in self._answers(turn, given, asked):
-                state = turn.state(lane) if turn.labels else _Shown(turn, lane)
-                chosen[lane] = binding.read(answer, state, turn.legal_in(lane))
-                if chosen[lane] is None and not may_lack:
-                    raise BadAction(binding.uncovered(state).for_command)
+
+        def read(answer: Any, lane: int) -> Choice | None:
+            choice = binding.read(answer, turn.shown(lane), turn.legal_in(lane))
+            if choice is None and not may_lack:
+                raise BadAction(binding.uncovered(turn.shown(lane)).for_command)
+            return choice
+
+        chosen = self._one_by_one(turn, given, asked, read)
         if all(choice and len(choice) == 1 for choice in chosen.values()):
             numbers = np.zeros(width, np.int64)
             numbers[list(chosen)] = [next(iter(choice or ())) for choice in chosen.values()]
@@ -109,26 +108,23 @@ class Asker:
         sound = free.all_sound(given, width if asked is None else len(asked))
         if sound is not None and turn.legal is None:
             return _spread(sound, asked, width)
-        actions: list[Any] = [None] * width
-        with turn.locating(lambda: lane):
-            for lane, answer in self._answers(turn, given, asked):
-                where = turn.state(lane), turn.legal_in(lane)
-                actions[lane] = free_action(self._world, self.binding, answer, *where, rng)
+
+        def read(answer: Any, lane: int) -> Any:
+            where = turn.state(lane), turn.legal_in(lane)
+            return free_action(self._world, self.binding, answer, *where, rng)
+
+        actions = self._one_by_one(turn, given, asked, read)
         if turn.round.lanes.steps_idle_lanes:
             for lane in np.flatnonzero(~turn.round.live).tolist():
                 actions[lane] = free.draw(rng, turn.legal_in(lane) or None)
-        return actions
+        return [actions.get(lane) for lane in range(width)]
 
     def _ask_all(self, turn: Turn) -> tuple[Any, Ints | None]:
         """A batched policy's stack of answers, and the lanes that they are for, if not all."""
         rule, round = self.binding.rule, turn.round
         if not isinstance(rule, BatchRule) or not round.playing:
             return None, None
-        # Memory goes by the row. Otherwise idle lanes are left out, where that saves time.
-        enough = round.width // 2 if round.lanes.steps_idle_lanes else round.width
-        keeps_rows = rule.rows_begin_together or self._memory is not None
-        is_first = round.turn == 0 and not rule.rows_begin_together  # it may yet show memory
-        asked = None if keeps_rows or is_first or round.playing >= enough else turn.rows
+        asked = turn.rows if self._may_skip_idle_lanes(rule, round) else None
         seen, begins = round.lanes.stacked(asked), np.zeros(round.width, np.bool_)
         begins[round.new] = True
         masks = self._masks(turn, asked) if rule.takes_masks else None
@@ -141,10 +137,15 @@ class Asker:
             )
             return without_tensor(given), asked
         except Exception as error:
-            where = (
-                f"{self.binding.title} failed on a stack of observations, at step {round.turn:,}"
-            )
-            raise blame(error, f"{where} of episodes from {round.first + 1:,} on.") from error
+            where = f"{self.binding.title} failed on a stack of observations, one in each row."
+            raise blame(error, where) from error
+
+    def _may_skip_idle_lanes(self, rule: BatchRule, round: Round) -> bool:
+        """Memory goes by the row, and a model shows that it has any only with its first answer."""
+        if rule.rows_begin_together or self._memory is not None or round.turn == 0:
+            return False
+        # A vector's stack comes whole, so taking some rows from it pays only if they are few.
+        return round.playing < (round.width // 2 if round.lanes.steps_idle_lanes else round.width)
 
     def _masks(self, turn: Turn, asked: Ints | None) -> Flags | None:
         if turn.legal is None or not any(turn.legal):
@@ -168,24 +169,31 @@ class Asker:
                 return chances
         return None
 
-    def _answers(self, turn: Turn, given: Any, asked: Ints | None) -> Iterator[tuple[int, Any]]:
-        """Each live lane with its answer."""
-        binding, rows = self.binding, turn.rows.tolist()
-        if not binding.rule.batched:
-            for lane, seen in turn.observations.items():
-                seen = unshared(seen) if self._copies and binding.sees_observations else seen
-                yield lane, binding.answer(turn.state(lane), seen, turn.legal_in(lane))
-        elif rows:
-            with turn.locating(lambda: rows[0]):
-                answers = in_rows(given, turn.round.width if asked is None else len(rows))
-            places: Sequence[int] = rows if asked is None else range(len(rows))
-            yield from zip(rows, map(answers.__getitem__, places), strict=True)
+    def _one_by_one(
+        self, turn: Turn, given: Any, asked: Ints | None, read: Callable[[Any, int], Any]
+    ) -> dict[int, Any]:
+        """What `read` makes of each live lane's answer."""
+        binding, found, answers = self.binding, {}, None
+        for place, lane in enumerate(turn.rows.tolist()):
+            try:
+                if binding.rule.batched:
+                    if answers is None:
+                        answers = in_rows(given, turn.round.width if asked is None else len(asked))
+                    answer = answers[lane if asked is None else place]
+                else:
+                    seen = turn.observations[lane]
+                    seen = unshared(seen) if self._copies and binding.sees_observations else seen
+                    answer = binding.answer(turn.state(lane), seen, turn.legal_in(lane))
+                found[lane] = read(answer, lane)
+            except BadAction as error:
+                raise turn.located(error, lane) from None
+        return found
 
 
 _WITH_PARTS = (spaces.MultiDiscrete, spaces.MultiBinary, spaces.Tuple, spaces.Dict)
 
 
-class _Shown:
+class _Observed:
     """Stands for an observation in a message, which is seldom needed."""
 
     def __init__(self, turn: Turn, lane: int) -> None:

@@ -1,19 +1,25 @@
 """Whether a run steps many environments together, and which."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from mcrl.core.errors import McrlError
 from mcrl.core.generators import Generators
+from mcrl.core.labels import to_label
 from mcrl.core.limits import MAX_ENTRIES
+from mcrl.core.stacks import without_tensor
 from mcrl.core.user_code import unshared
+from mcrl.policies.batched import BatchRule, ModelRule, in_rows
 from mcrl.policies.memory import REMEMBERS, Snapshot
 from mcrl.policies.rules import FunctionRule, Rule
 from mcrl.sources.batched.copies import Copies, why_copies_fail
-from mcrl.sources.batched.lanes import Lanes
+from mcrl.sources.batched.lanes import Lanes, stack_for
 from mcrl.sources.batched.rounds import MOST_CELLS
-from mcrl.sources.batched.vector_lanes import OwnVectorLanes, VectorLanes
+from mcrl.sources.batched.vector_lanes import OwnVectorLanes, UsersVectorLanes
 from mcrl.sources.batched.vector_world import VectorWorld
 from mcrl.sources.stepped.stepper import Move
 from mcrl.sources.stepped.world import World
@@ -21,7 +27,7 @@ from mcrl.sources.task import Task
 
 # Enough that the cost of a call, to a network or to NumPy, is small beside that of its rows.
 _USUAL_COPIES, _USUAL_WIDTH = 128, 4096
-_TRIAL_STEPS = 30
+_TRIAL_STEPS, _ROWS, _CALLS = 30, 16, 150
 
 
 class Chosen(NamedTuple):
@@ -40,7 +46,7 @@ def choose_lanes(
         if why_not := _why_alone(world, rule):
             return Chosen(None, f"{title} {why_not}")
     if isinstance(world, VectorWorld):
-        return Chosen(VectorLanes(world))
+        return Chosen(UsersVectorLanes(world))
     longest = task.horizon or 2 * (task.tail() or 1)
     affordable = max(
         1, min(MOST_CELLS // 4 // longest, MAX_ENTRIES // 8 // (len(world.actions) or 1))
@@ -64,8 +70,8 @@ def _why_alone(world: World, rule: Rule) -> str:
         return ""
     if rule.reads_environment():
         return "reads the environment"
-    if rule.batched:
-        return ""
+    if isinstance(rule, BatchRule):
+        return "draws one random number for a whole stack" if _shares_draws(world, rule) else ""
     before = Snapshot(rule.code)
     if rule.reset is None and not before.holds_iterator:
         observations = world.survey(_TRIAL_STEPS, unshared)
@@ -77,6 +83,52 @@ def _why_alone(world: World, rule: Rule) -> str:
             return ""
         before.restore()
     return REMEMBERS
+
+
+def _shares_draws(world: World, rule: BatchRule) -> bool:
+    """As an ε-greedy policy does that explores in every row or in none. Episodes that are played
+    together would then depend on each other."""
+    if isinstance(rule, ModelRule) and not rule.draws_actions:
+        return False
+    generators, first = Generators(), world.survey(1, unshared)
+    before = None if isinstance(rule, ModelRule) else Snapshot(rule.code)
+
+    def ask(rows: int) -> list[str]:
+        seen = stack_for(world.observation_space, first * rows)
+        given, _ = rule.ask(seen, None, np.ones(rows, np.bool_), None)
+        return [repr(to_label(without_tensor(answer))) for answer in in_rows(given, rows)]
+
+    shares = False
+    with suppress(Exception), generators.seeded(0, {"": rule.code}):  # the run reports a fault
+        states = generators.states()
+        ask(_ROWS)
+        if generators.have_moved_from(states):
+            shares = _draws_as_much(generators, states, ask) or _rows_move_together(
+                [ask(_ROWS) for _ in range(_CALLS)]
+            )
+    if before is not None:
+        before.restore()
+    return shares
+
+
+def _draws_as_much(
+    generators: Generators, start: dict[str, Any], ask: Callable[[int], Any]
+) -> bool:
+    """For few rows as for many. A new generator may be made for each call, which shows nothing."""
+    generators.restore(start)
+    ask(_ROWS)
+    after_few = generators.states()
+    generators.restore(start)
+    ask(4 * _ROWS)
+    return not generators.have_moved_from(after_few) and "entropy" not in generators.drawn_from()
+
+
+def _rows_move_together(calls: list[list[str]]) -> bool:
+    """Whether the count of the commonest answer varies between calls more than by chance."""
+    commonest, _ = Counter(answer for call in calls for answer in call).most_common(1)[0]
+    counts = np.array([call.count(commonest) for call in calls])
+    share = counts.mean() / _ROWS
+    return bool(counts.var() > 3 * _ROWS * share * (1 - share) > 0 and np.ptp(counts) > 3)
 
 
 def _has_own_vector(world: World) -> bool:

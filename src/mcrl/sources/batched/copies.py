@@ -27,6 +27,7 @@ class Copies(Lanes):
     def __init__(self, world: World, most: int, move: Move | None) -> None:
         self.world, self.most, self._move = world, most, move
         self.description = f"Up to {most:,} copies of the environment were stepped together."
+        self._busy = 0
         self._worlds, self._seeders = [world], list[Callable[[int], None]]()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -54,10 +55,11 @@ class Copies(Lanes):
     def begin(self, seed: int, first: int) -> None:
         self._seed = seed
 
-    def start(self, rows: Ints, first: int) -> None:
+    def start(self, rows: Ints, numbers: Ints) -> None:
         """The seeds are those of a paired run that plays one episode at a time."""
-        with self._blaming(lambda: lane):
-            for number, lane in enumerate(rows.tolist(), first):
+        with self._blaming():
+            for lane, number in zip(rows.tolist(), numbers.tolist(), strict=True):
+                self._busy = lane
                 world, self._numbers[lane] = self._worlds[lane], number
                 self._seeders[lane](derive(self._seed, number))
                 seen, info = world.reset(derive(self._seed, "episode", number, "environment") >> 1)
@@ -78,8 +80,9 @@ class Copies(Lanes):
         if not self._is_masked:
             return None
         legal: list[Legal] = [None] * len(self._steps)
-        with self._blaming(lambda: lane):
+        with self._blaming():
             for lane in np.flatnonzero(live).tolist():
+                self._busy = lane
                 legal[lane] = self._worlds[lane].legal(self._observations[lane], self._infos[lane])
         return None if legal.count(None) == len(legal) else legal
 
@@ -89,19 +92,12 @@ class Copies(Lanes):
                 self._timers[lane](self._cutoff.window - 1)
         if self.world.free is None:
             actions = [self.world.native_actions[number] for number in actions.tolist()]
-        observations, infos, steps, (key, other_key) = (
-            self._observations,
-            self._infos,
-            self._steps,
-            KEYS,
-        )
-        rewards, terminated, truncated = (
-            [0.0] * len(steps),
-            np.zeros_like(live),
-            np.zeros_like(live),
-        )
-        with self._blaming(lambda: lane):
+        observations, infos, steps = self._observations, self._infos, self._steps
+        rewards, (key, other_key) = [0.0] * len(steps), KEYS
+        terminated, truncated = np.zeros((2, len(steps)), np.bool_)
+        with self._blaming():
             for lane in np.flatnonzero(live).tolist():
+                self._busy = lane
                 observations[lane], rewards[lane], ends, is_cut, info = steps[lane](actions[lane])
                 infos[lane] = info
                 if ends or is_cut:
@@ -119,13 +115,14 @@ class Copies(Lanes):
         del self._seeders[1:]
 
     @contextmanager
-    def _blaming(self, lane: Callable[[], int]) -> Iterator[None]:
+    def _blaming(self) -> Iterator[None]:
+        """The lane that is `_busy`."""
         try:
             yield
         except McrlError:
             raise
         except Exception as error:
-            where = f"The simulator failed in episode {self._numbers[lane()] + 1:,}."
+            where = f"The simulator failed in episode {self._numbers[self._busy] + 1:,}."
             raise blame(error, where) from error
 
 

@@ -18,6 +18,8 @@ class Lanes:
     most: int  # lanes
     fewest = 1  # that are stepped, however few episodes are wanted
     description: str
+    are_alike = True
+    warnings: Sequence[str] = ()
     steps_idle_lanes = False  # so that they need actions too, and cost as much as the others
     # Whether an episode that follows another in a lane is sound, and whether it can be seeded.
     can_refill = can_pair = True
@@ -29,8 +31,8 @@ class Lanes:
     def begin(self, seed: int, first: int) -> None:
         """Make every lane ready, for a round whose first episode has this number."""
 
-    def start(self, rows: Ints, first: int) -> None:
-        """These lanes, which are ready, take the episodes from this number on."""
+    def start(self, rows: Ints, numbers: Ints) -> None:
+        """These lanes, which are ready, take the episodes of these numbers."""
 
     def each(self, rows: Ints) -> Sequence[Any]:
         """Their observations."""

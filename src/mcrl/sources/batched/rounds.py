@@ -16,6 +16,7 @@ from mcrl.core.errors import McrlError
 from mcrl.core.jit import kernel
 from mcrl.core.scratch import scratch
 from mcrl.sources.batched.lanes import Lanes
+from mcrl.sources.batched.queues import FirstFree, InTurn
 from mcrl.sources.task import DEFAULT_MAX_STEPS, Cutoff
 
 # A cell is one step of one lane. After so many, a round begins no more episodes.
@@ -69,37 +70,35 @@ class Round:
         refills: bool,
         must_end: bool,
     ) -> None:
-        self.lanes, self.width, self.first, self._cutoff = lanes, width, numbers[0], cutoff
-        self._wanted = len(numbers) if refills else min(len(numbers), width)
-        self._must_end = must_end
-        self.turn = self.begun = self.playing = 0
+        self.lanes, self.width, self.first = lanes, width, numbers[0]
+        numbers = numbers if refills else numbers[:width]
+        self._queue = (FirstFree if lanes.are_alike else InTurn)(numbers, width)
+        self._must_end, self._limit = must_end, cutoff.window + cutoff.tail
+        self.turn = self.playing = 0
         # For each lane. An episode is known here by its place in the round.
         self.live, self.episode = np.zeros(width, np.bool_), np.zeros(width, np.int64)
         self.new = _NO_LANES  # the lanes whose episodes begin at this turn
         # For each episode.
-        self._lane, self._began, self._ended = np.zeros((3, self._wanted), np.int64)
-        self._truncated, self._stopped = np.zeros((2, self._wanted), np.bool_)
+        self._lane, self._began, self._ended = np.zeros((3, len(numbers)), np.int64)
+        self._truncated, self._stopped = np.zeros((2, len(numbers)), np.bool_)
+
+    def __len__(self) -> int:
+        """How many of the episodes it plays."""
+        return self._queue.count
 
     def step_of(self, lanes: Any) -> Any:
         return self.turn - self._began[self.episode[lanes]]
 
     def play(self, act: Callable[["Round"], Any], tape: Tape) -> int | None:
         """Returns None, or else the steps of an episode that had to end and has not."""
-        lanes, limit, ready = (
-            self.lanes,
-            self._cutoff.window + self._cutoff.tail,
-            np.arange(self.width),
-        )
-        stuck = quiet_turns = quiet_steps = 0
+        lanes, limit, ready, last = self.lanes, self._limit, np.arange(self.width), None
+        quiet_turns = quiet_steps = 0
         for self.turn in count():
             self._start(ready)
-            if not self.playing and self.begun == self._wanted:
+            if not self.playing and self._queue.is_empty:
                 return None
-            last = (
-                self.live & (self.step_of(slice(None)) == limit - 1)
-                if self.turn >= limit - 1
-                else None
-            )
+            if self.turn >= limit - 1:
+                last = self.live & (self.step_of(slice(None)) == limit - 1)
             rewards, terminated, truncated = lanes.step(act(self), self.live, last)
             tape.write("rewards", self.turn, np.asarray(rewards).reshape(self.width))
             done, cut = np.flatnonzero(terminated | truncated), _NO_LANES
@@ -112,11 +111,10 @@ class Round:
                 if self._must_end and (last & ~terminated).any():
                     return limit
             ready = lanes.ready(done, cut)
-
-            # Whether to begin more rests on the past alone, so no episode is favoured.
-            stuck += len(np.setdiff1d(cut, ready)) if len(cut) else 0
-            if 2 * stuck >= self.width or self.turn * self.width > _USUAL_CELLS:
-                self._wanted = self.begun
+            if len(cut):
+                self._queue.lose(np.setdiff1d(cut, ready))
+            if self.turn * self.width > _USUAL_CELLS:
+                self._queue.close()
             quiet_turns, quiet_steps = quiet_turns + 1, quiet_steps + self.playing
             if self._seems_endless(quiet_turns, quiet_steps):
                 return int(self.step_of(self.live).max(initial=1))
@@ -124,10 +122,10 @@ class Round:
 
     def batches(self) -> Iterator[Played]:
         """The episodes in the order of their numbers, in batches that stay in the cache."""
-        lengths = (self._ended - self._began)[: self.begun]
+        lengths = (self._ended - self._began)[: len(self)]
         firsts = self._began * self.width + self._lane
         bounds = np.flatnonzero(np.diff(lengths.cumsum() // _BATCH_STEPS)) + 1
-        for begin, end in zip([0, *bounds], [*bounds, self.begun], strict=True):
+        for begin, end in zip([0, *bounds], [*bounds, len(self)], strict=True):
             some = slice(begin, end)
             starts = np.append(0, lengths[some].cumsum()).astype(np.uint32)
             cells = scratch("cells", starts[-1], np.uint32)
@@ -138,13 +136,12 @@ class Round:
             )
 
     def _start(self, ready: Ints) -> None:
-        new = self.new = ready[: self._wanted - self.begun]
-        if len(new):
-            self.lanes.start(new, self.first + self.begun)
-            begun, self.begun = self.begun, self.begun + len(new)
-            self.episode[new], self.live[new] = np.arange(begun, self.begun), True
-            self._lane[begun : self.begun], self._began[begun : self.begun] = new, self.turn
-            self.playing += len(new)
+        self.new, episodes = self._queue.take(ready)
+        if len(episodes):
+            self.lanes.start(self.new, self.first + episodes)
+            self.episode[self.new], self.live[self.new] = episodes, True
+            self._lane[episodes], self._began[episodes] = self.new, self.turn
+            self.playing += len(episodes)
 
     def _end(self, lanes: Ints) -> Ints:
         episodes: Ints = self.episode[lanes]
@@ -155,7 +152,7 @@ class Round:
     def _seems_endless(self, quiet_turns: int, quiet_steps: int) -> bool:
         """The default limit is on the steps of all lanes since any episode ended, or a policy
         that never ends one would take as many times longer to show it as there are lanes."""
-        is_default = self._must_end and self._cutoff.window == DEFAULT_MAX_STEPS
+        is_default = self._must_end and self._limit == DEFAULT_MAX_STEPS
         if self.turn * self.width <= MOST_CELLS:
             return is_default and quiet_turns > _LEAST_PATIENCE and quiet_steps > _MOST_QUIET_STEPS
         if not is_default:

@@ -45,7 +45,7 @@ class BatchedSampler(SteppedSampler):
         )
 
     def notes(self) -> list[str]:
-        return [*super().notes(), self.lanes.description]
+        return super().notes() + [self.lanes.description] * (self.lanes.most > 1)
 
     def close(self) -> None:
         self.lanes.close()
@@ -59,7 +59,7 @@ class BatchedSampler(SteppedSampler):
             for played in round.batches():
                 yield self._episodes(played, actor, stepper)
                 actor.unlisted.clear()
-            left = left[round.begun :]
+            left = left[len(round) :]
 
     def _play(self, seed: int, numbers: range, stepper: Stepper | None) -> tuple[Round, BatchActor]:
         lanes, cutoff, bindings = self.lanes, self.cutoff, (self.behavior, self.target)
@@ -96,7 +96,9 @@ class BatchedSampler(SteppedSampler):
         _check_rewards(episodes, played.first)
         weighings: tuple[Weighing, ...] = ()
         if self.target is not None:
-            weighings = (self.weighing(self.target, episodes, aims),)
+            weighings = (
+                self.weighing(self.target, episodes, aims)._replace(most=actor.most_ratio),
+            )
         if "target rows" in tape:
             rows = np.arange(len(cells), dtype=np.uint32)
             weighings = (

@@ -9,10 +9,11 @@ from gymnasium.vector import AutoresetMode
 
 from mcrl.core.arrays import Flags, Ints
 from mcrl.core.errors import McrlError
-from mcrl.core.generators import seeder_of
+from mcrl.core.generators import Generators, seeder_of
 from mcrl.core.seeds import derive
 from mcrl.core.user_code import blame
 from mcrl.sources.batched.lanes import Lanes, Outcome, stack_for
+from mcrl.sources.batched.vector_checks import check_lanes_differ, resets_soundly
 from mcrl.sources.batched.vector_world import VectorWorld
 from mcrl.sources.batched.vectors import GymVector
 from mcrl.sources.stepped.world import Legal
@@ -22,13 +23,8 @@ _NO_LANES: Ints = np.empty(0, np.int64)
 
 
 class VectorLanes(Lanes):
+    world: VectorWorld
     steps_idle_lanes, can_pair = True, False
-
-    def __init__(self, world: VectorWorld) -> None:
-        with self._blaming():
-            self.world, self.can_refill = world, world.try_out()
-        self.most = self.fewest = world.size
-        self.description = f"The vector's {world.size:,} environments were stepped together."
 
     @contextmanager
     def running(self, episodes: int, cutoff: Cutoff) -> Iterator[int]:
@@ -75,6 +71,18 @@ class VectorLanes(Lanes):
             raise
         except Exception as error:
             raise blame(error, "The vector of environments failed.") from error
+
+
+class UsersVectorLanes(VectorLanes):
+    are_alike = False
+
+    def __init__(self, world: VectorWorld) -> None:
+        self.world = world
+        self.most = self.fewest = world.size
+        self.description = f"The vector's {world.size:,} environments were stepped together."
+        with self._blaming(), world.running(), Generators().seeded(0, {"": world.code}):
+            world.find_what_limits_count()
+            self.can_refill, self.warnings = resets_soundly(world), check_lanes_differ(world)
 
 
 class OwnVectorLanes(VectorLanes):

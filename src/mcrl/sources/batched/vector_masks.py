@@ -6,7 +6,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from mcrl.core.errors import McrlError
-from mcrl.sources.batched.vectors import Vector
+from mcrl.sources.batched.vectors import GymVector, Vector
 from mcrl.sources.stepped.masks import KEYS, Masks, key_in
 from mcrl.sources.stepped.world import Legal
 
@@ -14,15 +14,12 @@ from mcrl.sources.stepped.world import Legal
 class VectorMasks:
     def __init__(self, vector: Vector) -> None:
         self._vector, core = vector, vector.core
-        inner_space = getattr(core, "single_observation_space", core.observation_space)
+        prefix = "single_" if isinstance(vector, GymVector) else ""
+        inner_space = getattr(core, f"{prefix}observation_space")
         is_hidden = key_in(inner_space) and not key_in(vector.observation_space)
-        if (
-            is_hidden
-            or getattr(core, "single_action_space", core.action_space) != vector.action_space
-        ):
-            self._why_not = "a wrapper around the vector hides them, or changes its actions"
-        else:
-            self._why_not = ""
+        self._are_out_of_reach = (
+            is_hidden or getattr(core, f"{prefix}action_space") != vector.action_space
+        )
         self._masks = [Masks(member) for member in vector.members]
         self._stand_in: Any = None
         if not vector.members:
@@ -40,10 +37,11 @@ class VectorMasks:
         infos = [{KEYS[0]: mask} for mask in vector.info_masks or ()]
         if self.only_in_info and all(self._masks[0].in_info(info) is None for info in infos):
             return None
-        if self._why_not:
+        if self._are_out_of_reach:
             raise McrlError(
-                f"The environments have action masks, but {self._why_not}. Wrap each environment "
-                "instead or, to ignore the masks, pass --no-masks."
+                "The environments have action masks, but a wrapper around the vector hides them, "
+                "or changes its actions. Wrap each environment instead or, to ignore the masks, "
+                "pass --no-masks."
             )
         published = self._method() if self._stand_in and self._method else None
         legal: list[Legal] = []

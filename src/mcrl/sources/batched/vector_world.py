@@ -1,30 +1,29 @@
 """A vector environment as a `World`: described, kept on workers, and with its time limit moved.
 
-Its `reset` and `step` play one episode at a time in the first environment, for whatever cannot
-use many: control, and a function with memory.
+Its `reset` and `step` play one episode at a time, in any one of the environments, for whatever
+cannot use many: control, and a function with memory.
 """
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from gymnasium import spaces
 from gymnasium.vector import AutoresetMode
 
 from mcrl.core.arrays import Array
-from mcrl.core.generators import Generators
-from mcrl.core.labels import to_label
 from mcrl.core.seeds import derive
 from mcrl.core.user_code import blame
+from mcrl.sources.batched.lanes import Outcome
 from mcrl.sources.batched.vector_masks import VectorMasks
 from mcrl.sources.batched.vectors import NO_LIMIT, GymVector, Vector, as_vector
 from mcrl.sources.stepped.masks import NO_MASKS
+from mcrl.sources.stepped.normalisers import Normalisers
 from mcrl.sources.stepped.world import Legal, World
-from mcrl.sources.stepped.wrappers import only_passes_seed_on
 
-_WHILE_RUNNING = ("vector", "masks")
+_WHILE_RUNNING = ("vector", "masks", "normalisers")
 
 
 class VectorWorld(World):
@@ -33,7 +32,10 @@ class VectorWorld(World):
     def __init__(self, env: Any, factory: Callable[[], Any] | None, masks: bool) -> None:
         self._env, self._factory, self._is_ours = env, factory, factory is not None
         self.honours_masks, self._seed = masks, 0
-        self.size, self.time_limit = self.vector.size, self.vector.time_limit()
+        self.size, self._lane = self.vector.size, 0
+        self.time_limit = min((limit.steps for limit in self.vector.limits), default=None)
+        self._moved_to: int | None = None
+        self.warnings = self.normalisers.warnings()
         self.describe(self.vector.observation_space, self.vector.action_space)
         self._limit_counts_steps = True  # and not frames that a wrapper skips
 
@@ -54,6 +56,10 @@ class VectorWorld(World):
     def masks(self) -> VectorMasks | None:
         return VectorMasks(self.vector) if self.honours_masks else None
 
+    @cached_property
+    def normalisers(self) -> Normalisers:
+        return Normalisers(self.vector.layers())
+
     @property
     def code(self) -> Any:
         return self.vector.env, self._factory
@@ -66,31 +72,25 @@ class VectorWorld(World):
             stack.enter_context(vector.evaluating())
             if self.masks is not None:
                 stack.enter_context(self.masks.listening())
-            if self.time_limit is not None:
-                stack.callback(vector.set_time_limit, vector.time_limit() or self.time_limit)
-                vector.set_time_limit(limit if limit and self._limit_counts_steps else NO_LIMIT)
+            stack.enter_context(self.normalisers.frozen())
+            stack.callback(self._move_limits, self._moved_to)
+            self._move_limits(limit if limit and self._limit_counts_steps else NO_LIMIT)
             yield
 
-    def try_out(self) -> bool:
-        """Find what its time limit counts. Returns whether the episodes that it begins unasked,
-        and so without a seed, can be trusted to differ."""
-        vector = self.vector
+    def _move_limits(self, steps: int | None) -> None:
+        """None puts them back."""
+        for limit in self.vector.limits:
+            limit.move(steps or limit.steps)
+        self._moved_to = steps
 
-        def starts(seed: int | None) -> set[str]:
-            vector.reset(seed)
-            return {repr(to_label(row)) for row in vector.rows()[:16]}
+    def find_what_limits_count(self) -> None:
+        self.seed_all(0)
+        if (before := self.vector.elapsed()) is not None:
+            self.step_idly()
+            self._limit_counts_steps = before == 0 and (self.vector.elapsed() or 0) <= 1
 
-        with self.running(), Generators().seeded(0, {"": self.code}):
-            self.seed_all(0)
-            if (before := vector.elapsed()) is not None:
-                vector.step(self.to_natives(self.idle_actions(self.legal_in_all())))
-                self._limit_counts_steps = before == 0 and (vector.elapsed() or 0) <= 1
-            if vector.mode is None or vector.members:
-                return vector.mode is not None and all(map(only_passes_seed_on, vector.members))
-            seeded, unseeded = zip(
-                *((starts(n << 20), starts(None)) for n in range(4)), strict=True
-            )
-        return len(set().union(*unseeded)) > 1 or len(set().union(*seeded)) == 1
+    def step_idly(self) -> Any:
+        return self._step_all(self.to_natives(self.idle_actions(self.legal_in_all())))
 
     def seed_all(self, seed: int) -> None:
         """Each environment adds its own number to it, and some refuse a seed past 31 bits."""
@@ -118,26 +118,33 @@ class VectorWorld(World):
 
     def reset(self, seed: int | None) -> tuple[Any, Any]:
         self._seed = derive(self._seed) >> 1 if seed is None else seed
+        self._lane = derive(self._seed, "lane") % self.size
         self.seed_all(self._seed)
-        return self.vector.rows()[0], None
+        return self.vector.rows()[self._lane], None
 
     def stepper(self) -> Callable[[Any], tuple[Any, Any, Any, Any, Any]]:
-        return self._step_first
+        return self._step_one
 
-    def _step_first(self, action: Any) -> tuple[Any, Any, Any, Any, Any]:
-        vector, others = self.vector, self.idle_actions(self.legal_in_all())[1:]
-        others = others if self.free else [self.native_actions[number] for number in others]
-        rewards, terminated, truncated = vector.step(vector.stack_of([action, *others]))
-        observation, done = vector.rows()[0], terminated | truncated
-        if isinstance(vector, GymVector) and vector.mode is AutoresetMode.DISABLED and done.any():
-            vector.reset(None, done)
-        return observation, rewards[0], terminated[0], truncated[0], None
+    def _step_one(self, action: Any) -> tuple[Any, Any, Any, Any, Any]:
+        idle = self.idle_actions(self.legal_in_all())
+        actions = idle if self.free else [self.native_actions[number] for number in idle]
+        actions[self._lane] = action
+        outcome = [each[self._lane] for each in self._step_all(self.vector.stack_of(actions))]
+        return self.vector.rows()[self._lane], outcome[0], outcome[1], outcome[2], None
+
+    def _step_all(self, actions: Any) -> Outcome:
+        vector = self.vector
+        _, terminated, truncated = outcome = vector.step(actions)
+        if vector.mode is AutoresetMode.DISABLED and (done := terminated | truncated).any():
+            cast(GymVector, vector).reset(None, done)
+        return outcome
 
     def restricts_actions(self) -> bool:
         return self.masks is not None
 
     def legal(self, observation: Any, info: Any) -> Legal:
-        return (self.legal_in_all() or [None])[0]
+        legal = self.legal_in_all()
+        return None if legal is None else legal[self._lane]
 
     def close(self) -> None:
         if self._is_ours and self._env is not None:

@@ -1,30 +1,38 @@
 """The two kinds of vector environment, Gymnasium's and that of Stable-Baselines3, in one form."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
 
 from mcrl.core.arrays import Flags
 from mcrl.sources.batched.lanes import Outcome
 from mcrl.sources.stepped.masks import KEYS
+from mcrl.sources.stepped.wrappers import is_gymnasiums, time_limits, wrappers
 
 _LIMIT = "_max_episode_steps"  # of Gymnasium's TimeLimit
 NO_LIMIT = 2**31 - 1
 
 
 def is_vector(given: Any) -> bool:
-    has_all = all(hasattr(given, name) for name in ("num_envs", "reset", "step", "action_space"))
+    has_all = all(hasattr(given, name) for name in ("num_envs", "reset", "step"))
     return has_all and not isinstance(given, type | gymnasium.Env)
 
 
 def own_vector(spec: Any, width: int) -> Any:
     lifted = {} if spec.max_episode_steps is None else {"max_episode_steps": NO_LIMIT}
     return gymnasium.make_vec(spec, width, "vector_entry_point", **lifted)  # type: ignore[arg-type]
+
+
+class Limit(NamedTuple):
+    steps: int
+    move: Callable[[int], Any]
 
 
 class Vector:
@@ -70,22 +78,35 @@ class Vector:
         answers = self.call("has_wrapper_attr", name)
         return len(answers) > 0 and all(answers)
 
-    def time_limit(self) -> int | None:
-        limits = set(self.call("get_wrapper_attr", _LIMIT)) if self.members_have(_LIMIT) else set()
-        limits = limits or {vars(self.core).get("max_episode_steps")}
-        return limits.pop() if len(limits) == 1 else None
-
-    def set_time_limit(self, steps: int) -> None:
-        if self.members_have(_LIMIT):
-            self.call("set_wrapper_attr", _LIMIT, steps)
-        else:
-            self.core.max_episode_steps = steps
+    @cached_property
+    def limits(self) -> list[Limit]:
+        """Only what is sure to be a time limit: an attribute of that name may be the task's end."""
+        if self.members:
+            wrappers = [wrapper for each in self.members for wrapper in time_limits(each)]
+            return [
+                Limit(each._max_episode_steps, partial(setattr, each, _LIMIT)) for each in wrappers
+            ]
+        if (texts := self.call("__repr__")) and all("<TimeLimit<" in text for text in texts):
+            steps, *others = set(self.call("get_wrapper_attr", _LIMIT))
+            return [] if others else [Limit(steps, partial(self.call, "set_wrapper_attr", _LIMIT))]
+        steps = vars(self.core).get("max_episode_steps")
+        if steps is not None and (steps == NO_LIMIT or is_gymnasiums(type(self.core))):
+            return [Limit(steps, partial(setattr, self.core, "max_episode_steps"))]
+        return []
 
     def elapsed(self) -> int | None:
-        """The most steps that a time limit has counted."""
-        if not self.members_have(_LIMIT):
-            return None
-        return int(max(self.call("get_wrapper_attr", "_elapsed_steps")))
+        """The most steps that a TimeLimit has counted."""
+        counts = [each._elapsed_steps for member in self.members for each in time_limits(member)]
+        if self.limits and not self.members:
+            counts = list(self.call("get_wrapper_attr", "_elapsed_steps"))
+        return max(counts, default=None)
+
+    def layers(self) -> list[Any]:
+        """Its wrappers, and those of the environments that can be reached."""
+        outer = [self.env]
+        while isinstance(outer[-1], VectorWrapper):
+            outer.append(outer[-1].env)
+        return [*outer, *(layer for member in self.members for layer in wrappers(member))]
 
     @contextmanager
     def evaluating(self) -> Iterator[None]:
@@ -102,10 +123,13 @@ class GymVector(Vector):
         self.observation_space = env.single_observation_space
         self.action_space = env.single_action_space
         # The attribute comes first, as vectors of one class of environment share their metadata.
-        mode = getattr(self.core, "autoreset_mode", None) or env.metadata.get("autoreset_mode")
-        self.mode = None if mode is None else AutoresetMode(mode)
+        mode = getattr(self.core, "autoreset_mode", None) or getattr(env, "metadata", {}).get(
+            "autoreset_mode"
+        )
+        name = re.sub("[-_ ]", "", str(getattr(mode, "value", mode))).lower()
+        self.mode = next((each for each in AutoresetMode if each.value.lower() == name), None)
 
-    def reset(self, seed: int | None, only: Flags | None = None) -> None:
+    def reset(self, seed: Any, only: Flags | None = None) -> None:
         options = {} if only is None else {"options": {"reset_mask": only}}
         self.observations, info = self.env.reset(seed=seed, **options)
         self._read(info, only)
@@ -184,7 +208,11 @@ class Sb3Vector(Vector):
 
 
 def as_vector(env: Any) -> Vector:
-    return GymVector(env) if isinstance(env, VectorEnv) else Sb3Vector(env)
+    return (
+        GymVector(env)
+        if isinstance(env, VectorEnv) or "single_action_space" in dir(env)
+        else Sb3Vector(env)
+    )
 
 
 def _plain(row: Any) -> Any:

@@ -45,6 +45,11 @@ class CompiledSampler(Sampler):
         self.ratios = None if target is None else ratios_of(target, behavior, visited)
         self.partly_covered = target is not None and not target.covered[visited].all()
         self.tail, self.window = task.tail(), task.window
+        self._most_ratio = (
+            1.0 if self.ratios is None else np.nanmax(self.ratios[visited], initial=1)
+        )
+        # Without one, a bound on each ratio bounds no weight, and episodes need not be measured.
+        self.has_set_length = task.horizon is not None
 
     @property
     def limit(self) -> int:
@@ -102,7 +107,8 @@ class CompiledSampler(Sampler):
         )
         if step is not None:
             raise target.fault(int(episodes.states[step]))
-        return weighing._replace(target=target.matrix, target_rows=episodes.states)
+        most = float(self._most_ratio) if self.has_set_length else np.inf
+        return weighing._replace(target=target.matrix, target_rows=episodes.states, most=most)
 
 
 class ChainSampler(CompiledSampler):
@@ -110,7 +116,14 @@ class ChainSampler(CompiledSampler):
 
     def fold(self, model: Model, reached: Flags) -> None:
         self.chain = chain = Chain(model, self.behavior.matrix, reached)
-        self.columns: dict[str, Array] = {"rewards": chain.reward} if self.needs.rewards else {}
+        self.columns: dict[str, Array] = {}
+        self.pays_throughout = self.target is not None and chain.pays_before_the_end
+        if self.target is not None and not self.has_set_length:
+            lengths = self._walk(Bits(0), _PILOT_STEPS, _PILOT_STEPS).episodes.lengths
+            self.has_set_length = bool((lengths == lengths.max()).sum() > 1 + len(lengths) // 10)
+            self.pays_throughout &= self.has_set_length or self.task.gamma < 1
+        if self.needs.rewards or self.pays_throughout:
+            self.columns["rewards"] = chain.reward
         if self.needs.actions:
             self.columns["actions"] = chain.action
         if self.needs.propensities:

@@ -35,7 +35,7 @@ class CompiledSource(Playable):
             self.table_for(task)
             for role, policy in policies.items():
                 if policy is not None:
-                    self.tabulated(policy, task, TITLES[role])
+                    self.tabulated(policy, task, TITLES.get(role, role))
         except NeedsStepping as reason:
             self._stepped.append(stepped := self.in_python(task, reason))
             stepped.say_why(str(reason), reason.mend)

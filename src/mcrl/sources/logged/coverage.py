@@ -1,10 +1,8 @@
 """What a log shows of a policy's actions, and what that says of the policy or of the log."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from itertools import islice
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,44 +10,78 @@ import polars as pl
 from mcrl.core.errors import McrlError
 from mcrl.core.figures import counted
 from mcrl.core.generators import Generators
-from mcrl.core.labels import Index, Label, Observe, outline, show, show_some
+from mcrl.core.labels import Label, Observe, outline, show, show_some
 from mcrl.core.shown import Pair
 from mcrl.logs import state_columns
 from mcrl.policies.binding import Binding, Choice
-from mcrl.policies.rules import Rule
+from mcrl.policies.rules import ColumnRule, ConstantRule, Rule
 from mcrl.sources.audit import Audit
+from mcrl.sources.base import KnownRule
+from mcrl.sources.logged.logging_rule import rule_for_actions, rule_for_pairs
 
-_MOST_ACTIONS_NAMED = 5
+_MOST_ACTIONS_NAMED, _FEW_STEPS = 5, 50
 
 
-def review(
-    rule: Rule | None, title: str, audit: Audit, whole: bool, observe: Observe, names: Sequence[str]
-) -> tuple[pl.DataFrame | None, list[str]]:
-    """The policy's actions that the log lacks, and warnings. `names` are the state's."""
-    if rule is None or rule.reset is not None:  # a state does not settle what memory does
-        return None, []
-    actions, seen = Index(), defaultdict(set)
-    for state, action in audit.shown.pairs():
-        seen[state].add(actions.add(action))
-    binding = Binding(rule, actions.labels, title, open_actions=True)
-    with Generators().seeded(0, {"": rule.code}):
-        choices = [choice or {} for choice in binding.logged_choices(list(seen), observe)]
-    unseen, warnings = _unseen_actions(binding, seen, choices, names)
-    if not whole:  # only then is it known what the log lacks
+class Survey:
+    """A policy's choices in every state of a log, beside the actions that are shown there.
+
+    Args:
+        has_propensities: Whether those of the audit are the log's own.
+    """
+
+    def __init__(
+        self, rule: Rule | None, title: str, audit: Audit, observe: Observe, has_propensities: bool
+    ) -> None:
+        self.shown, self._audit, self._binding = audit.shown, audit, None
+        self.known_rule: KnownRule | None = None
+        # A state does not settle what memory does.
+        if rule is None or rule.reset is not None or isinstance(rule, ColumnRule):
+            return
+        shown, self._seen = self.shown, defaultdict[int, set[int]](set)
+        for state, action in zip(shown.states.tolist(), shown.actions.tolist(), strict=True):
+            self._seen[state].add(action)
+        self._states = [shown.state_labels[state] for state in self._seen]
+        self._logged = set[int]().union(*self._seen.values())
+        self._binding = Binding(rule, shown.action_labels, title, open_actions=True)
+        with Generators().seeded(0, {"": rule.code}):
+            choices = self._binding.logged_choices(self._states, observe)
+        self._choices = [choice or {} for choice in choices]
+        if has_propensities and set[int]().union(*self._choices) <= self._logged:
+            self.known_rule = self._find_rule()
+
+    def review(self, whole: bool, names: Sequence[str]) -> tuple[pl.DataFrame | None, list[str]]:
+        """The policy's actions that the log lacks, and warnings. `names` are the state's."""
+        if (binding := self._binding) is None:
+            return None, []
+        seen = dict(zip(self._states, self._seen.values(), strict=True))
+        # A state that is met once can show only one action, which says nothing of the others.
+        if self.known_rule is not None or 2 * len(seen) > self._audit.steps > _FEW_STEPS:
+            seen = dict.fromkeys(seen, self._logged)
+        unseen, warnings = _unseen_actions(binding, seen, self._choices, names)
+        if not whole:  # only then is it known what the log lacks
+            return unseen, warnings
+        _check_rows(binding, self._audit, self._states)
+        logged = len(self.shown.action_labels)
+        warnings = _check_spelling(binding, self._choices, logged) + warnings
+        if isinstance(binding.rule, ConstantRule) and binding.actions[logged:]:
+            raise McrlError(
+                f"{binding.title} always takes {show(binding.rule.action)}, which the log never "
+                f"shows. Its actions are {show_some(binding.actions[:logged])}."
+            )
         return unseen, warnings
-    _check_rows(binding, audit, list(seen))
-    return unseen, _check_spelling(binding, choices, len(actions)) + warnings
 
-
-def certain_pairs(read: Callable[[], Iterable[Any]]) -> list[Pair]:
-    """Those with a propensity of 1. The run does not need these columns, so their faults pass."""
-    pairs: list[Pair] = []
-    with suppress(McrlError):
-        for logged in (part.load() for part in read()):
-            certain = np.column_stack([logged.states, logged.actions])[logged.propensities == 1]
-            for state, action in np.unique(certain, axis=0).tolist():
-                pairs.append((logged.state_labels[state], logged.action_labels[action]))
-    return list(dict.fromkeys(pairs))
+    def _find_rule(self) -> KnownRule | None:
+        shown, by_state = self.shown, dict(zip(self._seen, self._choices, strict=True))
+        if all(by_state[state].keys() <= actions for state, actions in self._seen.items()):
+            pairs = zip(shown.states.tolist(), shown.actions.tolist(), strict=True)
+            chances = np.array([by_state[state].get(action, 0.0) for state, action in pairs])
+            if (known := rule_for_pairs(shown, chances)) is not None:
+                return known
+        most = [0.0] * len(shown.action_labels)
+        for choice in self._choices:
+            for action, chance in choice.items():
+                most[action] = max(most[action], chance)
+        return rule_for_actions(shown, np.array(most))
 
 
 def propensity_warnings(certain_pairs: list[Pair]) -> list[str]:

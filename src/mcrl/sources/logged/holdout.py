@@ -13,6 +13,7 @@ from typing import Self
 import numpy as np
 
 from mcrl.core.arrays import Array, Flags
+from mcrl.core.episodes import Episodes
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import Label, loose_spelling
 from mcrl.core.seeds import derive
@@ -36,8 +37,12 @@ class Share:
     held_out: bool
     else_as_logged: bool = False  # whether a policy acts as the log does where it has no action
 
-    def members(self, part: int, episodes: int) -> Flags:
-        draws = np.random.default_rng(derive(self.seed, "holdout", part)).random(episodes)
+    def members(self, part: int, episodes: Episodes) -> Flags:
+        """A cluster stays whole."""
+        if (keys := getattr(episodes, "clusters", None)) is None:
+            draws = np.random.default_rng(derive(self.seed, "holdout", part)).random(len(episodes))
+        else:
+            draws = _mixed(_mixed(keys.astype(np.uint64) + np.uint64(derive(self.seed)))) / 2**64
         members: Flags = (draws < self.holdout) == self.held_out
         return members
 

@@ -28,7 +28,7 @@ _PART_STEPS = 1 << 20
 def open_episodes(given: Any, request: Request) -> Source | None:
     if not (isinstance(given, Episodes) or looks_like_episodes(given)):
         return None
-    unused = ("env_args", "envs", *declared(Stepping), *declared(LogReading))
+    unused = ("env_args", "envs", "by", *declared(Stepping), *declared(LogReading))
     request.options.refuse("to episodes that are given", *unused)
     return EpisodesSource(given if isinstance(given, Episodes) else Episodes(given))
 
@@ -83,7 +83,6 @@ class _Part:
             actions=actions if "action" in roles else NO_IDS,
             action_labels=action_labels,
             propensities=episodes.propensities.copy() if "propensity" in roles else NO_FLOATS,
-            target_propensities=NO_FLOATS,
             cut=episodes.cut.copy(),
             logged_steps=lambda: None,
             observe=self.observe,

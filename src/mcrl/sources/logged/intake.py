@@ -16,7 +16,7 @@ from mcrl.methods.importance import importance_ratios
 from mcrl.policies.binding import Binding
 from mcrl.policies.policy import Policy
 from mcrl.sources.audit import Audit, Cuts
-from mcrl.sources.base import TITLES, Needs, Sampler
+from mcrl.sources.base import TITLES, KnownRule, Needs, Sampler
 from mcrl.sources.faults import draws_its_own, never_logged, never_taken, no_propensities
 from mcrl.sources.logged import coverage
 from mcrl.sources.logged.in_memory import GIVEN, EpisodesSource
@@ -87,7 +87,7 @@ class Intake(Sampler):
     ) -> None:
         self.about = GIVEN._replace(state_names=state_names)
         self.task, self.targets, self._needs = task, int(policy is not None), needs
-        self._policy, self._behavior = policy, behavior
+        self._policy, self._behavior, self._most_ratio = policy, behavior, 1.0
         self._target = StepByStep(policy, TITLES["policy"]) if policy else None
         self._acting = StepByStep(behavior, TITLES["behavior"]) if behavior else None
         self._seen: dict[Label, Any] = {}  # each state's observation, for a function
@@ -121,6 +121,7 @@ class Intake(Sampler):
             return episodes
         chances = np.array([chance for _, chances in admitted for chance in chances])
         weighing = Weighing(importance_ratios(chances, episodes.propensities))
+        weighing = weighing._replace(most=self._most_ratio) if self._acting else weighing
         return episodes.but(sampling=Sampling((weighing,), shown=Pairs(episodes).shown))
 
     def admit_all(self, episodes: Episodes) -> list[Episodes]:
@@ -138,15 +139,18 @@ class Intake(Sampler):
         self, target: int, audit: Audit, whole: bool
     ) -> tuple[pl.DataFrame | None, list[str]]:
         """More episodes may always come, so the audit is never whole."""
+        unseen, warnings = self._survey(audit).review(False, self.about.state_names)
+        return unseen, warnings + coverage.propensity_warnings(audit.shown.certain())
 
+    def known_rule(self, target: int, audit: Audit) -> KnownRule | None:
+        return self._survey(audit).known_rule
+
+    def _survey(self, audit: Audit) -> coverage.Survey:
         def observe(states: Sequence[Label]) -> list[Any]:
             return [self._seen.get(state, state) for state in states]
 
         rule = self._target.rule if self._target else None
-        unseen, warnings = coverage.review(
-            rule, TITLES["policy"], audit, False, observe, self.about.state_names
-        )
-        return unseen, warnings + coverage.propensity_warnings(audit.shown.certain())
+        return coverage.Survey(rule, TITLES["policy"], audit, observe, self._acting is None)
 
     def _propensities(
         self, acting: StepByStep, episode: CheckedEpisode, aims: list[Chances]
@@ -157,7 +161,8 @@ class Intake(Sampler):
             propensities.append(chance_of(action, chances))
             if not propensities[-1]:
                 raise never_logged(f"The episode, step {t}", action, state)
-            for wanted in aim:
-                if not chance_of(wanted, chances):
+            for wanted, chance in aim.items():
+                if not (given := chance_of(wanted, chances)):
                     raise never_taken(wanted, state)
+                self._most_ratio = max(self._most_ratio, chance / given)
         return propensities

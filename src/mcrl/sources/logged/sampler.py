@@ -1,7 +1,7 @@
 """A log's episodes, weighted towards each policy. Each of its parts is a chunk."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any, Protocol
@@ -15,19 +15,18 @@ from mcrl.core.episodes import Episodes, Sampling, pairs_met
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import Index, Observe, Timed
 from mcrl.core.references import references
-from mcrl.core.shown import Pair
+from mcrl.core.shown import Shown
 from mcrl.logs import LoggedEpisodes
-from mcrl.policies.rules import FunctionRule, Rule, TableRule
+from mcrl.policies.rules import ColumnRule, FunctionRule, Rule, TableRule
 from mcrl.sources.audit import Audit
-from mcrl.sources.base import TITLES, About, Needs, Sampler
+from mcrl.sources.base import TITLES, About, KnownRule, Needs, Sampler
 from mcrl.sources.logged import coverage
 from mcrl.sources.logged.answers import Answers
 from mcrl.sources.logged.holdout import WHOLE_LOG, LogTrace, Share
+from mcrl.sources.logged.logging_rule import is_uniform, rule_for_any_policy
 from mcrl.sources.logged.policy_reading import PolicyReading
 from mcrl.sources.logged.weigher import Weigher
 from mcrl.sources.task import Task
-
-_TARGETS = (TITLES["policy"], TITLES["baseline"])
 
 
 class Part(Protocol):
@@ -38,13 +37,14 @@ class LogSampler(Sampler):
     """`actions` lists all of the log's where a policy needs that, and is otherwise empty.
 
     Args:
-        targets: None stands for the target_propensity column.
+        targets: By their titles.
     """
 
     is_finite = True
     are_propensities_given = True
-    # Reads the states and actions after all, for the pairs that have a propensity of 1.
-    find_certain: Callable[[], list[Pair]] | None = None
+    columns: Sequence[str] = ()  # the names of the targets that are columns, as the parts have them
+    has_densities = False  # or may have, so that a propensity says nothing of the other actions
+    find_shown: Callable[[], Shown] | None = None  # reads the states and actions after all
 
     def __init__(
         self,
@@ -52,26 +52,28 @@ class LogSampler(Sampler):
         parts: Sequence[Part],
         task: Task,
         behavior: Rule | None,
-        targets: list[Rule | None],
+        targets: Mapping[str, Rule],
         needs: Needs,
         observe: Observe,
     ) -> None:
         self.about, self.parts, self.task, self.needs = about, parts, task, needs
         self.targets, self._observe = len(targets), observe
         self._answers: dict[str, Answers] = {}
-        first = cache(lambda: parts[0].load())
-        given = zip((TITLES["behavior"], *_TARGETS), (behavior, *targets), strict=False)
-        read = [PolicyReading(rule, title, first) if rule else None for title, rule in given]
-        self._readings = [each for each in read if each is not None]
-        self.behavior, *self._targets = (None if each is None else each.rule for each in read)
+        self._surveys: dict[int, coverage.Survey] = {}
+        self.titles, first = list(targets), cache(lambda: parts[0].load())
+        given = ({TITLES["behavior"]: behavior} if behavior else {}) | dict(targets)
+        self._readings = [PolicyReading(rule, title, first) for title, rule in given.items()]
+        read = [each.rule for each in self._readings]
+        self.behavior, self._targets = read.pop(0) if behavior else None, read
         self.share = self._held_out()
         self._is_narrowed = self.share is not None
+        self.depends_on_step = any(rule.timed for rule in self._targets)
         self.code = [rule.code for rule in self.rules]
 
     def _held_out(self) -> Share | None:
         """The episodes on which a policy that was learned from this log can be judged."""
         shares = set()
-        for title, target in zip(_TARGETS, self._targets, strict=False):
+        for title, target in zip(self.titles, self._targets, strict=True):
             for text in _traces_in(target):
                 trace = LogTrace.read(text, title)
                 shares.add(trace.share_in((part.load() for part in self.parts), title))
@@ -101,7 +103,13 @@ class LogSampler(Sampler):
 
     def __getstate__(self) -> dict[str, Any]:
         """A chunk carries its own part."""
-        return vars(self) | {"parts": (), "_answers": {}, "_observe": None, "find_certain": None}
+        return vars(self) | {
+            "parts": (),
+            "_answers": {},
+            "_observe": None,
+            "find_shown": None,
+            "_surveys": {},
+        }
 
     def digest(self) -> str:
         """A function is known only by how it acts: here, on the log's first part."""
@@ -116,14 +124,27 @@ class LogSampler(Sampler):
     def review(
         self, target: int, audit: Audit, whole: bool
     ) -> tuple[pl.DataFrame | None, list[str]]:
-        rule, names = self._targets[target], self.about.state_names
-        unseen, warnings = coverage.review(
-            rule, _TARGETS[target], audit, whole, self._observe, names
+        unseen, warnings = self._survey(target, audit).review(whole, self.about.state_names)
+        certain = [] if target or self.has_densities else audit.shown.certain()
+        if whole and certain and self.find_shown is not None:
+            certain = self.find_shown().certain()
+        return unseen, warnings + coverage.propensity_warnings(certain)
+
+    def known_rule(self, target: int, audit: Audit) -> KnownRule | None:
+        if self.behavior is not None or not isinstance(self._targets[target], ColumnRule):
+            return None if self.behavior else self._survey(target, audit).known_rule
+        # Only a small log is read again, to see the actions of a rule that is not uniform.
+        reads_again = self.find_shown and len(self.parts) == 1 and not is_uniform(audit.shown)
+        return rule_for_any_policy(
+            self.find_shown() if self.find_shown and reads_again else audit.shown
         )
-        certain = audit.shown.certain()
-        if whole and certain and self.find_certain is not None:
-            certain = self.find_certain()
-        return unseen, warnings + ([] if target else coverage.propensity_warnings(certain))
+
+    def _survey(self, target: int, audit: Audit) -> coverage.Survey:
+        if (known := self._surveys.get(target)) is None or known.shown is not audit.shown:
+            rule, is_given = self._targets[target], self.behavior is None
+            known = coverage.Survey(rule, self.titles[target], audit, self._observe, is_given)
+        self._surveys[target] = known
+        return known
 
     def notes(self) -> list[str]:
         notes = [note for reading in self._readings for note in reading.notes]
@@ -144,20 +165,32 @@ class LogSampler(Sampler):
             return
         weigher = Weigher(logged, episodes, rows, self.behavior, self.needs, self._answers)
         else_as_logged = self.share is not None and self.share.else_as_logged
-        targets = zip(self._targets, _TARGETS, strict=False)
-        weighings = tuple(weigher.towards(*target, else_as_logged) for target in targets)
-        sampling = Sampling(weighings, unlisted=weigher.unlisted, shown=weigher.shown)
+        weighings = tuple(
+            weigher.by_column(self.columns.index(target.name))
+            if isinstance(target, ColumnRule)
+            else weigher.towards(target, title, else_as_logged)
+            for target, title in zip(self._targets, self.titles, strict=True)
+        )
+        kept = slice(None) if self.share is None else self.share.members(chunk.number, logged)
+        sampling = Sampling(
+            weighings,
+            unlisted=weigher.unlisted,
+            shown=weigher.shown,
+            clusters=None if logged.clusters is None else logged.clusters[kept],
+            segments=None if logged.segments is None else logged.segments[kept],
+            segment_labels=logged.segment_labels,
+        )
         yield replace(episodes, propensities=weigher.propensities, sampling=sampling)
 
     def _episodes(self, logged: LoggedEpisodes, number: int) -> tuple[Episodes, Any]:
         """The part's share up to the horizon, and which of its rows those are."""
-        episodes: Episodes = logged
+        episodes = with_a_state(logged)
         rows: Any = slice(None)
         horizon = None if self.task.inferred else self.task.horizon
         if horizon is not None or self.share is not None:
             kept = np.minimum(episodes.lengths, horizon or episodes.steps).astype(np.int64)
             if self.share is not None:
-                kept *= self.share.members(number, len(kept))
+                kept *= self.share.members(number, logged)
             episodes, rows = shortened(episodes, kept)
         if len(episodes.states) and (self.task.horizon or any(rule.timed for rule in self.rules)):
             episodes = timed(episodes)
@@ -168,6 +201,13 @@ class LogSampler(Sampler):
                 episodes, actions=actions[episodes.actions], action_labels=self.actions
             )
         return episodes, rows
+
+
+def with_a_state(episodes: Episodes) -> Episodes:
+    """Actions that were logged without states are all taken in one."""
+    if len(episodes.states) or not len(episodes.actions):
+        return episodes
+    return episodes.but(states=np.zeros_like(episodes.actions), state_labels=[None])
 
 
 def shortened(episodes: Episodes, kept: Ints) -> tuple[Episodes, Ints]:
@@ -186,10 +226,8 @@ def timed(episodes: Episodes) -> Episodes:
     return replace(episodes, states=states, state_labels=timed_labels)
 
 
-def _traces_in(rule: Rule | None) -> set[str]:
+def _traces_in(rule: Rule) -> set[str]:
     """Those of a learned table, or of any that a function calls."""
-    if rule is None:
-        return set()
     within = [rule.table, *references({"": rule.code}).objects.values()]
     traces = {each.origin.log for each in within if isinstance(each, TableRule)}
     return {trace for trace in traces if trace and not trace.startswith(WHOLE_LOG)}

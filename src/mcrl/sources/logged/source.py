@@ -1,26 +1,30 @@
 """Episodes that were played already, as a source. Subclasses say where they are kept."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from gymnasium import spaces
 
 from mcrl.core.errors import McrlError
-from mcrl.core.labels import Index, Label
+from mcrl.core.labels import Label
+from mcrl.core.shown import NOTHING_SHOWN, Shown
+from mcrl.logs.roles import SEGMENT
 from mcrl.options.groups import MethodName
 from mcrl.options.verbs import Improving
 from mcrl.policies.policy import Policy
-from mcrl.policies.rules import Rule
-from mcrl.sources.base import Holdout, Needs, Sampler, Source
-from mcrl.sources.logged.coverage import certain_pairs
+from mcrl.policies.rules import ColumnRule, ConstantRule, Rule
+from mcrl.sources.base import TITLES, Holdout, Needs, Sampler, Source
 from mcrl.sources.logged.holdout import Share
-from mcrl.sources.logged.sampler import LogSampler, Part
+from mcrl.sources.logged.sampler import LogSampler, Part, with_a_state
 from mcrl.sources.logged.trainer import LogTrainer
+from mcrl.sources.logged.weigher import Pairs
 from mcrl.sources.task import Task
 from mcrl.sources.training import Trainer
 
-_LEARNING = ("predict", "compare", "control")
+_LEARNING = ("predict", "compare", "rank", "control")
 _GIVEN = (
     *("start", "max_steps", "episodes", "precision", "until_decided"),
     *("evaluation_episodes", "runs", "batch", "by_step", "epsilon", "epsilon_decay"),
@@ -52,27 +56,38 @@ class LoggedSource(Source):
         self, task: Task, policy: Policy | None, behavior: Policy | None, needs: Needs
     ) -> Sampler:
         has_target = policy is not None or self.has("target_propensity")
-        return self._weighed(task, behavior, [policy] if has_target else [], needs)
+        return self._weighed(
+            task, behavior, {TITLES["policy"]: policy} if has_target else {}, needs
+        )
 
     def comparing(
         self,
         task: Task,
-        policy: Policy | None,
-        baseline: Policy | None,
+        policies: Mapping[str, Policy | None],
         behavior: Policy | None,
         needs: Needs,
     ) -> Sampler:
-        if policy is None and not self.has("target_propensity"):
+        targets = {t: p for t, p in policies.items() if p is not None or t != TITLES["baseline"]}
+        if None in targets.values() and not self.has("target_propensity"):
             raise McrlError(
                 "Say which policy to compare: pass --policy, or give the log a target_propensity "
                 "column with the new policy's probability of each logged action."
             )
-        return self._weighed(task, behavior, [policy, baseline] if baseline else [policy], needs)
+        return self._weighed(task, behavior, targets, needs)
+
+    def one_action_policies(self, task: Task) -> list[Policy]:
+        actions = sorted(_actions_in(self.parts({"action"}, task.horizon)), key=str)
+        return [Policy(ConstantRule(action), name=f"always:{action}") for action in actions]
+
+    def read_columns(self, names: Sequence[str]) -> None:
+        """Take these for its target_propensity columns. "" is the one that has that role."""
+        for name in filter(None, names):
+            raise ColumnRule(name).misplaced()
 
     def trainer(self, task: Task, behavior: Policy | None, holdout: Holdout) -> Trainer:
         needs = Needs(actions=True, propensities=True, target_rows=True)
         share = Share(holdout.seed, holdout.share or 0.5, held_out=False)
-        trainer = LogTrainer(self._weighed(task, behavior, [], needs), share)
+        trainer = LogTrainer(self._weighed(task, behavior, {}, needs), share)
         trainer.held_out = held_out = copy.copy(self)
         held_out._share = Share(share.seed, share.holdout, held_out=True, else_as_logged=True)
         return trainer
@@ -103,37 +118,53 @@ class LoggedSource(Source):
         return rule
 
     def _weighed(
-        self, task: Task, behavior: Policy | None, targets: Sequence[Policy | None], needs: Needs
+        self,
+        task: Task,
+        behavior: Policy | None,
+        targets: Mapping[str, Policy | None],
+        needs: Needs,
     ) -> LogSampler:
-        """A target of None is the target_propensity column."""
-        if None in targets and needs.target_rows:
+        """The targets are by their titles. One of None is the target_propensity column."""
+        rules = {title: self.rule(p) if p else ColumnRule("") for title, p in targets.items()}
+        columns = [rule.name for rule in rules.values() if isinstance(rule, ColumnRule)]
+        if columns and needs.target_rows:
             raise McrlError(
                 "The doubly robust estimator needs the policy's probability of every action, which "
                 "a target_propensity column does not give. Pass --policy, or another --estimator."
             )
-        has_policies, horizon = any((behavior, *targets)), None if task.inferred else task.horizon
+        self.read_columns(columns := list(dict.fromkeys(columns)))
+        acting = self.rule(behavior) if behavior else None
+        asked = [r for r in (acting, *rules.values()) if r and not isinstance(r, ColumnRule)]
+        may_use_states = self.has("state") and (needs.states or bool(asked))
         is_read = {
-            "state": has_policies or needs.actions or (needs.states and self.has("state")),
-            "action": has_policies or needs.actions,
+            "state": may_use_states or needs.actions or any(rule.needs_states for rule in asked),
+            "action": bool(asked) or needs.actions,
             "propensity": bool(targets or needs.propensities) and behavior is None,
-            "target_propensity": None in targets,
+            "target_propensity": bool(columns),
+            **{role: self.has(role) for role in ("cluster", SEGMENT)},
         }
-        sampler = LogSampler(
-            self.about,
-            self.parts({role for role, wanted in is_read.items() if wanted}, horizon),
-            task,
-            self.rule(behavior) if behavior else None,
-            [self.rule(target) if target else None for target in targets],
-            needs,
-            self.observe,
-        )
+        horizon = None if task.inferred else task.horizon
+        parts = self.parts({role for role, wanted in is_read.items() if wanted}, horizon)
+        sampler = LogSampler(self.about, parts, task, acting, rules, needs, self.observe)
         sampler.has_states, sampler.share = is_read["state"], self._share or sampler.share
+        sampler.columns, sampler.has_densities = (
+            columns,
+            bool(columns) and self.may_hold_densities(),
+        )
         if needs.target_rows or any(rule.uses_uniform for rule in sampler.rules):
-            labels = (label for part in sampler.parts for label in part.load().action_labels)
-            sampler.actions = Index(dict.fromkeys(labels)).labels
-        if not is_read["action"] and self.has("state") and self.has("action"):
-            roles = {"state", "action", "propensity"}
-            sampler.find_certain = lambda: certain_pairs(lambda: self.parts(roles, horizon))
-        if None in targets and self.may_hold_densities():
-            sampler.find_certain = list
+            sampler.actions = _actions_in(parts)
+        if not is_read["action"] and self.has("action") and not sampler.has_densities:
+            roles = {"action", "propensity", *filter(self.has, ["state"])}
+            sampler.find_shown = cache(lambda: _shown_in(lambda: self.parts(roles, horizon)))
         return sampler
+
+
+def _actions_in(parts: Sequence[Part]) -> list[Label]:
+    return list(dict.fromkeys(label for part in parts for label in part.load().action_labels))
+
+
+def _shown_in(read: Callable[[], Sequence[Part]]) -> Shown:
+    """The run does not need these columns, so their faults pass."""
+    with suppress(McrlError):
+        return Shown.joined([Pairs(with_a_state(part.load())).shown for part in read()])
+    return NOTHING_SHOWN

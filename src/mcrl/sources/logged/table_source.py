@@ -5,10 +5,12 @@ from contextlib import ExitStack
 from typing import Any
 
 from mcrl.core.errors import McrlError
-from mcrl.core.labels import Label
+from mcrl.core.labels import Label, show_some
 from mcrl.core.stored import Tree
 from mcrl.logs import Log, Parts, is_log, read_log
 from mcrl.logs.notes import describe
+from mcrl.logs.roles import SEGMENT
+from mcrl.logs.sheet import plain
 from mcrl.options.groups import LogReading, Stepping
 from mcrl.options.option import Options, declared
 from mcrl.policies.policy import Policy
@@ -24,7 +26,8 @@ def open_log(given: Any, request: Request) -> Source | None:
     if request.factory is not None or not is_log(given):
         return None
     request.options.refuse("to a log", "env_args", "envs", *declared(Stepping))
-    return TableSource(read_log(given, **request.options.among(LogReading)))
+    log, by = read_log(given, **request.options.among(LogReading)), vars(request.options).get("by")
+    return TableSource(log if by is None else log.with_columns({SEGMENT: [by]}))
 
 
 def log_named(options: Options) -> Log | None:
@@ -36,12 +39,22 @@ def log_named(options: Options) -> Log | None:
 class TableSource(LoggedSource):
     def __init__(self, log: Log) -> None:
         self.log, self.about = log, About(log.name, "log", log.columns.get("state", ()))
+        if plain(reward := log.columns.get("reward", ["reward"])[0]) not in ("reward", "rewards"):
+            self.about = self.about._replace(reward_name=reward)
         self.action_name = log.columns.get("action", [""])[0]
         self._open = ExitStack()
         self._parts: dict[tuple[frozenset[str], int | None], Parts] = {}
 
     def has(self, role: str) -> bool:
         return self.log.has(role)
+
+    def read_columns(self, names: Sequence[str]) -> None:
+        if any(names):
+            own = self.log.columns.get("target_propensity", [""])[0]
+            columns = [name or own for name in names]
+            self.log = self.log.with_columns({"target_propensity": columns})
+            if len(self.log.columns["target_propensity"]) < len(columns):
+                raise McrlError(f"Two policies are the same column: {show_some(columns)}.")
 
     def may_hold_densities(self) -> bool:
         return self.log.may_hold_densities

@@ -98,7 +98,7 @@ class LogTrainer(Trainer):
                 self._count_actions(episodes)
                 cuts.merge(Cuts.of(episodes))
                 count += len(episodes)
-                learned += int(share.members(chunk.number, len(episodes)).sum())
+                learned += int(share.members(chunk.number, episodes).sum())
         return cuts, count, count - learned
 
     def _count_actions(self, episodes: Episodes) -> None:

@@ -70,12 +70,13 @@ class Weigher:
         if behavior is not None:
             self.propensities = self._propensities_of(behavior)
 
-    def towards(self, target: Rule | None, title: str, else_as_logged: bool) -> Weighing:
-        if target is None:
-            return Weighing(self._ratios(self.logged.target_propensities[self.rows]))
+    def by_column(self, number: int) -> Weighing:
+        return Weighing(self._ratios(self.logged.target_propensities[number][self.rows]))
+
+    def towards(self, target: Rule, title: str, else_as_logged: bool) -> Weighing:
         episodes, answers = self.episodes, self._answers(target, title)
         asked = self._ask(answers, episodes)
-        self._check_support(answers.binding, asked)
+        most = self._most_ratio(answers.binding, asked)
         weighing = Weighing(ratios := self._ratios_of(answers, asked))
         if else_as_logged:
             ratios[np.isnan(ratios)] = 1.0
@@ -84,6 +85,7 @@ class Weigher:
             if t is not None:
                 state = episodes.state_labels[episodes.states[t]]
                 raise answers.binding.uncovered(state, f" ({self._place(t, 'state')})")
+        weighing = weighing._replace(most=most)
         if not self.needs.target_rows:
             return weighing
         return weighing._replace(
@@ -153,20 +155,24 @@ class Weigher:
             ]
         )
 
-    def _check_support(self, binding: Binding, asked: Asked) -> None:
+    def _most_ratio(self, binding: Binding, asked: Asked) -> float:
+        """Of any action, logged or not. Only a behaviour shows that, and must support them all."""
         if self.behavior is None:
-            return
-        (behavior, supports), episodes = self._supports, self.episodes
+            return np.inf
+        (behavior, supports), episodes, most = self._supports, self.episodes, 1.0
         steps = np.arange(episodes.steps)
         if not (asked.by_step or supports.by_step):
             steps = np.unique(episodes.states, return_index=True)[1]
         theirs = list(map(Matcher(behavior.actions).find, binding.actions))
         rows = (each.rows(episodes)[steps].tolist() for each in (asked, supports))
         for t, row, supported in zip(steps.tolist(), *rows, strict=True):
-            for action in asked.choices[row] or {}:
-                if theirs[action] not in (supports.choices[supported] or {}):
+            chances: Any = supports.choices[supported] or {}
+            for action, chance in (asked.choices[row] or {}).items():
+                if theirs[action] not in chances:
                     state = episodes.state_labels[episodes.states[t]]
                     raise never_taken(binding.actions[action], state)
+                most = max(most, chance / chances[theirs[action]])
+        return most
 
     def _matrix(self, choices: list[Choice | None]) -> Floats:
         width = len(self.episodes.action_labels)

@@ -11,8 +11,9 @@ import numpy as np
 
 from mcrl.core.labels import Label, show, to_label
 from mcrl.core.user_code import blame, unshared
+from mcrl.logs.literals import from_literal
 from mcrl.policies.binding import Binding, Choice
-from mcrl.policies.rules import UNCOVERED, UNIFORM, FunctionRule, Rule
+from mcrl.policies.rules import UNCOVERED, UNIFORM, ConstantRule, FunctionRule, Rule
 from mcrl.sources.faults import draws_its_own, never_taken
 from mcrl.sources.stepped.stepper import Act, Stepper, as_it_is
 from mcrl.sources.stepped.world import Legal, World
@@ -150,6 +151,8 @@ def free_action(
         raise binding.uncovered(state)
     if answer is UNIFORM:
         return world.free.draw(rng, legal)
+    if isinstance(binding.rule, ConstantRule) and isinstance(answer, str):  # such as 0.5 or [1, 0]
+        answer = from_literal(answer)
     return world.free.checked(answer, binding.title, legal)
 
 

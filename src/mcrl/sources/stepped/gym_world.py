@@ -18,6 +18,7 @@ from mcrl.core.labels import Label, to_label
 from mcrl.core.seeds import derive
 from mcrl.core.user_code import blame, without_addresses
 from mcrl.sources.stepped.masks import NO_MASKS, Masks
+from mcrl.sources.stepped.normalisers import Normalisers
 from mcrl.sources.stepped.world import Legal, World
 from mcrl.sources.stepped.wrappers import (
     MovedLimit,
@@ -25,12 +26,13 @@ from mcrl.sources.stepped.wrappers import (
     keeps_labels,
     only_passes_seed_on,
     time_limits,
+    wrappers,
 )
 from mcrl.tasks.envs import ModelEnv
 
 # np.random.seed, and many simulators written in C, refuse a wide seed.
 _WIDE_SEEDS, _NARROW_SEEDS = 2**63, 2**31
-_WHILE_RUNNING = ("_masks", "_core", "_stepped", "_limits", "_generator")
+_WHILE_RUNNING = ("_masks", "_core", "_stepped", "_limits", "_generator", "_normalisers")
 
 
 def make(name: str, env_args: Mapping[str, Any]) -> tuple[Any, Callable[[], Any]]:
@@ -77,6 +79,7 @@ class GymWorld(World):
         self._seeds, self._seed = _WIDE_SEEDS, 0
         self._generator: Any = None  # the one that unseeded resets go on with, if they do
         self._is_prepared = self._is_copy = False
+        self.warnings = Normalisers(wrappers(env)).warnings()
         self.can_be_put = set_state is not None
         self.illegal_mend = "" if type(env) is ModelEnv else NO_MASKS
         self.describe(env.observation_space, env.action_space)
@@ -228,7 +231,10 @@ class GymWorld(World):
             for wrapper, steps in limits:
                 wrapper._max_episode_steps = MovedLimit(steps)
             self._stepped = first_to_matter(self._env, self._is_copy)
-            with self._masks.listening() if self._masks else nullcontext():
+            with (
+                self._normalisers.frozen(),
+                self._masks.listening() if self._masks else nullcontext(),
+            ):
                 yield
         finally:
             for wrapper, steps in limits:
@@ -237,7 +243,7 @@ class GymWorld(World):
     def _prepare(self) -> None:
         self._masks = Masks(self._env) if self.honours_masks else None
         self._core, self._is_prepared = self._env.unwrapped, True
-        self._limits = time_limits(self._env)
+        self._limits, self._normalisers = time_limits(self._env), Normalisers(wrappers(self._env))
         self._passes_seed_on = only_passes_seed_on(self._env)
 
     def close(self) -> None:

@@ -162,7 +162,9 @@ class SteppedSampler(Sampler):
         self, target: Binding, episodes: Episodes, taken: list[tuple[Plan, int]]
     ) -> Weighing:
         chances = [np.nan if p.target is None else p.target.get(a, 0.0) for p, a in taken]
-        weighing = self.weighing(target, episodes, np.array(chances))
+        plans = {id(plan): plan for plan, _ in taken}.values()
+        most = max(c / p.behavior[a] for p in plans for a, c in (p.target or p.behavior).items())
+        weighing = self.weighing(target, episodes, np.array(chances))._replace(most=most)
         if not self.needs.target_rows:
             return weighing
         matrix = np.zeros((len(taken), len(self.actions)))

@@ -39,14 +39,19 @@ class SteppedSource(Playable):
         self.states, self.actions = world.states if features is None else None, world.actions
         self._why_stepped: list[str] = []  # where it could have been compiled
         self.envs: int | None = None  # the option
-        self._chosen, self._is_endless = Chosen(), False
+        self._chosen, self._is_endless, self._is_slip = Chosen(), False, False
 
     def say_why(self, reason: str, mend: str) -> None:
         self._why_stepped = [f"{reason}, so it was stepped in Python. {mend}".rstrip()]
-        self.warnings = self._why_stepped if mend else []
+        self._is_slip = bool(mend)
+
+    @property
+    def warnings(self) -> list[str]:  # type: ignore[override]
+        lanes, own = self._chosen.lanes, self._why_stepped if self._is_slip else []
+        return [*own, *self.world.warnings, *(lanes.warnings if lanes else ())]
 
     def notes(self, task: Task) -> list[str]:
-        notes = ([] if self.warnings else self._why_stepped) + super().notes(task)
+        notes = ([] if self._is_slip else self._why_stepped) + super().notes(task)
         if self._is_endless:
             notes.append(
                 "Random play ends no episode, so Gymnasium's time limit of "
@@ -67,7 +72,11 @@ class SteppedSource(Playable):
     def able_to_run(self, task: Task, **policies: Policy | None) -> Source:
         self._close_lanes()
         # A table file has no bearing on it, and is not read twice.
-        rules = {TITLES[role]: p.rule for role, p in policies.items() if p and not p.is_table_file}
+        rules = {
+            TITLES.get(role, role): p.rule
+            for role, p in policies.items()
+            if p and not p.is_table_file
+        }
         self._chosen = choose_lanes(self.world, rules, task, self.mover(task), self.envs)
         return self
 
@@ -179,7 +188,7 @@ class SteppedSource(Playable):
         evaluated = None if target is None else self.bind(target, task, TITLES["policy"])
         bindings = [acting, evaluated] if evaluated else [acting]
         label: Callable[[Any], Label] | None = None
-        if any(not b.sees_observations and type(b.rule) is not Rule for b in bindings):
+        if any(not b.sees_observations and b.rule.needs_states for b in bindings):
             label = self.require_states("a policy that is a table needs states")
         elif self.features or not self.world.not_discrete:
             label = self.require_states("")

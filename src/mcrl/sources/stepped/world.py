@@ -37,6 +37,7 @@ class World:
     not_discrete = ""
     # Makes the environment's own vector form, of a given width, where that is the same task.
     own_vector: Callable[[int], Any] | None = None
+    warnings: Sequence[str] = ()
     honours_masks = True
     can_be_put = False
     draws_starts = False

@@ -1,0 +1,94 @@
+"""What an answer rests on, in words: each thing assumed, declared, derived or from a model."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from mcrl.core.figures import counted, figure, finite
+from mcrl.learners.design import Design
+from mcrl.learners.estimates import Estimates
+from mcrl.learners.start_intervals import Start
+from mcrl.sources.base import Sampler
+from mcrl.stats.intervals import are_zeros_and_ones
+
+
+def grounds_fields(
+    sampler: Sampler,
+    sides: Sequence[Estimates],
+    designs: Sequence[Design],
+    found: Start,
+    range_origin: str,
+) -> dict[str, Any]:
+    """`sides` and `designs` are those of each policy that `found` is about."""
+    extras, grounds = sides[0].extras, list[tuple[str, str]]()
+    bounds = [design.max_weight for design in designs]
+    max_weight = None if None in bounds else max(filter(None, bounds))
+    if extras.clusters is None:
+        grounds.append(("assumed", "Episodes are independent."))
+    else:
+        clusters = counted(len(extras.clusters.weighed.episodes), "cluster")
+        grounds.append(
+            (
+                "declared",
+                f"Episodes may depend on each other within {clusters}, but not across them.",
+            )
+        )
+    if sampler.targets and sampler.are_propensities_given:
+        grounds.append(("assumed", "The propensities are right."))
+    if found.default is not None:
+        grounds.append(
+            (
+                "declared",
+                "The state tells all that matters (--markov). Only gross failures would show.",
+            )
+        )
+    else:
+        grounds += _of_range(found, range_origin, sides[0])
+        grounds += _of_weights(designs[0], max_weight, sampler) if max_weight else []
+    if found.steps is not None:
+        grounds.append(_of_steps(found, designs[0], sampler))
+    if extras.heaviest is not None:
+        rate = f"{extras.heaviest.rate:g}"
+        grounds.append(
+            ("declared", f"No context and action has a mean return above {rate} (--max-rate).")
+        )
+    return {
+        "rests_on": [{"origin": origin, "what": what} for origin, what in grounds],
+        "max_weight": max_weight,
+        "weight_origin": designs[0].origin if max_weight else None,
+        "without_markov": found.default and found.default.as_dict(),
+    }
+
+
+def _of_range(found: Start, origin: str, estimates: Estimates) -> list[tuple[str, str]]:
+    low, high = finite(found.bounds.low[0]), finite(found.bounds.high[0])
+    if low is None or high is None:
+        return []
+    span = f"Returns lie from {figure(low)} to {figure(high)}"
+    if origin != "assumed":
+        only = figure(low) == figure(high)
+        return [(origin, f"No return but {figure(low)} is possible." if only else f"{span}.")]
+    seen = (
+        "each one seen is 0 or 1"
+        if are_zeros_and_ones(estimates.start.first)[0]
+        else "the range seen, with a margin"
+    )
+    mend = "A rare return beyond it would mislead: declare any known bounds with --return-range."
+    return [(origin, f"{span}: {seen}. {mend}")]
+
+
+def _of_weights(design: Design, max_weight: float, sampler: Sampler) -> list[tuple[str, str]]:
+    what = "every action of the policy can be logged, and no episode's weight exceeds "
+    what += f"{max_weight:,.4g}"
+    if design.origin == "declared":
+        return [("declared", f"{what.capitalize()} (--max-weight).")]
+    is_seen = design.length not in (1, sampler.task.horizon)
+    length = f" and no episode has over {design.length:,} steps" if is_seen else ""
+    return [("derived", f"Since {design.how}{length}, {what}.")]
+
+
+def _of_steps(found: Start, design: Design, sampler: Sampler) -> tuple[str, str]:
+    assert found.steps is not None
+    what = f"Each reward lies from {figure(found.steps.low)} to {figure(found.steps.high)}"
+    if design.length not in (None, sampler.task.horizon):
+        return "assumed", f"{what}, and no episode has over {design.length:,} steps."
+    return "model" if sampler.model else "assumed", f"{what}."
