@@ -1,7 +1,10 @@
 """Draw the manual's pictures again: `python docs/make_images.py [NAME ...]`."""
 
 import runpy
+import subprocess
 import sys
+import tempfile
+from contextlib import chdir
 from pathlib import Path
 
 from matplotlib.figure import Figure
@@ -9,8 +12,9 @@ from PIL import Image
 
 import mcrl
 
-DOCS = Path(__file__).parent
+DOCS = Path(__file__).resolve().parent
 LESSONS = DOCS.parent / "examples" / "textbook"
+TRIAL = DOCS.parent / "examples" / "email" / "make_trial.py"
 
 
 def blackjack(out):
@@ -26,6 +30,19 @@ def gallery(out):
     figure.savefig(out)
 
 
+def report(out):
+    """It needs Chromium."""
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        runpy.run_path(TRIAL, run_name="__main__")
+        log = mcrl.read_log("trial.csv", columns={"reward": "revenue"}, one_step=True)
+        result = mcrl.rank(log, baseline="nothing", by="history")
+        result.report(page := f"{folder}/trial.html", title="Which e-mail earns most?")
+        browser = ["chromium", "--headless", "--no-sandbox", "--hide-scrollbars"]
+        subprocess.run(
+            [*browser, "--window-size=820,1000", f"--screenshot={out}", page], check=True
+        )
+
+
 def shrink(path):
     """A small palette takes a fraction of the room, and charts have few colours."""
     with Image.open(path) as image:
@@ -35,7 +52,7 @@ def shrink(path):
 
 def main(names):
     drawings = {lesson.stem: runpy.run_path(lesson)["main"] for lesson in LESSONS.glob("*.py")}
-    drawings |= {"blackjack": blackjack, "gallery": gallery}
+    drawings |= {"blackjack": blackjack, "gallery": gallery, "report": report}
     for name in names or drawings:
         path = DOCS / "images" / f"{name}.png"
         drawings[name](path)

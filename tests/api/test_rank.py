@@ -34,10 +34,11 @@ def trial(count=6000, seed=0):
 def test_each_row_is_what_predict_and_compare_give_at_a_shared_level():
     log, _ = trial()
     result = mcrl.rank(log, baseline="always:none")
-    assert result.table["name"].to_list() == ["always:letter", "always:call", "always:none"]
-    assert (result.best, result.may_be_best) == ("always:letter", ["always:letter"])
+    assert result.table["name"].to_list() == ["letter", "call", "none"]
+    assert (result.best, result.may_be_best) == ("letter", ["letter"])
+    assert mcrl.rank(log, baseline="none").table.equals(result.table)
     for row in result.table.to_dicts():
-        alone = mcrl.predict(log, row["name"], confidence=1 - 0.05 / 3)
+        alone = mcrl.predict(log, "always:" + row["name"], confidence=1 - 0.05 / 3)
         assert (row["value"], row["low"], row["high"]) == pytest.approx(
             (alone.value, alone.low, alone.high)
         )
@@ -45,7 +46,7 @@ def test_each_row_is_what_predict_and_compare_give_at_a_shared_level():
     cells = result.table.select("difference", "difference_low", "difference_high", "verdict")
     assert cells.row(1) == pytest.approx((gap.difference, gap.low, gap.high, "better"))
     assert cells.row(2) == (None, None, None, "baseline")
-    assert result.sentence.startswith("always:letter is the best of 3: it leads always:call by ")
+    assert result.sentence.startswith("letter is the best of 3: it leads call by ")
 
 
 def test_the_order_in_which_they_are_given_does_not_matter():
@@ -112,7 +113,7 @@ def test_a_segment_is_its_own_log_at_a_shared_level(monkeypatch):
             (len(own), alone.low, alone.high)
         )
     ranked = mcrl.rank(log, by="region").segments.filter("may_be_best", segment="north")
-    assert ranked["name"].to_list() == ["always:letter"]
+    assert ranked["name"].to_list() == ["letter"]
 
 
 def test_an_episode_is_in_the_segment_of_its_first_row():

@@ -86,9 +86,10 @@ def test_the_reference_lists_every_name_option_and_key():
     text = (ROOT / "docs/reference.md").read_text()
     for public in mcrl.__all__:
         assert f"`{public}" in text
-    for function in (mcrl.predict, mcrl.compare, mcrl.control, mcrl.record, mcrl.solve):
+    for function in (mcrl.predict, mcrl.compare, mcrl.rank, mcrl.control, mcrl.record, mcrl.solve):
         for keyword in list(inspect.signature(function).parameters)[1:]:
             assert f"--{keyword.replace('_', '-')}" in text or f"`{keyword}=" in text, keyword
-    for kind in (mcrl.Prediction, mcrl.Comparison, mcrl.Control, mcrl.Solution, mcrl.Recording):
+    estimates = mcrl.Prediction, mcrl.Comparison, mcrl.Ranking, mcrl.Control
+    for kind in (*estimates, mcrl.Solution, mcrl.Recording):
         for key in (each.name for each in fields(kind) if "detail" not in each.metadata):
             assert f"`{key}`" in text, key

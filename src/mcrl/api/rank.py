@@ -67,9 +67,7 @@ def _by_name(job: Job, given: Any) -> dict[str, Any]:
 def _place_among(named: Mapping[str, Any], baseline: Any) -> int | None:
     """Where the baseline is one of the candidates, or the name of one."""
     for place, (name, form) in enumerate(named.items()):
-        if form is baseline or (
-            isinstance(baseline, str)
-            and baseline in (name, form if isinstance(form, str) else name)
-        ):
+        spelled = form.name if isinstance(form, Policy) else form if isinstance(form, str) else name
+        if form is baseline or (isinstance(baseline, str) and baseline in (name, spelled)):
             return place
     return None

@@ -63,10 +63,11 @@ def _of_range(found: Start, origin: str, estimates: Estimates) -> list[tuple[str
     low, high = finite(found.bounds.low[0]), finite(found.bounds.high[0])
     if low is None or high is None:
         return []
-    span = f"Returns lie from {figure(low)} to {figure(high)}"
+    if origin != "assumed" and figure(low) == figure(high):
+        return [(origin, f"No return but {figure(low)} is possible.")]
+    span = f"Returns lie {_between(low, high, origin)}"
     if origin != "assumed":
-        only = figure(low) == figure(high)
-        return [(origin, f"No return but {figure(low)} is possible." if only else f"{span}.")]
+        return [(origin, f"{span}.")]
     seen = (
         "each one seen is 0 or 1"
         if are_zeros_and_ones(estimates.start.first)[0]
@@ -88,7 +89,17 @@ def _of_weights(design: Design, max_weight: float, sampler: Sampler) -> list[tup
 
 def _of_steps(found: Start, design: Design, sampler: Sampler) -> tuple[str, str]:
     assert found.steps is not None
-    what = f"Each reward lies from {figure(found.steps.low)} to {figure(found.steps.high)}"
+    origin = "model" if sampler.model else "assumed"
+    what = f"Each reward lies {_between(found.steps.low, found.steps.high, origin)}"
     if design.length not in (None, sampler.task.horizon):
         return "assumed", f"{what}, and no episode has over {design.length:,} steps."
-    return "model" if sampler.model else "assumed", f"{what}."
+    return origin, f"{what}."
+
+
+def _between(low: float, high: float, origin: str) -> str:
+    """An assumed end is rough, and so has few digits."""
+    ends = (
+        figure(end, low, high) if origin == "assumed" and end % 1 else figure(end)
+        for end in (low, high)
+    )
+    return "from {} to {}".format(*ends)

@@ -87,7 +87,7 @@ class _Candidates(Options):
         g.what(
             Several("POLICY"),
             "A candidate, in any form that compare takes. In Python, a dict of them by name. On a "
-            "log, by default always:ACTION for each of its actions.",
+            "log, by default each of its actions.",
             flag="--policy",
         ),
     ] = None

@@ -23,7 +23,8 @@ class Excerpt:
 
     @property
     def lacks_numbers(self) -> bool:
-        return any(NO_VALUE in row[self.labels :] for row in self.rows)
+        numbers = (row[self.labels :] for row in self.rows)
+        return any(NO_VALUE in row and "baseline" not in row for row in numbers)
 
 
 def table_excerpt(result: ResultData, most_rows: int, longest_label: int) -> Excerpt | None:
@@ -43,12 +44,11 @@ def table_excerpt(result: ResultData, most_rows: int, longest_label: int) -> Exc
 def segments_excerpt(result: ResultData, most_rows: int, longest_label: int) -> Excerpt | None:
     if not isinstance(result, EstimateData) or (table := result.segments) is None:
         return None
-    keys: list[str] = [name for name in ("segment", "name") if name in table.columns]
-    title, rows = (
-        f"By {printable(result.settings.get('by'), longest_label)}",
-        max(most_rows, _MOST_LISTED),
-    )
-    return excerpt(title, _briefly(table), rows, longest_label, keys)
+    keys = ["segment"]
+    if isinstance(result, RankingData):  # whose names need the room
+        keys, table = [*keys, "name"], table.drop("^difference.*$")
+    title = f"By {printable(result.settings.get('by'), longest_label)}"
+    return excerpt(title, _briefly(table), max(most_rows, _MOST_LISTED), longest_label, keys)
 
 
 def _briefly(table: pl.DataFrame) -> pl.DataFrame:

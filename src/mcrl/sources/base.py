@@ -217,8 +217,8 @@ class Source:
         are by their titles. The last may be a baseline of None."""
         raise NotImplementedError
 
-    def one_action_policies(self, task: Task) -> list[Policy]:
-        """What `rank` takes by default."""
+    def one_action_policies(self, task: Task) -> dict[str, Policy]:
+        """What `rank` takes by default, by name."""
         raise McrlError(f"Say which policies to rank on {self.about.name}, each with --policy.")
 
     def trainer(self, task: Task, behavior: Policy | None, holdout: Holdout) -> "Trainer":

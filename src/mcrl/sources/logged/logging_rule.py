@@ -30,7 +30,8 @@ def rule_for_actions(shown: Shown, most_chances: Floats) -> KnownRule | None:
 
 def rule_for_pairs(shown: Shown, chances: Floats) -> KnownRule | None:
     """For a policy that takes only the pairs that are shown, with these chances."""
-    return _checked(shown.states, shown.least, shown.largest, chances, _BY_STATE)
+    how = _BY_STATE if len(shown.state_labels) > 1 else _EVERYWHERE
+    return _checked(shown.states, shown.least, shown.largest, chances, how)
 
 
 def rule_for_any_policy(shown: Shown) -> KnownRule | None:

@@ -75,9 +75,14 @@ class LoggedSource(Source):
             )
         return self._weighed(task, behavior, targets, needs)
 
-    def one_action_policies(self, task: Task) -> list[Policy]:
+    def one_action_policies(self, task: Task) -> dict[str, Policy]:
         actions = sorted(_actions_in(self.parts({"action"}, task.horizon)), key=str)
-        return [Policy(ConstantRule(action), name=f"always:{action}") for action in actions]
+        return {
+            action if isinstance(action, str) else f"always:{action}": Policy(
+                ConstantRule(action), name=f"always:{action}"
+            )
+            for action in actions
+        }
 
     def read_columns(self, names: Sequence[str]) -> None:
         """Take these for its target_propensity columns. "" is the one that has that role."""
