@@ -18,8 +18,8 @@ lint: $(VENV)/.has-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/.has-dask
-	for part in prediction control logs simulators batched online release; do $(BIN)/python benchmarks/$$part.py || exit; done
+bench: $(VENV)/.has-dask $(VENV)/.has-covariates
+	for part in prediction control logs covariates simulators batched online release; do $(BIN)/python benchmarks/$$part.py || exit; done
 
 coverage: $(VENV)/.has-package
 	$(BIN)/python benchmarks/coverage_study.py

@@ -72,6 +72,15 @@ def users(rng, episodes):
     return rng.geometric(0.2, episodes // 5)
 
 
+def skewed_clusters(episodes, seed):
+    """Thirty of them, whose means are log-normal."""
+    rng, cluster = np.random.default_rng(seed), np.arange(episodes) % 30
+    rewards = rng.lognormal(0, 1.5, 30)[cluster] + rng.normal(size=episodes)
+    log = pl.DataFrame({"cluster": cluster, "reward": rewards})
+    result = mcrl.predict(log, one_step=True, **QUIETLY)
+    return Trial(np.exp(1.5**2 / 2), result.low, result.high)
+
+
 def users_on_adaptive_log(episodes, seed):
     """Each user keeps one action, which was drawn with a chance of their own."""
     rng = np.random.default_rng(seed)
@@ -162,6 +171,16 @@ def chain_of_steps(steps, episodes, seed):
     return Trial(0.8 * steps, result.low, result.high)
 
 
+def survival(episodes, seed):
+    """For up to 30 steps, action 1 pays and seldom ends the episode. The other often ends it."""
+    rng = np.random.default_rng(seed)
+    actions = rng.integers(2, size=(episodes, 30))
+    ends = rng.random(actions.shape) < np.where(actions, 0.02, 0.5)
+    log = as_log(actions * 0, actions, 1.0 * actions).filter((ends.cumsum(axis=1) == ends).ravel())
+    result = mcrl.predict(log, [[0.1, 0.9]], horizon=30, **QUIETLY)
+    return Trial(0.9 * (0.932 ** np.arange(30)).sum(), result.low, result.high)
+
+
 def levels(chance, episodes, rng, streak=0):
     """For 50 steps, action 1 tends to raise one of five levels, each of which pays more often.
     With a `streak`, that many 1s in a row pay 3 more, which no level shows."""
@@ -186,10 +205,12 @@ def value_of_levels(streak):
     return value
 
 
-def on_levels(episodes, seed, streak=0, binned=False, **options):
-    states, actions, rewards = levels(0.5, episodes, np.random.default_rng(seed), streak)
+def on_levels(episodes, seed, streak=0, binned=False, tags=1, **options):
+    """With `tags`, each level is logged as one of so many states, at random."""
+    states, actions, rewards = levels(0.5, episodes, rng := np.random.default_rng(seed), streak)
+    states = states + 5 * rng.integers(tags, size=states.shape)
     log = as_log(1 * (states > 2) if binned else states, actions, rewards)
-    result = mcrl.predict(log, [[0.2, 0.8]] * 5, **QUIETLY, **options)
+    result = mcrl.predict(log, [[0.2, 0.8]] * 5 * tags, **QUIETLY, **options)
     return Trial(
         value_of_levels(streak),
         result.low,
@@ -245,12 +266,15 @@ OTHER_LOGS = {
     "Six arms ranked: the best may be best": (lambda *given: ranked(*given)[1], THOUSANDS),
     "Eight segments: all intervals": (segmented, THOUSANDS),
     "Clusters, with propensities that vary": (users_on_adaptive_log, THOUSANDS),
+    "Thirty skewed clusters": (skewed_clusters, (1_000,)),
     "ε-greedy, exploring once in 500": (epsilon_greedy, (100, *THOUSANDS)),
     "Adaptive clicks": (partial(adaptive, 0.04), (10_000,)),
     "Adaptive clicks, `--max-rate` 0.05": (partial(adaptive, 0.04, max_rate=0.05), (10_000,)),
     **{f"Chain of {n} as a log": (partial(chain_of_steps, n), (100, 1_000)) for n in (20, 50)},
+    "A policy that outlives the log": (survival, (500,)),
     "Five levels, 50 steps": (on_levels, (1_000,)),
     "Five levels, `--markov`": (partial(on_levels, **MARKOV), (100, 1_000)),
+    "Five levels as 50 states, `--markov`": (partial(on_levels, tags=10, **MARKOV), (1_000,)),
     "Taxi": (partial(on_model, "Taxi-v4"), (1_000,)),
     "Taxi, `--markov`": (partial(on_model, "Taxi-v4", **MARKOV), (100, 1_000)),
     "FrozenLake, `--markov`": (partial(on_model, "FrozenLake-v1", **MARKOV), (1_000,)),

@@ -69,6 +69,7 @@ INSTALLERS = {
     "jax": lambda: MAIN.pip_install("jax>=0.10.2"),
     "gymnax": _install_gymnax,
     "scope_rl": lambda: _install_on_torch(SCOPE_RL, "scope-rl", "polars"),
+    "doubleml": lambda: MAIN.pip_install("doubleml", "causaldata==0.1.5"),
     "sb3": lambda: _install_on_torch(MAIN, "stable-baselines3"),
 }
 

@@ -1,4 +1,4 @@
-"""Measure mcrl beside EnvPool, gymnax, JAX, SCOPE-RL and Stable-Baselines3, and print Markdown.
+"""Measure mcrl beside EnvPool, gymnax, JAX, SCOPE-RL, Stable-Baselines3 and DoubleML, as Markdown.
 
 Needs only Python, on Linux or macOS. Everything is installed into `.venv-peers`, or the folder
 named by MCRL_PEERS_VENV. It exits with 1 if anything went unmeasured or gave a wrong answer.
@@ -17,7 +17,12 @@ import simulation_race
 from environments import HERE, MAIN, SCOPE_RL, Unavailable, install, last_line
 from report import Report
 
-PEERS = {"simulation": ["envpool", "jax", "gymnax"], "logs": ["scope_rl"], "networks": ["sb3"]}
+PEERS = {
+    "simulation": ["envpool", "jax", "gymnax"],
+    "logs": ["scope_rl"],
+    "networks": ["sb3"],
+    "covariates": ["doubleml"],
+}
 
 
 def listed(versions):
@@ -59,11 +64,26 @@ def networks(report, missing, quick):
         f"Trained networks ({listed(MAIN.versions('stable-baselines3', 'torch'))}): mcrl's steps a "
         "second over those of evaluate_policy. The targets are 10 and 1."
     )
-    command = MAIN.command("network_race.py", *(["--quick"] if quick else []))
+    run_script(report, "network_race.py", "Stable-Baselines3", quick)
+
+
+def covariates(report, missing, quick):
+    if "doubleml" in missing:
+        report.failure(f"DoubleML was not measured: {missing['doubleml']}")
+        return
+    report.paragraph(
+        f"Covariates ({listed(MAIN.versions('doubleml', 'scikit-learn'))}): the average effect, "
+        "with scikit-learn's default boosting for DoubleML. The curved design's is 1."
+    )
+    run_script(report, "covariate_race.py", "DoubleML", quick)
+
+
+def run_script(report, script, peer, quick):
+    command = MAIN.command(script, *(["--quick"] if quick else []))
     done = subprocess.run(command, capture_output=True, text=True)
     report.paragraph(done.stdout.strip())
     if done.returncode:
-        report.failure(f"Stable-Baselines3: {last_line(done.stderr)}")
+        report.failure(f"{peer}: {last_line(done.stderr)}")
 
 
 def main():
@@ -92,6 +112,8 @@ def main():
             logs(report, missing, options.quick, Path(scratch))
         if "networks" in parts:
             networks(report, missing, options.quick)
+        if "covariates" in parts:
+            covariates(report, missing, options.quick)
     print(report)
     return 1 if report.failures else 0
 

@@ -175,3 +175,16 @@ def test_the_command_ranks_and_writes_a_report_that_a_manager_can_read(tmp_path)
     assert "--policy always:call --policy always:letter" in text
     CliRunner().invoke(app, ["report", str(run), "--out", str(page), "--title", "Other"])
     assert "<h1>Other</h1>" in page.read_text()
+
+
+def test_many_arms_with_rare_clicks_share_one_warning_and_may_be_numbers():
+    rng = np.random.default_rng(0)
+    columns = {"action": rng.integers(40, size=8000), "reward": 1 * (rng.random(8000) < 0.004)}
+    log = pl.DataFrame(columns | {"propensity": 1 / 40})
+    result = mcrl.rank(log, baseline=0, one_step=True)
+    assert result.baseline == "always:0" and "more candidates" in result.warnings[0]
+    assert len(result.warnings) == 1 and "overlap" not in repr(result)
+    with pytest.raises(mcrl.McrlError, match="may also be a candidate: 'always:0'"):
+        mcrl.rank(log, baseline="contrl", one_step=True)
+    with pytest.raises(mcrl.McrlError, match="names the log's action"):
+        mcrl.rank(log, by="Action", one_step=True)

@@ -177,3 +177,14 @@ def test_real_click_logs_get_narrow_intervals(shop):
         folder / f"{shop}_bts.csv", "uniform", columns=columns, max_rate=0.05, **ONE
     )
     assert adaptive.max_weight is None and 0 < adaptive.low < adaptive.high <= 0.05
+
+
+def test_no_bound_is_derived_for_a_column_that_may_take_other_actions():
+    rng = np.random.default_rng(0)
+    action = np.where(rng.random(2000) < 0.5, 0, 1 + (rng.random(2000) < 0.05))
+    log = pl.DataFrame({"action": action, "reward": rng.random(2000), "propensity": 0.5})
+    log = log.with_columns(p=1.0 * (pl.col("action") == 1))
+    assert mcrl.predict(log, "column:p", **ONE).max_weight is None
+    two = log.with_columns(pl.col("action").clip(0, 1)).with_columns(p=1.0 * pl.col("action"))
+    assert "takes no action that the log lacks" in rests_on(mcrl.predict(two, "column:p", **ONE))
+    assert mcrl.predict(two.with_columns(pl.col("p") * 0.95), "column:p", **ONE).max_weight is None

@@ -166,7 +166,7 @@ def test_bad_input_exits_2_with_the_cause(command, folder, words, message):
 def test_every_python_keyword_has_its_option_with_the_same_default(name):
     options = {option.name: option for option in COMMANDS[name].params}
     for keyword in inspect.signature(getattr(mcrl, name)).parameters.values():
-        if keyword.name != "executor":  # an object, for which --scheduler stands
+        if keyword.name not in ("executor", "outcome_model", "propensity_model"):  # objects
             default = options[keyword.name].default
             assert default is None or keyword.default in (default, keyword.empty), keyword
 

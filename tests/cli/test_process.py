@@ -12,7 +12,7 @@ import pytest
 
 import mcrl
 from mcrl.cli import main
-from mcrl.run import progress
+from mcrl.core import progress
 
 MCRL = [sys.executable, "-m", "mcrl"]
 

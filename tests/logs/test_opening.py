@@ -55,7 +55,7 @@ def test_a_log_can_be_given_more_roles(write, tmp_path, monkeypatch):
     [
         ({"rewards": "reward"}, "'rewards' is not a role"),
         ({"state": "place"}, "no column 'place'. Its columns are 'episode', 'reward'"),
-        ({"reward": ["episode", "reward"]}, "only episode, state and cluster can take more"),
+        ({"reward": ["episode", "reward"]}, "only episode, state, cluster and covariate"),
         (["reward"], "must map roles to names"),
     ],
 )

@@ -48,6 +48,9 @@ def test_every_kind_stays_in_the_space_of_its_axes(run, kind):
         result = mcrl.predict(
             pl.DataFrame({"reward": range(40), "odd": [0, 1] * 20}), one_step=True, by="odd"
         )
+    if kind in ("overlap", "balance"):
+        log = pl.DataFrame({"state": [0, 1, 2] * 30, "action": [0, 1] * 45, "reward": range(90)})
+        result = mcrl.predict(log, "always:1", one_step=True, estimate_propensities=True)
     figure = Figure(figsize=(12, 4), layout="constrained")
     other, ax = figure.subplots(1, 2)
     assert result.plot(kind, ax=ax, title="Mine") is figure

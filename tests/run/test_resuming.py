@@ -9,7 +9,7 @@ from small_logs import ESTIMATORS
 from toys import COMPILED_WALK, choices_log, contents, stepped_lake, use_small_parts, walk
 
 import mcrl
-from mcrl.run.progress import Progress
+from mcrl.core.progress import Progress
 
 SOURCES = {
     "model": ("FrozenLake-v1", (1, 777, 6001, 9000)),

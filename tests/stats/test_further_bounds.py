@@ -92,7 +92,7 @@ def test_equal_clusters_get_about_the_t_interval_of_their_means(monkeypatch, tmp
     result = mcrl.compare(log, columns={"cluster": "village"}, **asked)
     means = [log.filter(action=a).group_by("village").mean()["reward"] for a in (1, 0)]
     usual = 2 * student.ppf(0.975, 38) * sum(each.var() / 20 for each in means) ** 0.5
-    assert usual < result.high - result.low < 1.3 * usual and "within 40 clusters" in repr(result)
+    assert usual < result.high - result.low < 1.5 * usual and "within 40 clusters" in repr(result)
     alone = mcrl.compare(log, **asked)
     assert alone.difference == result.difference and alone.high - alone.low < usual / 3
 
@@ -212,3 +212,44 @@ def test_markov_is_refused_where_it_cannot_apply():
     ]:
         with pytest.raises(mcrl.McrlError, match=message):
             mcrl.predict(source, markov=True, **options)
+
+
+def test_markov_is_not_used_where_states_are_seldom_visited():
+    log = walk(500, 10).with_columns(state=pl.col("state") + 5 * (pl.int_range(pl.len()) % 97))
+    result = mcrl.predict(log, [[0.2, 0.8]] * 485, markov=True)
+    assert result.without_markov is None and "states too seldom" in result.warnings[0]
+
+
+def test_thirty_skewed_clusters_are_covered():
+    rng, cluster, covered = np.random.default_rng(0), np.arange(300) % 30, 0
+    for _ in range(200):
+        log = pl.DataFrame({"cluster": cluster, "reward": rng.lognormal(0, 1.5, 30)[cluster]})
+        result = mcrl.predict(log, **ONE)
+        covered += result.low < np.exp(1.5**2 / 2) < result.high
+    assert covered > 200 * 0.95 - 3 * (200 * 0.95 * 0.05) ** 0.5
+
+
+def test_advice_and_the_undoing_cost_count_clusters():
+    asked = {"policy": "always:1", "baseline": "always:0", "columns": {"cluster": "village"}, **ONE}
+    assert "more clusters would" in mcrl.compare(villages(), **asked).advice[0]
+    sure = mcrl.compare(villages().with_columns(pl.col("reward") + 5 * pl.col("action")), **asked)
+    assert sure.undoing_cost == pytest.approx(sure.low * 20 / 3)
+
+
+def test_a_policy_is_refused_on_its_own_log_with_other_clusters():
+    log = villages().with_columns(state=0)
+    learned = mcrl.control(log, columns={"cluster": "village"}, seed=0, **ONE)
+    with pytest.raises(mcrl.McrlError, match="with the same clusters"):
+        mcrl.compare(log.with_columns(cluster=pl.int_range(pl.len())), learned, **ONE)
+
+
+def test_the_returns_of_unlike_episodes_do_not_set_the_range():
+    """Action 1 pays and seldom ends the episode, so the policy's episodes outlast the log's."""
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        actions = rng.integers(2, size=(500, 30))
+        ends = rng.random(actions.shape) < np.where(actions, 0.02, 0.5)
+        log = as_log(0 * actions, actions, 1.0 * actions).filter((ends.cumsum(1) == ends).ravel())
+        result = mcrl.predict(log, [[0.1, 0.9]], horizon=30)
+        assert result.low <= result.value <= result.high
+        assert result.high > 0.9 * (0.932 ** np.arange(30)).sum()

@@ -13,7 +13,7 @@ from mcrl.core.errors import Interrupted, NeverEndsError
 from mcrl.core.seeds import derive
 from mcrl.learners.agent import Agent
 from mcrl.learners.agent_runs import AgentRuns
-from mcrl.learners.control_report import ControlReport
+from mcrl.learners.control_report import ControlReport, tree_result
 from mcrl.learners.control_settings import method_for, settled_for_control
 from mcrl.options import groups
 from mcrl.options.verbs import ControlOptions
@@ -21,8 +21,9 @@ from mcrl.policies.policy import Policy, as_policy
 from mcrl.results.types import Comparison, Control, Prediction
 from mcrl.run.feeds import InOrder
 from mcrl.run.loop import run
+from mcrl.run.run_file import goal_of
 from mcrl.run.stopping import Stop
-from mcrl.sources.base import Holdout
+from mcrl.sources.base import Holdout, LearnedRule, Source
 from mcrl.sources.training import Trainer
 
 
@@ -31,15 +32,19 @@ def control(options: ControlOptions) -> Control:
     """Learn a policy, then evaluate it on episodes that it did not learn from.
 
     It hands the source's episodes to an `Agent`: by default up to a million compiled, and stepped
-    10,000, or as many as make a million steps.
+    10,000, or as many as make a million steps. On a log with covariates it learns a small tree.
     """
     with open_job("control", options) as (job, options):
         if job.task.horizon is None:
             options.refuse("without a --horizon", "by_step")
+        if job.source.draws_episodes:
+            options.refuse("to a simulator. Use compare on the policy that it learns", "baseline")
         behavior, task = (
             as_policy(options.behavior),
             job.source.task_to_learn(job.task, options.by_step),
         )
+        if learned := job.source.learn_rule(task, behavior, Holdout(options.holdout, job.seed)):
+            return _judged(job, learned, options)
         job = replace(job, source=job.source.able_to_run(task, behavior=behavior))
         options = settled_for_control(
             options, job.source.control_method(options), job.source.step_size
@@ -63,6 +68,21 @@ def control(options: ControlOptions) -> Control:
             run(feed, learner, stop, checkpoint, "Learning")
             _evaluate(job, learner, options)
             return checkpoint.keep(learner.result())
+
+
+def _judged(job: Job, learned: LearnedRule, options: ControlOptions) -> Control:
+    policy = Policy(learned.rule, name="the learned policy")
+    result = tree_result(learned, policy, _on_held_out(learned.held_out, policy, job.seed, options))
+    job.describe(options, None, result)
+    if job.file is not None:
+        header = {"settings": {"command": job.command, "seed": job.seed}, "goal": goal_of(options)}
+        job.file.write(header | {"found_horizon": None}, result, {})
+    return result
+
+
+def _on_held_out(source: Source, policy: Policy, seed: int, options: ControlOptions) -> Comparison:
+    shared = options.among(groups.Discount, groups.Horizon, groups.Interval, groups.Workers)
+    return compare(source, policy, options.baseline, behavior=options.behavior, seed=seed, **shared)
 
 
 def _batch(options: ControlOptions, trainer: Trainer) -> int | None:
@@ -100,10 +120,10 @@ def _value(
     job: Job, trainer: Trainer, policy: Policy, seed: int, options: ControlOptions
 ) -> Prediction | Comparison:
     """Learning's cut is no part of the task, so `max_steps` is not passed on."""
+    if trainer.held_out is not None:
+        return _on_held_out(trainer.held_out, policy, seed, options)
     shared: dict[str, Any] = {"start": options.start, "seed": seed}
     shared |= options.among(groups.Discount, groups.Horizon, groups.Interval, groups.Workers)
-    if trainer.held_out is not None:
-        return compare(trainer.held_out, policy, behavior=options.behavior, **shared)
     shared |= {"episodes": options.evaluation_episodes, "precision": options.precision}
     has_goal = options.given("evaluation_episodes") or options.given("precision")
     shared |= trainer.evaluation(job.source, policy, job.task, seed, has_goal)

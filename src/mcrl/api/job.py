@@ -13,8 +13,9 @@ from mcrl.core.errors import Interrupted, McrlError, NeverEndsError, SimulatorEr
 from mcrl.core.generators import outer_run_set_aside
 from mcrl.core.signals import termination_as_interrupt
 from mcrl.learners.segments import Whole, add_segments
+from mcrl.options.groups import Fitting
 from mcrl.options.keywords import takes
-from mcrl.options.option import Options
+from mcrl.options.option import Options, declared
 from mcrl.options.verbs import Learning, Playing
 from mcrl.policies.policy import Policy
 from mcrl.results.types import Comparison, Prediction, Ranking, Result
@@ -139,7 +140,7 @@ class Job:
             with checkpoint:
                 yield checkpoint
 
-    def describe(self, options: Options, pool: Pool, result: Result) -> None:
+    def describe(self, options: Options, pool: Pool | None, result: Result) -> None:
         """Add to a result how the run was made."""
         source = self.source
         result.seed = self.seed if source.draws_episodes or self.command == "control" else None
@@ -155,7 +156,7 @@ class Job:
         result.warnings[:0] = source.warnings
         result.notes[:0] = source.notes(replace(self.task, horizon=result.horizon))
         result.seconds = time.monotonic() - self.began
-        result.workers = pool.description
+        result.workers = pool.description if pool else ""
 
 
 @contextmanager
@@ -174,6 +175,10 @@ def open_job(command: str, options: AnyPlaying) -> Iterator[tuple[Job, AnyPlayin
         yield Job(command, options.source, task, seed, began), options
         return
     with closing(open_source(options, seed, is_seed_given=is_seed_given)) as source:
+        if not source.fits_models:
+            options.refuse("without a log in a file or a frame", *declared(Fitting))
+        elif vars(options).get("estimator") == "doubly-robust":  # which it is already
+            options = replace(options, estimator=None)  # type: ignore[call-arg]
         options.refuse_all(source.inapplicable(command))
         try:
             yield Job(command, source, task, seed, began, is_seed_given, saved, file), options

@@ -11,8 +11,10 @@ from mcrl.core.user_code import is_reference
 from mcrl.logs import check_table_path, write_table
 from mcrl.options.groups import Saving
 from mcrl.options.option import Options
+from mcrl.policies.tree import check_tree_path
 from mcrl.report.plot import check_plot_path
 from mcrl.run.run_file import may_replace
+from mcrl.sources.logged.opening import fits_models
 from mcrl.sources.logged.table_source import log_named
 
 OUTPUTS = ("table", "policy_out", "plot", "plot_kind", "report")
@@ -46,7 +48,8 @@ def check_outputs(options: Options) -> None:
     inputs += several.values() if isinstance(several, Mapping) else several
     taken = {expanded(given["resume"]).resolve()} if options.given("resume") else set()
     for name, path in paths.items():
-        _CHECKS[name](path)
+        is_tree = name == "policy_out" and log is not None and fits_models(log, options)
+        (check_tree_path if is_tree else _CHECKS[name])(path)
         check_spares(path, inputs + (log.paths if log else []))
         if log is not None and log.would_read(path):
             raise McrlError(

@@ -6,11 +6,11 @@ from typing import Any
 from mcrl.api.compare import side_by_side
 from mcrl.api.job import Job, open_job, verb
 from mcrl.core.errors import McrlError
-from mcrl.core.labels import show
+from mcrl.core.labels import show, show_some
 from mcrl.learners.ranking import Candidates
 from mcrl.learners.verdict import own_name
 from mcrl.options.verbs import RankOptions
-from mcrl.policies.policy import Policy, policies_of
+from mcrl.policies.policy import Policy, as_policy, policies_of
 from mcrl.results.types import Ranking
 
 MOST_CANDIDATES = 100
@@ -65,9 +65,17 @@ def _by_name(job: Job, given: Any) -> dict[str, Any]:
 
 
 def _place_among(named: Mapping[str, Any], baseline: Any) -> int | None:
-    """Where the baseline is one of the candidates, or the name of one."""
+    """Where the baseline is one of the candidates, or its name or its action."""
+    is_name = isinstance(baseline, str | int)
     for place, (name, form) in enumerate(named.items()):
         spelled = form.name if isinstance(form, Policy) else form if isinstance(form, str) else name
-        if form is baseline or (isinstance(baseline, str) and baseline in (name, spelled)):
+        if form is baseline or (
+            is_name and {str(baseline), f"always:{baseline}"} & {name, spelled}
+        ):
             return place
+    try:
+        as_policy(baseline if is_name else None)
+    except McrlError as error:
+        error.append(f"The baseline may also be a candidate: {show_some(list(named))}.")
+        raise
     return None

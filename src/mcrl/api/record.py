@@ -11,6 +11,7 @@ from mcrl.api.sample import needing_an_end, player
 from mcrl.core.chunks import Chunk
 from mcrl.core.episodes import Episodes, only_met
 from mcrl.core.labels import Label, plain
+from mcrl.core.progress import Progress
 from mcrl.learners import frames
 from mcrl.learners.common_fields import header
 from mcrl.logs import write_tables
@@ -26,7 +27,6 @@ from mcrl.logs.recording import (
 from mcrl.options.verbs import RecordOptions
 from mcrl.results.types import Recording
 from mcrl.run.pools import Pool
-from mcrl.run.progress import Progress
 from mcrl.sources.base import Sampler
 
 

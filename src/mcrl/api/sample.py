@@ -12,10 +12,10 @@ from mcrl.core.chunks import Chunk
 from mcrl.core.episodes import Episodes, only_met
 from mcrl.core.errors import McrlError, NeverEndsError
 from mcrl.core.labels import Index, plain
+from mcrl.core.progress import Progress
 from mcrl.options.verbs import SampleOptions
 from mcrl.policies.policy import policies_of
 from mcrl.run.pools import Pool
-from mcrl.run.progress import Progress
 from mcrl.sources.base import Sampler
 from mcrl.sources.stepped.spaces import observation_of
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import InitVar, dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, overload
+from typing import Any, NamedTuple, Self, TypeVar, overload
 
 import numpy as np
 
@@ -224,7 +224,7 @@ class Episodes(Sequence[Episode]):
         kept = {name: column[steps] if len(column) else column for name, column in columns}
         return replace(self, starts=starts, cut=cut, sampling=FROM_USER, **kept)
 
-    def but(self, **changes: Any) -> "Episodes":
+    def but(self, **changes: Any) -> Self:
         """The same episodes with other fields. Each batch passes here, so it is kept quick."""
         changed = object.__new__(type(self))
         vars(changed).update(vars(self), **changes)
@@ -248,6 +248,9 @@ class Episodes(Sequence[Episode]):
             columns.append(propensities)
         is_cut = bool(len(self.cut) and self.cut[number])
         return Episode(zip(*columns, strict=True), propensities, is_cut)
+
+
+AnyEpisodes = TypeVar("AnyEpisodes", bound=Episodes)
 
 
 def one_or_many(given: Any) -> Episodes | CheckedEpisode:

@@ -32,6 +32,8 @@ MOST_STATES = 1_000_000
 _FOLDS = 5
 _FLOOR = 1e-3  # added to ρ, so that the log's own moves stand in where a state has no weight
 _TIMED_SHARE = 0.05  # of episodes that are as long as the longest, past which time ends them
+_FEWEST_VISITS = 12  # to a state, on the harmonic mean. With fewer, both fits lean towards the log
+_BIAS_ALLOWED = 1.5  # times the jackknife's, which falls short where visits are few
 _HISTORY_Z, _SUPPORT_Z, _FEWEST_THAT_DIFFER = 2.24, 3.0, 10
 # The first pass's sums for each move. Each policy then has Σu, ΣuR, Σρ, and Σρh for both h.
 _VISITS, _STARTS, _OWN, _EACH = 0, 1, 2, 5
@@ -81,6 +83,8 @@ class _Fit(NamedTuple):
     V: Floats
     omega: Floats
     usual_histories: Floats
+    bias: float  # of the value, by the jackknife
+    sparseness: float  # the mean of 1 / visits, over the states that the policy meets
 
 
 class _Moves:
@@ -121,7 +125,17 @@ class _Moves:
         ]
         mass, *histories = (np.bincount(here, each, size) for each in own[:, 2:].T)
         V, omega = np.array(solved).transpose(1, 0, 2)
-        return _Fit(V, omega, np.array(histories) / np.maximum(mass, 1e-300))
+        by_fold = np.bincount(fold * size + here, sums[:, 1], _FOLDS * size).reshape(_FOLDS, size)
+        starts = np.vstack([by_fold.sum(axis=0) - by_fold, by_fold.sum(axis=0)])
+        *parts, whole = (starts * V).sum(axis=1) / np.maximum(starts.sum(axis=1), 1)
+        visits = np.bincount(here, sums[:, 0], size)
+        return _Fit(
+            V,
+            omega,
+            np.array(histories) / np.maximum(mass, 1e-300),
+            (_FOLDS - 1) * (np.mean(parts) - whole),
+            omega[-1] @ (visits > 0) / (omega[-1] @ visits),
+        )
 
     def _add(self, here: Ints, following: Ints, fold: Ints, rows: Floats) -> None:
         if len(self.states) > MOST_STATES:
@@ -194,7 +208,7 @@ class MarkovScores:
         self, sides: tuple[int | None, ...], confidence: float
     ) -> tuple[float, float, float]:
         """One side's value, or the first's less the second's, with its interval. That holds two
-        others: either alone has been seen to fail."""
+        others, as either alone has been seen to fail, and allows for the fits' bias."""
         sign, sums = (
             (1, self._sums[sides]) if sides in self._sums else (-1, self._sums[sides[::-1]])
         )
@@ -202,11 +216,15 @@ class MarkovScores:
         n, mean = sums.count[_WHOLE], sums.weighted_mean()[_WHOLE]
         reach = stdtrit(n - 1, (1 + confidence) / 2) * _standard_errors(sums)[_WHOLE]
         ends = sign * np.minimum(low, mean - reach), sign * np.maximum(high, mean + reach)
-        return float(sign * mean), float(min(ends)), float(max(ends))
+        biases = (0.0 if side is None else self._fits[side].bias for side in sides)
+        mend = -_BIAS_ALLOWED * sum(way * bias for way, bias in zip((1, -1), biases, strict=False))
+        return float(sign * mean), min(ends) + min(mend, 0), max(ends) + max(mend, 0)
 
     @np.errstate(all="ignore")
     def fault(self) -> str:
         """Why the estimate cannot be trusted, as far as the log shows."""
+        if any(fit.sparseness * _FEWEST_VISITS > 1 for fit in self._fits):
+            return "the log visits each of the policy's states too seldom"
         returns = self._sums[None,]
         n, total, squares = returns.sums(0)[:, 0]
         for end in returns.rows[0, [LEAST, MOST]] - returns.rows[0, SHIFT]:

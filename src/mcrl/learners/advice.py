@@ -10,10 +10,8 @@ from mcrl.report.data import EstimateData
 from mcrl.stats.intervals import FEWEST_FOR_ASSUMED_RANGE, are_zeros_and_ones
 
 _POWER = 0.8
-_OUT_OF_REACH, _FOR_ANYONE = (
-    1e6,
-    1e9,
-)  # episodes: if that is also 100 times as many, and in any case
+_OUT_OF_REACH = 1e6  # more episodes, if that is also 100 times as many
+_FOR_ANYONE = 1e9
 _WORTH_A_BOUND = 1.5  # times the usual interval's width
 
 
@@ -28,12 +26,16 @@ def advice_for(result: EstimateData, gap: Start, learner: SideBySide) -> list[st
         and is_log
         and sampler.has_states
         and not is_one_step
-        and not learner.reports[0].markov_fault
+        and not (learner.reports[0].markov_fault or sampler.by_covariates)
     ):
         before.append(
             "--markov, if the state tells all that matters: steps are then weighed singly."
         )
-    if sampler.targets and result.max_weight is None and not lacks_actions and gap.default is None:
+    if (
+        sampler.targets
+        and result.max_weight is None
+        and not (lacks_actions or gap.default or gap.fitted)
+    ):
         is_loose = not gap.high - gap.low < _WORTH_A_BOUND * _usual_width(learner)
         if (
             is_one_step
@@ -54,11 +56,16 @@ def advice_for(result: EstimateData, gap: Start, learner: SideBySide) -> list[st
             "often."
         )
         before.insert(0 if lacks_actions else len(before), overlap)
-    if result.range_origin == "assumed" and not are_zeros_and_ones(first.start.first)[0]:
+    if (
+        result.range_origin == "assumed"
+        and not gap.fitted
+        and not are_zeros_and_ones(first.start.first)[0]
+    ):
         (after if gap.low == gap.low else before).append(
             "A declared range, if returns have known bounds: --return-range LO HI."
         )
-    return before + _more_episodes(gap, result, lacks_actions) + after
+    clusters = len(first.extras.clusters.weighed.episodes) if first.extras.clusters else 0
+    return before + _more_episodes(gap, result, clusters, lacks_actions, bool(before)) + after
 
 
 def _usual_width(learner: SideBySide) -> float:
@@ -69,22 +76,27 @@ def _usual_width(learner: SideBySide) -> float:
     return float(2 * ndtri((1 + learner.confidence) / 2) * variance**0.5)
 
 
-def _more_episodes(gap: Start, result: EstimateData, lacks_actions: bool) -> list[str]:
+def _more_episodes(
+    gap: Start, result: EstimateData, clusters: int, lacks_actions: bool, has_remedy: bool
+) -> list[str]:
     difference, low, high, *_ = gap
+    count, units = clusters or result.episodes, "clusters" if clusters else "episodes"
     if difference is None or not low <= high:
-        too_few = result.episodes < FEWEST_FOR_ASSUMED_RANGE
-        return ["More episodes: there are too few for an interval."] if too_few else []
+        too_few = count < FEWEST_FOR_ASSUMED_RANGE
+        return [f"More {units}: there are too few for an interval."] if too_few else []
     # The end that lies across 0 draws in as 1 / √n. For it to clear 0 more often than not, the
     # difference must be some standard errors greater still.
     reach = difference - low if difference > 0 else high - difference
     reach *= 1 + ndtri(_POWER) / ndtri((1 + result.confidence) / 2)
     times = (reach / difference) ** 2 - 1 if reach < 1e9 * abs(difference) else float("inf")
     if (more := result.episodes * times) >= _FOR_ANYONE or (more > _OUT_OF_REACH and times > 100):
+        how = " in this way" if has_remedy else ""
         return [
-            "The difference is too small to detect: more episodes would only narrow the interval."
+            f"The difference is too small to detect{how}: more {units} would only narrow the "
+            "interval."
         ]
     proviso = " and they show the missing actions" if lacks_actions else ""
     return [
-        f"About {roughly(max(10, more))} more episodes would decide it four times in five, if the "
-        f"difference is as estimated{proviso}."
+        f"About {roughly(max(10, count * times))} more {units} would decide it four times in "
+        f"five, if the difference is as estimated{proviso}."
     ]

@@ -40,8 +40,8 @@ def stop_warnings(source: Chunked, status: Status, reached: str = "estimate") ->
 def few_clusters_warning(clusters: int) -> str:
     return (
         f"There is no interval: it takes {FEWEST_FOR_ASSUMED_RANGE} clusters, with several that "
-        f"follow each policy, and the log has {clusters:,}. If its column named cluster does not "
-        "mark episodes that depend on each other, rename it."
+        f"follow each policy, and the log has {clusters:,}. If its episodes do not depend on each "
+        "other, give no column the role or the name cluster."
     )
 
 

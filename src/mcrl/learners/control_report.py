@@ -22,6 +22,7 @@ from mcrl.policies.policy import Policy
 from mcrl.policies.q_table import QTable
 from mcrl.results.types import Comparison, Control, Prediction
 from mcrl.run.learner import Status
+from mcrl.sources.base import LearnedRule
 from mcrl.sources.task import Task
 from mcrl.sources.training import Trainer
 
@@ -47,7 +48,9 @@ _OF_PREDICTION = (
 )
 _OF_COMPARISON = (
     *("estimator", "ess", "mean_weight", "largest_weight", "estimates", "verdict", "difference"),
+    *("overlap", "balance"),
 )
+_CURVE = {"run": pl.Int64, "episodes": pl.Int64, "mean_return": pl.Float64, "exact": pl.Float64}
 
 
 class Learned(Protocol):
@@ -123,14 +126,7 @@ class ControlReport:
                 mend = "It is kept as it is. More --episodes may also mend it."
                 result.warnings.append(f"{self.endless} {mend}")
             return
-        is_compared = isinstance(evaluation, Comparison)
-        for name in (*_OF_EITHER, *(_OF_COMPARISON if is_compared else _OF_PREDICTION)):
-            setattr(result, name, getattr(evaluation, name))
-        if isinstance(evaluation, Comparison) and evaluation.table is not None:
-            _, result.value, result.low, result.high = evaluation.table.row(0)
-            result.comparison, evaluation.horizon = evaluation, result.horizon
-        result.evaluation_episodes = evaluation.episodes
-        result.warnings = list(dict.fromkeys(result.warnings + evaluation.warnings))
+        _add_evaluation(result, evaluation)
 
     def _add_policy(self, result: Control, table: QTable) -> None:
         trainer, met_later = self.trainer, list[Label]()
@@ -202,6 +198,42 @@ class ControlReport:
             )
         if self._batch is not None:
             result.notes.append(f"The policy was frozen for batches of {self._batch:,} episodes.")
+
+
+def tree_result(learned: LearnedRule, policy: Policy, evaluation: Comparison) -> Control:
+    table, episodes = learned.table, learned.learned_from
+    result = Control(
+        **{name: getattr(evaluation, name) for name in ("source", "path", "gamma", "horizon")},
+        method="decision tree",
+        episodes=len(episodes),
+        steps=episodes.steps,
+        confidence=evaluation.confidence,
+        policy=policy,
+        table=table,
+        rules=[_in_words(row) for row in table.to_dicts()],
+        curve=pl.DataFrame(schema=_CURVE),
+        notes=["In a new case, a blank counts as above every threshold, and as no category."],
+    )
+    _add_evaluation(result, evaluation)
+    return result
+
+
+def _in_words(leaf: dict[str, Any]) -> str:
+    when = [f"at decision {leaf['step'] + 1}"] if "step" in leaf else []
+    when += [f"if {leaf['rule']}" if leaf["rule"] else "always"]
+    text = f"{', '.join(when)}: {leaf['action']}"
+    return text[0].upper() + text[1:]
+
+
+def _add_evaluation(result: Control, evaluation: Prediction | Comparison) -> None:
+    is_compared = isinstance(evaluation, Comparison)
+    for name in (*_OF_EITHER, *(_OF_COMPARISON if is_compared else _OF_PREDICTION)):
+        setattr(result, name, getattr(evaluation, name))
+    if isinstance(evaluation, Comparison) and evaluation.table is not None:
+        _, result.value, result.low, result.high = evaluation.table.row(0)
+        result.comparison, evaluation.horizon = evaluation, result.horizon
+    result.evaluation_episodes = evaluation.episodes
+    result.warnings = list(dict.fromkeys(result.warnings + evaluation.warnings))
 
 
 def _is_trapped(model: Model, table: QTable) -> bool:

@@ -13,6 +13,7 @@ class Design(NamedTuple):
     max_weight: float | None = None  # With it, the weights are known to average 1.
     origin: Literal["declared", "derived"] | None = None
     how: str = ""  # it was derived
+    assumes_actions: bool = False
     rounding: float = 0.0  # by which the mean weight may be off, as propensities were typed
     length: int | None = None  # the most steps of an episode
 
@@ -38,4 +39,6 @@ def design_of(estimates: Estimates, sampler: Sampler, declared: float | None) ->
     chance = _UNLIKELY_Z * math.sqrt(max(bound - 1, 0) / size) + design.rounding + 1e-9
     if not abs(estimates.start.first.mean_weight()[0] - 1) <= chance:
         return design
-    return design._replace(max_weight=bound, origin="derived", how=rule.how)
+    return design._replace(
+        max_weight=bound, origin="derived", how=rule.how, assumes_actions=rule.assumes_actions
+    )

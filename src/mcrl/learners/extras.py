@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from mcrl.core.labels import Label
 from mcrl.core.stored import Tree
 from mcrl.estimators.scores import Scores
 from mcrl.stats.cluster_sums import ClusterSums
@@ -27,6 +28,7 @@ class Extras:
         self.per_decision = PerDecisionSums() if by_decision else None
         self.heaviest = None if rate is None else Heaviest(rate)
         self.clusters: ClusterSums | None = None
+        self.segments: set[Label] = set()  # those of --by that it has met since it began or resumed
 
     def fresh(self) -> "Extras":
         return Extras(self.per_decision is not None, self.heaviest.rate if self.heaviest else None)
@@ -37,6 +39,8 @@ class Extras:
         if how.clusters is not None:
             self.clusters = self.clusters or ClusterSums()
             self.clusters.add(how.clusters, *scores.at(episodes.starts[:-1]).T)
+        if how.segments is not None:
+            self.segments |= {how.segment_labels[n] for n in np.unique(how.segments).tolist()}
         if scores.weights is None:
             return
         self.most_ratio = max(self.most_ratio, weighing.most)
@@ -62,6 +66,7 @@ class Extras:
 
     def merge(self, other: "Extras") -> None:
         self.most_ratio = max(self.most_ratio, other.most_ratio)
+        self.segments |= other.segments
         self._measure(other.measured, other.longest, other.at_longest)
         if other.clusters is not None:
             self.clusters = self.clusters or ClusterSums()

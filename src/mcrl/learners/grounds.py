@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from mcrl.core.figures import counted, figure, finite
+from mcrl.core.labels import show_some
+from mcrl.covariates.cases import STEPS_RECALLED, Cases
 from mcrl.learners.design import Design
 from mcrl.learners.estimates import Estimates
 from mcrl.learners.start_intervals import Start
@@ -34,6 +36,13 @@ def grounds_fields(
         )
     if sampler.targets and sampler.are_propensities_given:
         grounds.append(("assumed", "The propensities are right."))
+    cases = sampler.by_covariates
+    if cases is not None and cases.are_estimated:
+        grounds += _of_estimated_propensities(cases.cases)
+    elif found.fitted is not None and max_weight is None:
+        grounds.append(("assumed", "Every action of the policy can be logged in every case."))
+    if found.fitted is not None:
+        grounds.append(("declared", "Each covariate was settled before its row's action."))
     if found.default is not None:
         grounds.append(
             (
@@ -44,6 +53,8 @@ def grounds_fields(
     else:
         grounds += _of_range(found, range_origin, sides[0])
         grounds += _of_weights(designs[0], max_weight, sampler) if max_weight else []
+    if max_weight and found.default is None and any(each.assumes_actions for each in designs):
+        grounds.append(("assumed", "A policy that is a column takes no action that the log lacks."))
     if found.steps is not None:
         grounds.append(_of_steps(found, designs[0], sampler))
     if extras.heaviest is not None:
@@ -56,7 +67,28 @@ def grounds_fields(
         "max_weight": max_weight,
         "weight_origin": designs[0].origin if max_weight else None,
         "without_markov": found.default and found.default.as_dict(),
+        "overlap": cases.checks.overlap if cases and cases.checks else None,
+        "balance": cases.checks.balance if cases and cases.checks else None,
     }
+
+
+def _of_estimated_propensities(cases: Cases) -> list[tuple[str, str]]:
+    steps = len(cases.rows_by_step)
+    seen = show_some(cases.known.columns, 12)
+    seen += (
+        "" if steps == 1 else f", and the {counted(min(steps - 1, STEPS_RECALLED), 'step')} before"
+    )
+    return [
+        (
+            "assumed",
+            f"There is no hidden cause of both action and reward: nothing but {seen}. The log "
+            "cannot show whether that is so.",
+        ),
+        (
+            "assumed",
+            "The models of the estimated propensities, or of the returns, are about right.",
+        ),
+    ]
 
 
 def _of_range(found: Start, origin: str, estimates: Estimates) -> list[tuple[str, str]]:

@@ -15,8 +15,9 @@ from mcrl.learners.start_intervals import Start
 from mcrl.learners.verdict import as_subject, lift_of, proviso, undoing_cost, verdict_of
 from mcrl.results.types import Ranking
 from mcrl.run.learner import Status
+from mcrl.stats.intervals import shared_level
 
-_MOST_NAMED = 5
+_MOST_NAMED, _ALIKE_LETTERS = 5, 16
 _BESIDE_BASELINE = ("difference", "difference_low", "difference_high", "verdict")
 
 
@@ -37,7 +38,7 @@ class Candidates:
         _, warnings = learner.review(status)
         rows = self.rows(learner, learner.confidence)
         best, *others = (self.names.index(row["name"]) for row in rows)
-        level = _shared(learner.confidence, len(others))
+        level = shared_level(learner.confidence, len(others))
         leads = {other: learner.difference(best, other, level) for other in others}
         nearest = min(others, key=lambda other: leads[other].low)
         lead, own = leads[nearest], learner.fields(best, nearest)
@@ -54,9 +55,9 @@ class Candidates:
             **header(report.sampler, status),
             **report.grounds(sides, lead),
         )
-        if default := learner.value(best, _shared(report.confidence, len(rows))).default:
+        if default := learner.value(best, shared_level(report.confidence, len(rows))).default:
             result.without_markov = default.as_dict()
-        result.warnings = list(dict.fromkeys(result.warnings + warnings))
+        result.warnings = list(dict.fromkeys(result.warnings + _merged(warnings)))
         result.warnings += report.warnings(sides[best], lead, status)
         if self.baseline_name:
             baseline = learner.value(self.baseline, report.confidence)
@@ -67,6 +68,9 @@ class Candidates:
             result.advice = advice_for(result, lead, learner)
         else:
             result.undoing_cost = undoing_cost(lead, [sides[best], sides[nearest]])
+            result.undoing_odds = min(
+                filter(None, map(report.undoing_odds, leads.values())), default=None
+            )
         result.sentence = self._sentence(result, self.names[nearest], lead)
         return result
 
@@ -75,12 +79,14 @@ class Candidates:
         count, beaten, rows = len(self.names), self._beaten(learner, confidence), []
         compared = count - (self.baseline is not None and self.baseline < count)
         for policy, name in enumerate(self.names):
-            own = learner.value(policy, _shared(confidence, count)).as_dict()
+            own = learner.value(policy, shared_level(confidence, count)).as_dict()
             row: dict[str, Any] = {"name": name, **own, "may_be_best": policy not in beaten}
             if self.baseline_name:
                 gap = None
                 if policy != self.baseline:
-                    gap = learner.difference(policy, self.baseline, _shared(confidence, compared))
+                    gap = learner.difference(
+                        policy, self.baseline, shared_level(confidence, compared)
+                    )
                 cells = (
                     [*map(finite, gap[:3]), verdict_of(gap)] if gap else [None] * 3 + ["baseline"]
                 )
@@ -92,14 +98,14 @@ class Candidates:
         return len(self._beaten(learner, confidence)) >= len(self.names) - 1
 
     def half_width(self, learner: SideBySide, confidence: float) -> float:
-        level = _shared(confidence, len(self.names))
+        level = shared_level(confidence, len(self.names))
         values = [learner.value(policy, level) for policy in range(len(self.names))]
         return float(np.max([(each.high - each.low) / 2 for each in values]))
 
     def _beaten(self, learner: SideBySide, confidence: float) -> set[int]:
         """The best can be wrongly beaten only in one of its own comparisons, so the chance of a
         miss is shared among those, and not among all pairs."""
-        level, beaten = _shared(confidence, len(self.names) - 1), set[int]()
+        level, beaten = shared_level(confidence, len(self.names) - 1), set[int]()
         for one, other in combinations(range(len(self.names)), 2):
             verdict = verdict_of(learner.difference(one, other, level))
             beaten |= {"better": {other}, "worse": {one}}.get(verdict, set())
@@ -118,13 +124,20 @@ class Candidates:
         )
         best, leads = as_subject(result.best), f"leads {nearest} by {amount}."
         if kept == [result.best]:
-            return f"{best} is the best of {count:,}: it {leads}{proviso(result.undoing_cost)}"
+            return f"{best} is the best of {count:,}: it {leads}{proviso(result)}"
         named = ", ".join(kept[:_MOST_NAMED]) + (", …" if kept[_MOST_NAMED:] else "")
         which = f"{len(kept):,} of the {count:,} ({named})"
         which = f"Any of the {count:,}" if len(kept) == count else which
         return f"{which} may be best. {best} looks so, and {leads}"
 
 
-def _shared(confidence: float, count: int) -> float:
-    """The level at which so many intervals all hold with this confidence."""
-    return 1 - (1 - confidence) / max(count, 1)
+def _merged(warnings: list[str]) -> list[str]:
+    """Of many that begin alike, one stands for the rest."""
+    kinds: dict[str, list[str]] = {}
+    for warning in dict.fromkeys(warnings):
+        kinds.setdefault(warning[:_ALIKE_LETTERS], []).append(warning)
+    merged = []
+    for first, *others in kinds.values():
+        more = f"{first} The like holds for {len(others):,} more candidates."
+        merged += [more] if len(others) >= _MOST_NAMED else [first, *others]
+    return merged

@@ -14,6 +14,7 @@ from mcrl.core.labels import Label
 from mcrl.core.shown import NOTHING_SHOWN
 from mcrl.logs import label_column
 from mcrl.report.data import EstimateData
+from mcrl.stats.intervals import shared_level
 
 MOST_SEGMENTS = 1000
 _UNSAMPLED = Chunk(1, 10**9, 0)  # which keeps neither a history nor a sample
@@ -34,7 +35,7 @@ def add_segments(
     learn_first(segments := _Segments(whole.for_segment(), column))
     count, labels, rows = len(segments.learners), list[Label](), list[dict[str, Any]]()
     for label, learner in segments.learners.items():
-        for row in whole.segment_rows(learner, 1 - (1 - result.confidence) / count):
+        for row in whole.segment_rows(learner, shared_level(result.confidence, count)):
             labels.append(label)
             rows.append({"episodes": learner.episodes} | row)
     frame = pl.DataFrame(rows, infer_schema_length=None).cast({pl.Null: pl.Float64})

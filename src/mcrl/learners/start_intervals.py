@@ -8,6 +8,7 @@ import numpy as np
 
 from mcrl.core.errors import McrlError
 from mcrl.core.figures import finite
+from mcrl.covariates.estimates import Question, Sides
 from mcrl.estimators.base import Estimator
 from mcrl.estimators.markov import MarkovScores
 from mcrl.learners.design import Design, design_of
@@ -20,6 +21,9 @@ from mcrl.stats.intervals import Range, holds, return_range, value_interval
 from mcrl.stats.moments import LEAST, MOST, Moments
 from mcrl.stats.per_decision import Steps
 
+_ENOUGH_ALIKE = 300  # effective episodes, to show the range of a policy's returns
+_WORTH_COVARIATES = 0.97  # of the default's width. To take any gain would favour the lucky one
+
 
 class Start(NamedTuple):
     """A value or a difference. Without an interval, its ends are NaN."""
@@ -30,13 +34,25 @@ class Start(NamedTuple):
     bounds: Range  # of a return
     steps: Steps | None = None  # where the interval rests on these
     default: "Start | None" = None  # where it rests on --markov, the answer without that
+    fitted: Question | None = None  # where it rests on covariates, what was asked of them
 
     def as_dict(self) -> dict[str, float | None]:
         return {"value": self.value, "low": finite(self.low), "high": finite(self.high)}
 
-    def or_by_decision(self, ends: Ends, steps: Steps) -> "Start":
-        """The narrower of the two. To take the better of each end would cover less than either."""
-        if not ends[0] <= ends[1] or ends[1] - ends[0] >= self.high - self.low:
+    def or_by_decision(
+        self, ends: Ends, steps: Steps, sides: "Sequence[Side]", has_bound: bool
+    ) -> "Start":
+        """The narrower of the two. To take the better of each end would cover less than either.
+
+        Where rewards add up and few episodes are like the policy's, the returns seen are no guide
+        to its own, and an interval on their range is never taken.
+        """
+        starts = [side.estimates.start.first for side in sides]
+        enough = min(_ENOUGH_ALIKE, starts[0].count[0] / 2)
+        are_few = not has_bound and any(each.effective_size()[0] < enough for each in starts)
+        add_up = np.ptp(starts[0].rows[0, [LEAST, MOST]]) > steps.high - steps.low
+        is_sound = not (self.bounds.assumed[0] and are_few and add_up)
+        if not ends[0] <= ends[1] or (is_sound and ends[1] - ends[0] >= self.high - self.low):
             return self
         return self._replace(low=ends[0], high=ends[1], steps=steps)
 
@@ -81,13 +97,16 @@ class StartIntervals:
             estimates.extras,
         )
         if extras.per_decision is not None and (steps := self._steps([side])):
-            found = found.or_by_decision(extras.per_decision.value(steps, miss), steps)
+            ends = extras.per_decision.value(steps, miss)
+            found = found.or_by_decision(ends, steps, [side], bool(design.max_weight))
+            if found.steps and found.value is not None and start.stays_within_returns:
+                found = found.widened((found.value, found.value))
         if extras.heaviest is not None:
             found = found.narrowed((0.0, self._highest_rate(estimates, miss)))
         if extras.clusters is not None:
             is_known = design.max_weight is not None or not start.how.off_policy
             found = _by_cluster(found, extras.clusters.weighed, None, is_known, confidence)
-        return self._by_markov(found, (start.how.target,), confidence)
+        return self._by_models(found, side, (start.how.target,), confidence)
 
     def as_logged(self, side: Side, confidence: float) -> Start:
         """The logging policy's, from episodes that were weighed towards another."""
@@ -121,9 +140,8 @@ class StartIntervals:
         found = Start(gap, float(low[0]), float(high[0]), bounds)
         if ours.per_decision is not None and (steps := self._steps(sides)):
             baselines = theirs[0].per_decision if theirs else None
-            found = found.or_by_decision(
-                ours.per_decision.difference(baselines, steps, miss), steps
-            )
+            ends = ours.per_decision.difference(baselines, steps, miss)
+            found = found.or_by_decision(ends, steps, sides, bool(max_weights))
         if ours.heaviest is not None:
             found = found.narrowed((one.low - two.high, one.high - two.low))
         if ours.clusters is not None:
@@ -135,11 +153,12 @@ class StartIntervals:
             found = _by_cluster(found, ours.clusters.weighed, others, bool(max_weights), confidence)
         found = found if gap is None else found.widened((gap, gap))
         targets = first.how.target, other and other.estimates.start.how.target
-        return self._by_markov(found, targets, confidence)
+        return self._by_models(found, side, targets, confidence)
 
     def max_weights(self, sides: Sequence[Side]) -> tuple[float, float] | None:
         """Those of a policy and of a baseline, if both are known. The logging policy's is 1."""
-        one, other, *_ = (*(self.design(side.whole).max_weight for side in sides), 1.0)
+        one = self.design(sides[0].whole).max_weight
+        other = self.design(sides[1].whole).max_weight if sides[1:] else 1.0
         return None if one is None or other is None else (one, other)
 
     def _range(self, side: Side, weighed: bool = True) -> Range:
@@ -197,15 +216,23 @@ class StartIntervals:
             )
         return heaviest.upper_bound(start, miss)
 
-    def _by_markov(
-        self, default: Start, targets: tuple[int | None, ...], confidence: float
-    ) -> Start:
-        if self.markov is None:
+    def _by_models(self, default: Start, side: Side, targets: Sides, confidence: float) -> Start:
+        """With --markov or covariates. Otherwise the default stands."""
+        bounds, cases = default.bounds, self._sampler.by_covariates
+        if self.markov is not None:
+            found = Start(*self.markov.estimate(targets, confidence), bounds, default=default)
+        elif cases is not None:
+            asked = Question(targets, confidence, bounds, side.estimates.extras.segments)
+            found = Start(*cases.estimate(asked), bounds, fitted=asked)
+            is_narrower = found.high - found.low < _WORTH_COVARIATES * (default.high - default.low)
+            if not (cases.are_estimated or (is_narrower and not cases.fault(asked))):
+                return default
+        else:
             return default
-        value, low, high = self.markov.estimate(targets, confidence)
-        if len(targets) == 1 and not default.bounds.assumed[0]:
-            value, low, high = np.clip([value, low, high], default.bounds.low, default.bounds.high)
-        return Start(finite(value), low, high, default.bounds, default=default)
+        numbers = np.array(found[:3])
+        if len(targets) == 1 and not bounds.assumed[0]:
+            numbers = numbers.clip(bounds.low, bounds.high)
+        return found._replace(value=finite(numbers[0]), low=numbers[1], high=numbers[2])
 
 
 def _by_cluster(

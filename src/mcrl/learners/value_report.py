@@ -9,6 +9,7 @@ import polars as pl
 from mcrl.core.arrays import Floats
 from mcrl.core.figures import finite
 from mcrl.core.labels import Label
+from mcrl.covariates.estimates import Question
 from mcrl.estimators.base import Estimator, Prior
 from mcrl.estimators.markov import markov_scores
 from mcrl.learners import frames, weight_checks
@@ -58,6 +59,18 @@ class ValueReport:
         self.markov_fault = scores.fault()
         self.intervals.markov = None if self.markov_fault else scores
 
+    def has_plain_intervals(self, estimates: Estimates) -> bool:
+        """Whether those of the states, and of the run so far, would be right."""
+        cases = self.sampler.by_covariates
+        return estimates.extras.clusters is None and not (cases and cases.are_estimated)
+
+    def undoing_odds(self, gap: Start) -> float | None:
+        cases = self.sampler.by_covariates
+        is_decided = gap.low > 0 or gap.high < 0
+        if not (cases and cases.are_estimated and gap.fitted and is_decided):
+            return None
+        return cases.undoing_odds(gap.fitted)
+
     def start(self, estimates: Estimates) -> Start:
         return self.intervals.value(Side(estimates, estimates), self.confidence)
 
@@ -75,6 +88,9 @@ class ValueReport:
             warnings.append(
                 f"--markov was not used, as {self.markov_fault}. This is the default answer."
             )
+        cases, own = self.sampler.by_covariates, (estimates.start.how.target,)
+        if cases and not found.fitted and (fault := cases.fault(Question(own, 0, found.bounds))):
+            warnings.append(f"The covariates were not used, as {fault}.")
         if estimates.start.has_interval and finite(found.low) is None:
             if clusters is not None and not np.isnan(found.bounds.span[0]):
                 return [*warnings, few_clusters_warning(len(clusters.weighed.episodes))]
@@ -102,15 +118,19 @@ class ValueReport:
             **(weight_checks.weight_fields(start, found) if start.how.off_policy else {}),
             **({} if start.how.off_policy else self.spread(estimates)),
         )
+        if found.fitted:  # the way to it was the plain estimate's
+            result.history = None
         if estimates.table is not None:
             result.table, result.weights = frames.split_weights(self._table(estimates.table))
-            if estimates.extras.clusters is not None:
+            if not self.has_plain_intervals(estimates):
                 result.table = frames.without_intervals(result.table)
+                what = "clusters" if estimates.extras.clusters else "estimated propensities"
                 result.notes.append(
-                    "Only the start's interval allows for clusters, so states have none."
+                    f"Only the start's interval allows for {what}, so states have none."
                 )
-            elif found.default is not None:
-                result.notes.append("--markov bears on the start's value, and not on the states'.")
+            elif found.default or found.fitted:
+                what = "--markov bears" if found.default else "The covariates bear"
+                result.notes.append(f"{what} on the start's value, and not on the states'.")
         result.warnings += self.warnings(estimates, found, status)
         if start.how.off_policy and value is None:
             result.warnings.append(
@@ -205,7 +225,7 @@ class ValueReport:
     def _history(self, estimates: Estimates, last: list[Any]) -> pl.DataFrame:
         episodes, values, moments = estimates.history.points(estimates.start.first.width)
         low = high = np.full(len(values), np.nan)
-        if estimates.start.has_interval and estimates.extras.clusters is None:
+        if estimates.start.has_interval and self.has_plain_intervals(estimates):
             low, high = estimates.start.bound(
                 moments, self.bounds.start_range(moments), self.confidence
             )

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from mcrl.core.figures import figure, finite, interval, roughly
+from mcrl.covariates.estimates import MOST_ODDS
 from mcrl.learners import frames
 from mcrl.learners.advice import advice_for
 from mcrl.learners.common_fields import header
@@ -15,7 +16,7 @@ from mcrl.learners.estimates import Estimates
 from mcrl.learners.side_by_side import SideBySide
 from mcrl.learners.start_intervals import Start
 from mcrl.policies.policy import Policy
-from mcrl.report.data import Verdict
+from mcrl.report.data import ComparisonData, RankingData, Verdict
 from mcrl.results.types import Comparison
 from mcrl.run.learner import Status
 
@@ -55,6 +56,7 @@ class Versus:
             baseline_value=baseline.value,
             lift=lift_of(gap, baseline),
             undoing_cost=undoing_cost(gap, sides),
+            undoing_odds=report.undoing_odds(gap),
             confidence=report.confidence,
             episodes=learner.episodes,
             table=pl.DataFrame([pl.Series("name", [*self.names, "difference"]), *columns]),
@@ -65,6 +67,8 @@ class Versus:
             **report.grounds(sides, gap),
             **learner.fields(0, other),
         )
+        if gap.fitted:  # the way to it was the plain estimate's
+            result.history = None
         result.warnings += warnings + report.warnings(sides[0], gap, status)
         if result.verdict == "undecided":
             result.advice = advice_for(result, gap, learner)
@@ -93,7 +97,7 @@ class Versus:
         ending = f"than {baseline}: {what} is {amount} ({interval(low, high, result.confidence)})."
         if result.verdict == "undecided":
             return f"It is undecided whether {policy} is better or worse {ending}"
-        return f"{as_subject(policy)} is {result.verdict} {ending}{proviso(result.undoing_cost)}"
+        return f"{as_subject(policy)} is {result.verdict} {ending}{proviso(result)}"
 
 
 def verdict_of(gap: Start) -> Verdict:
@@ -108,24 +112,38 @@ def lift_of(gap: Start, baseline: Start) -> float | None:
 
 
 def undoing_cost(gap: Start, sides: Sequence[Estimates]) -> float | None:
-    """What has not shown in n episodes is rarer than about 3 in n. So to undo a verdict, it would
-    have to be worth n / 3 times the interval's distance from 0."""
+    """What has not shown in n episodes, or clusters, is rarer than about 3 in n. So to undo a
+    verdict, it would have to be worth n / 3 times the interval's distance from 0."""
     if verdict_of(gap) == "undecided" or not gap.bounds.assumed[0] or gap.default:
         return None
     size = min(side.start.first.effective_size()[0] for side in sides)
+    size = min(
+        [size, *(own.weighed.effective_size for side in sides if (own := side.extras.clusters))]
+    )
     return finite(min(abs(gap.low), abs(gap.high)) * size / 3)
 
 
-def proviso(cost: float | None) -> str:
-    if cost is None:
-        return ""
-    return (
-        f" To undo that, an outcome too rare to have shown would have to cost over {roughly(cost)}."
-    )
+def proviso(result: ComparisonData | RankingData) -> str:
+    words, cost = "", result.undoing_cost
+    if (odds := result.undoing_odds) is not None:
+        factor = f"over {MOST_ODDS:g}" if odds >= MOST_ODDS else f"{odds:.3g}"
+        words = (
+            " That rests on there being no hidden cause of both action and reward: one that "
+            f"changed the odds of an action by a factor of {factor} could undo it."
+        )
+    if cost is not None:
+        surprise = "an outcome too rare to have shown"
+        words += (
+            f" So could {surprise}, if it cost over {roughly(cost)}."
+            if words
+            else f" To undo that, {surprise} would have to cost over {roughly(cost)}."
+        )
+    return words
 
 
 def as_subject(name: str) -> str:
-    return name.capitalize() if name.startswith("the ") else name
+    is_ours = name.startswith("the ") and name.endswith((" policy", " baseline"))
+    return f"T{name[1:]}" if is_ours else name
 
 
 def _baseline_of(learner: SideBySide) -> int | None:

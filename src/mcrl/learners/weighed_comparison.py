@@ -75,7 +75,7 @@ class WeighedComparison(SideBySide):
         sides = [self._side(each) for each in (policy, baseline) if each is not None]
         given = bounds, report.confidence, None, report.intervals.max_weights(sides)
         low, high = side.start.bound_difference((ours, theirs, product), *given)
-        unknown = 0.0 if side.extras.clusters is None else np.nan
+        unknown = 0.0 if report.has_plain_intervals(side) else np.nan
         return episodes, values - others, low + unknown, high + unknown
 
     def fields(self, policy: int, baseline: int | None) -> dict[str, Any]:

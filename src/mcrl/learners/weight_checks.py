@@ -17,7 +17,8 @@ POOR_OVERLAP = "Poor overlap"
 
 
 def weight_fields(estimator: Estimator, found: Start) -> dict[str, Any]:
-    start, name = estimator.first, estimator.name if found.default is None else "markov"
+    start = estimator.first
+    name = "markov" if found.default else "doubly-robust" if found.fitted else estimator.name
     estimates = {"ordinary": start.ordinary_mean(), "weighted": start.weighted_mean()}
     return {
         "estimator": name,
@@ -25,7 +26,8 @@ def weight_fields(estimator: Estimator, found: Start) -> dict[str, Any]:
         "mean_weight": finite(start.mean_weight()[0]),
         "largest_weight": finite((estimator.frontier or Frontier()).points()[0].max()),
         "estimates": {name: finite(each[0]) for name, each in estimates.items()}
-        | {estimator.name: (found.default or found).value, name: found.value},
+        | ({} if found.fitted else {estimator.name: (found.default or found).value})
+        | {name: found.value},
     }
 
 
@@ -66,11 +68,12 @@ def weight_warnings(
 
     size = overlap.informative_size(start, bounds)
     reasons = []
-    if overlap.is_poor(start, bounds):
+    if overlap.is_poor(start, bounds, largest):
         reasons.append(
             f"the answer rests on about {size:.2g} effective episodes of {estimates.episodes:,}"
         )
-    if weights.mean_is_off(design.rounding):
+    is_estimated = sampler.by_covariates is not None and sampler.by_covariates.are_estimated
+    if weights.mean_is_off(design.rounding) and not is_estimated:
         reasons.append(f"the weights average {_weight(mean)}, not 1")
     if reasons:
         warnings.append(

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import polars as pl
+
 from mcrl.core.arrays import Floats, Ids, Ints
 from mcrl.core.episodes import Episodes
 from mcrl.core.labels import Label, Observe
@@ -13,6 +15,7 @@ class LoggedEpisodes(Episodes):
     """Their labels are just those that occur here. A role that was not asked for is empty."""
 
     target_propensities: Sequence[Floats] = ()  # one for each such column
+    covariates: Sequence[pl.Series] = ()
     # For each episode: its cluster's key, and the place of its first row's segment in the labels.
     clusters: Ints | None = None
     segments: Ids | None = None

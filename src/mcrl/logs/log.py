@@ -241,8 +241,9 @@ def read_log(
             them; a Polars or pandas frame; a Minari dataset, or "minari:ID" for a local one.
         columns: The column for each role, such as `{"reward": "click"}`. The roles are
             episode, step, state, action, reward, propensity, target_propensity, terminated,
-            truncated and cluster; episode, state and cluster can take a list. A column named after
-            its role needs no entry, whatever its letter case, and nor do state_0, state_1, ...
+            truncated, cluster and covariate; episode, state, cluster and covariate can take a list.
+            A column named after its role needs no entry, whatever its letter case, and nor do
+            state_0, state_1, ...
         one_step: Take each row as a whole episode, ignoring any episode and step columns.
         sheets: The sheets of each workbook to read, where more than one holds a log.
         encoding: That of text files, if it is not UTF-8, UTF-16 or Windows-1252.

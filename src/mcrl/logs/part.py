@@ -62,6 +62,10 @@ class LogPart:
             target_propensities=[
                 each.to_numpy(writable=True) for each in columns_of(rows, "target_propensity")
             ],
+            covariates=[
+                each.alias(self.reader.fields[0][each.name])
+                for each in columns_of(rows, "covariate")
+            ],
             clusters=clusters,
             segments=segments if segment_labels else None,
             segment_labels=segment_labels,

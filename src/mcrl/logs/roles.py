@@ -22,6 +22,7 @@ ROLES = (
     "terminated",
     "truncated",
     "cluster",
+    "covariate",
 )
 SEGMENT = "segment"  # the role of the column of --by, which no column takes unasked
 LABEL_ROLES = ("episode", "state", "action", "cluster", SEGMENT)
@@ -38,7 +39,7 @@ _OTHER_NAMES = {
         *("istimeout", "istruncated", "timedout", "timelimit.truncated"),
     ),
 }
-_REPEATABLE = ("episode", "state", "cluster")
+_REPEATABLE = ("episode", "state", "cluster", "covariate")
 _ORDERING = ("episode", "step")
 _STATE_PART = re.compile(r"state([0-9]{1,5})")
 _ADVICE = {
@@ -46,7 +47,9 @@ _ADVICE = {
     "propensity": (
         " A propensity is the probability with which the logging policy chose the logged action."
         " It is needed to reweigh the log towards another policy, and has to be recorded when"
-        " the action is chosen: if one of two was picked at random, it is 0.5."
+        " the action is chosen: if one of two was picked at random, it is 0.5. If it"
+        " was not, name all that was known before each decision with --column covariate=NAME, and"
+        " pass --estimate-propensities."
     ),
 }
 
@@ -69,7 +72,7 @@ def check_columns(columns: Mapping[str, str | Sequence[str]] | None, one_step: b
         if not names or (len(chosen[role]) > 1 and role not in _REPEATABLE):
             raise McrlError(
                 f"The role {role} was given {len(chosen[role])} columns. Each role takes one, "
-                "and only episode, state and cluster can take more."
+                "and only episode, state, cluster and covariate can take more."
             )
     return {role: names for role, names in chosen.items() if not (one_step and role in _ORDERING)}
 
@@ -78,7 +81,7 @@ def expected_names(chosen: Columns) -> Expected:
     states = [f"state_{part}" for part in range(10)]
     others = [name for names in (*_OTHER_NAMES.values(), *chosen.values()) for name in names]
     telling = [name for role in ("episode", "reward") for name in chosen.get(role, [role])]
-    return Expected([*ROLES[:-1], *states, *others], telling)
+    return Expected([*ROLES[:-2], *states, *others], telling)
 
 
 def assign_roles(sheet: Sheet, chosen: Columns, one_step: bool) -> Columns:
@@ -89,7 +92,7 @@ def assign_roles(sheet: Sheet, chosen: Columns, one_step: bool) -> Columns:
             found[role] = list(dict.fromkeys(map(sheet.require, chosen[role])))
         elif (
             (one_step and role in _ORDERING)
-            or role == SEGMENT
+            or role in (SEGMENT, "covariate")
             or (role == "cluster" and role in taken)
         ):
             continue

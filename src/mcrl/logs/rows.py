@@ -16,6 +16,7 @@ from mcrl.core.limits import MAX_REWARD
 from mcrl.logs import limits
 from mcrl.logs.blocks import Block
 from mcrl.logs.cells import Cells, Spelling, reading
+from mcrl.logs.covariate_cells import holds_numbers, read_covariate
 from mcrl.logs.label_cells import read_ids, read_labels, spell_differently
 from mcrl.logs.list_rows import ROW
 from mcrl.logs.numbers import read_flags, read_numbers
@@ -32,6 +33,7 @@ _RANGES = {
     "propensity": (5e-324, 1.0),  # From the least float above 0.
     "target_propensity": (0.0, 1.0),
 }
+_NUMBERED = (*LABEL_ROLES, "target_propensity", "covariate")
 # Where sheets differ, a column takes the first of these that any of them has.
 _SPELLINGS: list[Spelling] = ["literal", "text", "json", "typed"]
 
@@ -50,10 +52,13 @@ class RowReader:
         self._origins = [sheet.origin for sheet in sheets]
         self._kinds: dict[str, list[Kind]] = {}
         self._mixed: set[str] = set()  # The columns of labels that are compared as text.
+        self._hold_numbers: dict[str, bool] = {}  # For each covariate.
         for name in self.fields[0]:
             columns = [(sheet, own[name]) for sheet, own in zip(sheets, self.fields, strict=True)]
             if name == "step":
                 self.steps = find_step_format(columns)
+            elif name.startswith("covariate"):
+                self._hold_numbers[name] = holds_numbers(columns)
             elif name.startswith(LABEL_ROLES):
                 self._agree_on_labels(name, columns)
 
@@ -94,6 +99,8 @@ class RowReader:
             return self.steps.read(cells)
         if name in FLAG_ROLES:
             return read_flags(cells)
+        if name in self._hold_numbers:
+            return read_covariate(cells, self._hold_numbers[name])
         if (role := name.split()[0]) in _RANGES:
             return _read_in_range(cells, role, self.has_densities)
         dtype, spelling = self._kinds[name][sheet]
@@ -125,7 +132,7 @@ def _fields(sheet: Sheet, roles: Sequence[str], first: Sheet) -> dict[str, str]:
                 f"{sheet.roles[role]} in {sheet.name}. Every file needs the same columns."
             )
     return {
-        f"{role} {position}" if role in (*LABEL_ROLES, "target_propensity") else role: column
+        f"{role} {position}" if role in _NUMBERED else role: column
         for role in roles
         for position, column in enumerate(sheet.roles[role])
     }

@@ -39,6 +39,8 @@ PlotKind = Literal[
     "returns",
     "weights",
     "estimators",
+    "overlap",
+    "balance",
     "error",
 ]
 ByCount = Callable[[int], float]
@@ -240,6 +242,31 @@ class OfLogs(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Fitting(Options):
+    estimate_propensities: Annotated[
+        bool,
+        how(
+            Switch(),
+            "The log has no propensities: fit them from its states and covariates. The answer is "
+            "wrong if anything else affects both action and reward.",
+        ),
+    ] = False
+    outcome_model: Annotated[
+        Any, how(Form(), "A scikit-learn regressor that fits the returns from the covariates.")
+    ] = None
+    propensity_model: Annotated[
+        Any, how(Form(), "A scikit-learn classifier that fits the propensities.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.estimate_propensities:
+            self.refuse("with --estimate-propensities", "behavior", "max_weight", "max_rate")
+        else:
+            self.refuse("without --estimate-propensities", "propensity_model")
+
+
+@dataclass(frozen=True, kw_only=True)
 class Reporting(Options):
     report: Annotated[
         PathLike | None, output(File("FILE"), "Write a page to hand on, to this .html file.")
@@ -328,7 +355,7 @@ class LogReading(Options):
         reading(
             forms.Roles("ROLE=NAME"),
             "A log's column for episode, step, state, action, reward, propensity, "
-            "target_propensity, terminated, truncated or cluster.",
+            "target_propensity, terminated, truncated, cluster or covariate.",
             flag="--column",
         ),
     ] = None

@@ -27,6 +27,7 @@ class Learning(
     g.Reporting,
     g.Outputs,
     g.LogReading,
+    g.Fitting,
     g.Interval,
     g.Precision,
     Behavior,
@@ -102,6 +103,10 @@ class RankOptions(_Baseline, _Candidates, Comparing):
 class ControlOptions(g.PolicyOutput, g.Runs, g.Initial, Improving, Learning):
     """Learn a policy, and evaluate it on fresh episodes."""
 
+    baseline: Annotated[
+        "PolicyLike | None",
+        g.what(g.POLICY, "On a log, what to compare with. By default the logging policy."),
+    ] = None
     evaluation_episodes: Annotated[
         int | float | None, g.how_long(g.EPISODES, "How many fresh episodes evaluate the policy.")
     ] = None

@@ -1,13 +1,20 @@
 """A grid that cuts continuous observations into cells."""
 
+import numbers
 from bisect import bisect_right
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
+from mcrl.core.arrays import Floats
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import Label, parts, show, to_label
+
+USUAL = [1, 99]  # the percentiles that stand in for bounds which are not known
+_MOST_BINS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -23,6 +30,24 @@ class Grid:
         if not all(np.isfinite(each).all() and (np.diff(each) >= 0).all() for each in grid.edges):
             raise ValueError("the edges of its bins are out of order")
         return grid
+
+    @classmethod
+    def asked_for(cls, bins: Any, width: int, range_of: Callable[[int], Any]) -> Self:
+        """`bins` is a count for every dimension, or for each dimension a count or its edges."""
+        is_list = isinstance(bins, list | tuple | range) or getattr(bins, "ndim", 0) > 0
+        wanted = bins if is_list else [bins] * width
+        if len(wanted) != width:
+            raise McrlError(
+                f"--bins has {len(wanted)} entries, but an observation has {width} numbers."
+            )
+
+        def edges(axis: int, choice: Any) -> Any:
+            if not (isinstance(choice, numbers.Integral) and 1 <= int(choice) <= _MOST_BINS):
+                return _given_edges(axis, choice)
+            low, high = range_of(axis) if choice != 1 else (0, 0)
+            return np.linspace(low, high, int(choice) + 1)[1:-1]
+
+        return cls(tuple(tuple(map(float, edges(*each))) for each in enumerate(wanted)))
 
     def __call__(self, observation: Any) -> Label:
         values = numbers_in(observation)
@@ -49,6 +74,18 @@ class Grid:
             np.allclose(ours, theirs, rtol=1e-9, atol=0)
             for ours, theirs in zip(self.edges, other.edges, strict=True)
         )
+
+
+def _given_edges(axis: int, choice: Any) -> Floats:
+    with suppress(TypeError, ValueError):
+        edges = np.asarray(choice, float)
+        if edges.ndim == 1 and not np.isnan(edges).any() and (edges[1:] > edges[:-1]).all():
+            finite: Floats = edges[np.isfinite(edges)]  # the outer cells are open anyway
+            return finite
+    raise McrlError(
+        f"--bins has {show(choice)} for dimension {axis}. Give a count from 1 to "
+        f"{_MOST_BINS:,}, or a list of edges in ascending order."
+    )
 
 
 def numbers_in(observation: Any) -> list[Any]:

@@ -31,6 +31,7 @@ from mcrl.policies.rules import (
     Rule,
     TableRule,
 )
+from mcrl.policies.tree import STEPS_TAKEN, TreeRule, read_tree
 
 _MODEL_FILES = (".zip", ".pt", ".pth", ".pkl")
 
@@ -43,8 +44,8 @@ class Policy:
             probabilities of the logged actions; a dict from each state to an action, or to a dict
             or list of probabilities; an array of `[S]` actions or `[S, A]` probabilities; a
             function of the observation that returns an action or probabilities; a model with a
-            `predict` like that of Stable-Baselines3; `"file.py:name"`; a table file or frame; or
-            the result of `control` or `solve`.
+            `predict` like that of Stable-Baselines3; `"file.py:name"`; a table file or frame; the
+            JSON file of a learned tree; or the result of `control` or `solve`.
         actions: The actions' labels. A uniform policy chooses among them, and without them among
             all that the source has.
         state_names: Column names for the parts of a state.
@@ -85,6 +86,8 @@ class Policy:
             self._rule, default_name = Rule(), "uniform"
         elif isinstance(form, str) and (named := _named_rule(form)) is not None:
             self._rule, default_name = named, form.strip()
+        elif (tree := read_tree(form)) is not None:
+            self._rule, default_name = tree, os.fspath(form)
         elif isinstance(form, str | os.PathLike):
             if not os.path.exists(expanded(form)):
                 raise McrlError(
@@ -156,6 +159,8 @@ class Policy:
             step: The number of steps taken so far, on which a policy for a horizon depends.
             legal: The actions that are legal now, where that is not all of them.
         """
+        if isinstance(self.rule, TreeRule) and step is None and isinstance(state, Mapping):
+            step = state.get(STEPS_TAKEN)
         if self.rule.timed and step is None:
             raise McrlError("This policy was made for a horizon: pass the step as well.")
         binding = self._binding()
@@ -207,8 +212,11 @@ class Policy:
         return policy_frame(listed, rule, self.state_names, for_file=for_file)
 
     def save(self, path: PathLike) -> None:
-        """Write the table as CSV or Parquet, in the form that `policy=` reads."""
-        write_table(self._frame(for_file=True), path)
+        """Write a table as CSV or Parquet, or a tree as JSON, for `policy=` to read."""
+        if isinstance(self.rule, TreeRule):
+            self.rule.save(path)
+        else:
+            write_table(self._frame(for_file=True), path)
 
     def __repr__(self) -> str:
         return f"Policy({self.name!r})"
@@ -243,6 +251,8 @@ def _as_function(rule: Rule | None, reset: Any, batched: bool) -> Rule:
     if not isinstance(rule, FunctionRule) or not (reset in (None, False) or callable(reset)):
         option = "batched=True is" if reset is None else "reset= takes a function or False,"
         raise McrlError(f"{option} for a policy that is a function.")
+    if isinstance(rule, TreeRule):
+        return rule
     if isinstance(rule, ModelRule):
         return (
             rule if reset is None else ModelRule(rule.model, not rule.draws_actions, reset or None)
@@ -262,6 +272,8 @@ def fingerprint(rule: Rule) -> str:
         content = rule.array.tolist()
     elif isinstance(rule, ConstantRule | ColumnRule):
         content = rule
+    elif isinstance(rule, TreeRule):
+        content = rule.trees
     return hashlib.sha256(repr(content).encode()).hexdigest()
 
 

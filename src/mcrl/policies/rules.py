@@ -190,6 +190,7 @@ class FeatureRule(Rule):
     """A table over bins or features, which takes raw observations."""
 
     table: TableRule
+    may_get_cells = True  # from a log of whole numbers, which was recorded with its bins
 
     def __init__(self, table: TableRule, features: Callable[[Any], Label]) -> None:
         self.table, self.features, self.timed = table, features, table.timed

@@ -87,6 +87,10 @@ class EstimateData(ResultData):
     estimates: dict[str, float | None] = field(default_factory=dict)  # the policy's, by estimator
     # On a log: state, the `probability` of actions that the log never shows there, some `actions`.
     unseen: pl.DataFrame | None = detail()
+    # With estimated propensities. action, propensity, and the rows that `took` it and the `others`;
+    # covariate, and its gap between the actions `before` and `after` weighting.
+    overlap: pl.DataFrame | None = detail()
+    balance: pl.DataFrame | None = detail()
 
     history: pl.DataFrame | None = detail()  # episodes, value, low, high, as the run grew
     sample: pl.DataFrame | None = detail()  # return and weight of up to 20,000 episodes
@@ -108,6 +112,7 @@ class ComparisonData(EstimateData):
     verdict: Verdict = "undecided"
     lift: float | None = None  # the difference, as a share of the baseline's value
     undoing_cost: float | None = None  # of an outcome that has not shown, on an assumed range
+    undoing_odds: float | None = None  # of a hidden cause, with estimated propensities
     sentence: str = ""
     advice: list[str] = field(default_factory=list)  # what would help, when undecided
     value: float | None = None
@@ -127,6 +132,7 @@ class RankingData(EstimateData):
     baseline_value: float | None = None
     lift: float | None = None
     undoing_cost: float | None = None
+    undoing_odds: float | None = None
     sentence: str = ""
     advice: list[str] = field(default_factory=list)
     table: pl.DataFrame | None = listed()
@@ -142,6 +148,8 @@ class ControlData(EstimateData):
     ends: bool = True  # false if the policy's episodes can go on for ever
     unlearned_states: int = 0
     run_values: list[float | None] = field(default_factory=list)  # with several runs, each one's
+
+    rules: list[str] = field(default_factory=list)  # a tree's leaves, in words
 
     # On a log: the held-out comparison with the logging policy.
     verdict: str | None = None

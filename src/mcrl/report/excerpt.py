@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from mcrl.core.figures import counted, places_for
-from mcrl.report.data import ComparisonData, EstimateData, RankingData, ResultData
+from mcrl.report.data import ComparisonData, ControlData, EstimateData, RankingData, ResultData
 from mcrl.report.states import key_columns
 from mcrl.report.text import printable
 
@@ -29,7 +29,7 @@ class Excerpt:
 
 def table_excerpt(result: ResultData, most_rows: int, longest_label: int) -> Excerpt | None:
     table = result.table
-    if table is None or table.is_empty():
+    if table is None or table.is_empty() or (isinstance(result, ControlData) and result.rules):
         return None
     if isinstance(result, ComparisonData):
         return excerpt("Values", table, most_rows, longest_label)

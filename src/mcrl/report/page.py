@@ -27,6 +27,8 @@ _PIXELS_PER_INCH, _SHARPNESS = 100, 1.6
 _CAPTIONS = {
     "values": "The expected return from each state.",
     "segments": "Each segment. The lines allow for how many there are.",
+    "overlap": "Cases that took an action can speak only for others that were about as likely to.",
+    "balance": "How far the cases under each action differ. Weighting should leave under 0.1.",
     "policy": "What the policy does.",
     "learning": "How the policy improved as it learned.",
     "convergence": "The estimate and its interval as episodes were added.",

@@ -57,6 +57,8 @@ def kinds_for(result: ResultData) -> list[str]:
             "returns": _has_rows(result.sample),
             "weights": _has_rows(result.sample) and result.estimator is not None,
             "estimators": bool(result.estimates),
+            "overlap": _has_rows(result.overlap),
+            "balance": _has_rows(result.balance),
             "error": isinstance(result, PredictionData) and _has_rows(result.errors),
         }
     return [kind for kind in KINDS if applies.get(kind)]
@@ -155,6 +157,7 @@ def _drawing(
         distributions,
         grid,
         intervals,
+        propensities,
         racetrack,
         surface,
         tabular,
@@ -172,6 +175,8 @@ def _drawing(
         "returns": distributions.returns,
         "weights": distributions.weights,
         "estimators": intervals.estimators,
+        "overlap": propensities.overlap,
+        "balance": propensities.balance,
     }
     if isinstance(result, RankingData):
         drawings["values"] = candidates.ranking

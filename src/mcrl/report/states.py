@@ -25,12 +25,9 @@ def state_columns(frame: pl.DataFrame) -> list[str]:
 
 def state_table(result: ResultData) -> pl.DataFrame | None:
     """The result's table, if its rows are states and there are any."""
-    table = result.table
-    return (
-        None
-        if table is None or table.is_empty() or isinstance(result, ComparisonData | RankingData)
-        else table
-    )
+    table, is_tree = result.table, isinstance(result, ControlData) and result.rules
+    is_other = is_tree or isinstance(result, ComparisonData | RankingData)
+    return None if table is None or table.is_empty() or is_other else table
 
 
 def task_kind(result: ResultData) -> str | None:

@@ -54,10 +54,11 @@ def summarise(result: ResultData, *, for_python: bool = False) -> Summary:
     findings = _findings(result) if isinstance(result, EstimateData) else []
     grounds = _grounds(result) if isinstance(result, EstimateData) else []
     advised = result if isinstance(result, RankingData) else comparison
+    rules = [("Rule", rule) for rule in result.rules] if isinstance(result, ControlData) else []
     return Summary(
         answer=printable(_answer(result), _LONGEST_MESSAGE),
         findings=_facts([(heading, spell(text)) for heading, text in findings]),
-        highlights=_facts(_highlights(advised) if advised else []),
+        highlights=_facts(rules + (_highlights(advised) if advised else [])),
         grounds=_facts([(heading, spell(text)) for heading, text in grounds]),
         run=_facts(_run(result)),
         warnings=_lines(map(spell, result.warnings)),
@@ -150,6 +151,12 @@ def _findings(result: EstimateData) -> list[Fact]:
         facts.append(("Estimate", "outside its own interval, which is the better guide"))
     if result.estimator is not None:
         facts.append(("Estimator", result.estimator))
+    if result.balance is not None and len(result.balance):
+        name, _, after = result.balance.sort("after").row(-1)
+        gaps = (
+            f"{result.balance['before'].to_numpy().max():.2f} standard deviations before weighting"
+        )
+        facts.append(("Balance", f"the widest gap is {gaps}, and {after:.2f} after ({name})"))
     if result.estimator is not None and not isinstance(result, RankingData):
         facts.append(("Weights", _weights(result)))
     return facts

@@ -12,6 +12,7 @@ from mcrl.core.stored import Tree, checked, restore_labels, store_labels
 from mcrl.policies.bins import Grid
 from mcrl.policies.policy import Policy
 from mcrl.policies.rules import UNIFORM, FeatureRule, Origin, Ranking, TableRule
+from mcrl.policies.tree import TreeRule
 from mcrl.results import types
 from mcrl.results.types import Result
 
@@ -23,6 +24,7 @@ _SINCE_VERSION_2 = {"save_error", "run_values", "runs", "errors", "weights"}
 _SINCE_VERSION_2 |= {"quantiles", "cut_share", "baseline_quantiles", "baseline_cut_share"}
 _SINCE_VERSION_2 |= {"title", "rests_on", "reward_name", "segments", "lift", "undoing_cost"}
 _SINCE_VERSION_2 |= {"max_weight", "weight_origin", "without_markov"}
+_SINCE_VERSION_2 |= {"overlap", "balance", "undoing_odds", "rules"}
 _ESTIMATE = dict.fromkeys(("value", "low", "high"), pl.Float64)
 # What each kind's table, and each other frame, must hold. None is any type.
 _COLUMNS: dict[str, dict[str, Any]] = {
@@ -35,6 +37,13 @@ _COLUMNS: dict[str, dict[str, Any]] = {
     "sample": {"return": pl.Float64, "weight": pl.Float64},
     "curve": {"run": None, "episodes": pl.Int64, "mean_return": pl.Float64, "exact": pl.Float64},
     "runs": {"run": pl.Int64, "episodes": pl.Int64, "value": pl.Float64},
+    "overlap": {
+        "action": pl.String,
+        "propensity": pl.Float64,
+        "took": pl.Int64,
+        "others": pl.Int64,
+    },
+    "balance": {"covariate": pl.String, "before": pl.Float64, "after": pl.Float64},
     "errors": {"episodes": pl.Int64, "mse": pl.Float64},
     "chart": {"action": pl.Int64, "probability": pl.Float64},
 }
@@ -127,6 +136,8 @@ def _restore_column(tree: Tree) -> pl.Series:
 
 def _store_policy(policy: Policy) -> Tree:
     rule, edges = policy.rule, None
+    if isinstance(rule, TreeRule):
+        return {"name": policy.name, "tree": json.dumps(rule.store())}
     if isinstance(rule, FeatureRule):
         # A function cannot be saved. The loaded policy then takes the labels that it gave.
         edges = rule.features.edges if isinstance(rule.features, Grid) else None
@@ -162,6 +173,8 @@ def _numbered(answer: Any) -> dict[Any, float]:
 
 
 def _restore_policy(tree: Tree) -> Policy:
+    if "tree" in tree:
+        return Policy(TreeRule.restored(json.loads(tree["tree"])), name=str(tree["name"]))
     states, actions = restore_labels(tree["states"]), restore_labels(tree["actions"])
     answers: list[dict[Any, float]] = [{} for _ in states]
     for row, action, chance in checked(tree["entries"], np.float64, None, 3).tolist():

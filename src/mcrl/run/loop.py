@@ -1,9 +1,9 @@
 """The loop of every run: take what was learned from each chunk in order, maybe stop, maybe save."""
 
+from mcrl.core.progress import Progress
 from mcrl.run.checkpoint import Checkpoint
 from mcrl.run.feeds import Feed
 from mcrl.run.learner import Learner
-from mcrl.run.progress import Progress
 from mcrl.run.stopping import Stop
 
 

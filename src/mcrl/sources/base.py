@@ -23,6 +23,7 @@ from mcrl.sources.audit import Audit
 from mcrl.sources.task import Task
 
 if TYPE_CHECKING:
+    from mcrl.covariates.estimates import CaseEstimates
     from mcrl.sources.training import Trainer
 
 TITLES = {"policy": "The policy", "baseline": "The baseline", "behavior": "The behaviour"}
@@ -59,6 +60,7 @@ class KnownRule(NamedTuple):
     most_ratio: float  # of the policy's probability of an action to the rule's
     how: str  # it is known
     rounding: float = 0.0  # by which a propensity may be off, as a share of it
+    assumes_actions: bool = False  # that the policy, whose own are not known, has only the log's
 
 
 class Holdout(NamedTuple):
@@ -66,6 +68,15 @@ class Holdout(NamedTuple):
 
     share: float | None  # as the user gave it
     seed: int
+
+
+class LearnedRule(NamedTuple):
+    """A tree, with a row of its table for each leaf."""
+
+    rule: Rule
+    table: pl.DataFrame
+    learned_from: Episodes
+    held_out: "Source"
 
 
 class Chunked:
@@ -104,6 +115,7 @@ class Sampler(Chunked):
     depends_on_step = False  # whether any of those does
     pays_throughout = True  # as far as is known, and not only at an episode's end
     are_propensities_given = False  # by the user, so that they may be wrong
+    by_covariates: "CaseEstimates | None" = None  # where models were fitted to its episodes
     compiled = False
     action_space: Any = None  # Gymnasium's
     steps_per_episode = 1.0
@@ -198,6 +210,7 @@ class Source:
     step_size: StepSizeName = "forgetting"  # control's default
     draws_episodes = True  # so that a seed bears on them
     time_limit: int | None = None  # Gymnasium's, which was lifted
+    fits_models = False
     warnings: Sequence[str] = ()
 
     def sampler(
@@ -223,6 +236,12 @@ class Source:
 
     def trainer(self, task: Task, behavior: Policy | None, holdout: Holdout) -> "Trainer":
         raise NotImplementedError
+
+    def learn_rule(
+        self, task: Task, behavior: Policy | None, holdout: Holdout
+    ) -> LearnedRule | None:
+        """Where control fits a tree, in place of a table."""
+        return None
 
     def player(self, task: Task, policy: Policy | None) -> Sampler:
         """New episodes, with all four of their columns."""

@@ -16,7 +16,7 @@ from mcrl.core.user_code import blame, is_reference, load_reference, name_of
 from mcrl.options.arguments import Subject
 from mcrl.sources.base import Source
 from mcrl.sources.logged.in_memory import open_episodes
-from mcrl.sources.logged.table_source import open_log
+from mcrl.sources.logged.opening import open_log
 from mcrl.sources.open_playable import open_environment, open_model, open_simulator, open_vector
 from mcrl.sources.request import Request
 from mcrl.sources.stepped import gym_world

@@ -14,6 +14,7 @@ from mcrl.core.stored import Tree, checked
 from mcrl.stats.intervals import FEWEST_FOR_ASSUMED_RANGE
 
 Ends = tuple[float, float]
+_HEAVY_TAIL = 8
 
 
 class Totals(NamedTuple):
@@ -114,15 +115,18 @@ def with_any_support(
 def _around(scores: Floats, confidence: float, size: float) -> Ends:
     """How far the scores' expectation may lie from their mean, with `size` effective clusters.
 
-    It is the t interval, with one more cluster like the most extreme on each side. That matters
-    where few clusters carry the variance, and moves the interval towards a heavy tail.
+    It is the t interval, with one more cluster on each side: the most extreme, and further out if
+    it holds an unusual share of the variance. That moves the interval towards a heavy tail.
     """
     if not (np.isfinite(scores).all() and size > 1.5 and len(scores) >= FEWEST_FOR_ASSUMED_RANGE):
         return np.nan, np.nan
     scores, count = scores - scores.mean(), len(scores)
     quantile, squares = stdtrit(size - 1, (1 + confidence) / 2), scores @ scores
+    extremes = np.array([scores.min(), scores.max()])
+    excess = np.nan_to_num(extremes**2 / squares) - np.log(count) / count
+    extremes *= 1 + _HEAVY_TAIL * np.maximum(excess, 0.0)
     low, high = (
         (extreme + sign * quantile * np.sqrt(squares + extreme**2)) / (count + 1)
-        for sign, extreme in ((-1, scores.min()), (1, scores.max()))
+        for sign, extreme in zip((-1, 1), extremes, strict=True)
     )
     return float(low), float(high)

@@ -11,6 +11,7 @@ from mcrl.stats.moments import LEAST, MOST, Moments
 
 # Of the real episodes' variance. Past this, a rare outcome dominates, and only the bound covers.
 _MADE_UP_SHARE = 1.5
+_MARGIN_SHARE = 0.4
 
 
 def paired_interval(
@@ -99,9 +100,10 @@ def _plus_four(
     """
     w, v, wv = (_sums(table, bounds, 1, False) for table in (policy, baseline, product))
     ww, vv = (_sums(table, bounds, 2, False) for table in (policy, baseline))
-    # An assumed range is padded for a bound that adds one episode. Two need half the margin.
+    # An assumed range is padded for a bound that adds one episode. Two need less of the margin.
     least, most = (bounds.scale(policy.rows[:, end]) for end in (LEAST, MOST))
-    least, most = least * bounds.assumed / 2, 1 - (1 - most) * bounds.assumed / 2
+    kept = (1 - _MARGIN_SHARE) * bounds.assumed
+    least, most = least * kept, 1 - (1 - most) * kept
     heavy, pair = max_weights[0], np.array([least**power + most**power for power in range(3)])
     beside, other = (
         (0.0, max_weights[1]) if baseline.weighted else (1.0, 1.0)

@@ -102,6 +102,11 @@ def mean_interval(scores: Moments, confidence: float) -> tuple[Floats, Floats]:
     )
 
 
+def shared_level(confidence: float, count: int) -> float:
+    """The level at which so many intervals all hold with this confidence."""
+    return 1 - (1 - confidence) / max(count, 1)
+
+
 def holds(moments: Moments, low: float, high: float) -> Flags:
     """Whether each key's returns lie within a range, but for rounding."""
     size = max((abs(bound) for bound in (low, high) if np.isfinite(bound)), default=0.0)

@@ -28,10 +28,12 @@ def informative_size(start: Moments, bounds: Range) -> float:
     return float(np.nan_to_num(sizes, posinf=0.0).min().clip(0.0))
 
 
-def is_poor(start: Moments, bounds: Range) -> bool:
+def is_poor(start: Moments, bounds: Range, largest: float) -> bool:
     """Whether the weights leave few episodes to carry the answer. Rare rewards alone do not."""
     size, unweighted = (informative_size(each, bounds) for each in (start, start.without_weights()))
-    is_their_doing = start.effective_size()[0] < _ENOUGH_EPISODES or size < unweighted / 10
+    effective = start.effective_size()[0]
+    are_even = effective * largest < 1.5 * start.count[0] * start.mean_weight()[0]  # as an arm's
+    is_their_doing = effective < _ENOUGH_EPISODES or (size < unweighted / 10 and not are_even)
     return bool(size < _ENOUGH_EPISODES and is_their_doing)
 
 

@@ -6,7 +6,7 @@ and is later judged only on the episodes that were held out.
 
 import hashlib
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -16,10 +16,14 @@ from mcrl.core.arrays import Array, Flags
 from mcrl.core.episodes import Episodes
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import Label, loose_spelling
+from mcrl.core.references import references
 from mcrl.core.seeds import derive
 from mcrl.logs import LoggedEpisodes
+from mcrl.policies.rules import Rule, TableRule
+from mcrl.policies.tree import TreeRule
 
 WHOLE_LOG = "digest/"  # begins the trace of a policy that knows its log only by its digest
+HELD_OUT_NOTE = "A policy was learned from this log, so only the episodes held out count."
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _WITNESSES = 40  # hashes in each of the two samples
 _BITS = np.uint64(16)  # dropped from each, to keep the trace short
@@ -107,10 +111,40 @@ class LogTrace:
         if runs or len(singles) > 2 + 5 * by_chance or sums.total == self.in_any_order:
             raise McrlError(
                 f"{title} was learned from episodes that this log holds, and would look too good "
-                "on them. Use the very log that it was learned from, whose held-out episodes then "
-                "count, or a log of later episodes only."
+                "on them. Use the very log that it was learned from, with the same clusters, whose "
+                "held-out episodes then count, or a log of later episodes only."
             )
         return None
+
+
+def held_out_of(
+    rules: Mapping[str, Rule], readings: Sequence[Iterable[LoggedEpisodes]]
+) -> Share | None:
+    """The episodes on which policies that were learned from this log can be judged.
+
+    Args:
+        readings: Each gives the log's parts, with the roles that some trace may have been made of.
+    """
+    traces = [(text, title) for title, rule in rules.items() for text in _traces_in(rule)]
+    shares = {
+        LogTrace.read(text, title).share_in(parts, title)
+        for text, title in traces
+        for parts in readings
+    } - {None}
+    if len(shares) > 1:
+        raise McrlError(
+            "Both policies were learned from this log, but from different episodes of it. "
+            "Learn them with one --seed and --holdout, or compare them on a later log."
+        )
+    return next(iter(shares), None)
+
+
+def _traces_in(rule: Rule) -> set[str]:
+    """Those of a learned table or tree, or of any that a function calls."""
+    within = [rule, rule.table, *references({"": rule.code}).objects.values()]
+    traces = {each.origin.log for each in within if isinstance(each, TableRule)}
+    traces |= {each.learned_from for each in within if isinstance(each, TreeRule)}
+    return {trace for trace in traces if trace and not trace.startswith(WHOLE_LOG)}
 
 
 class _Sums:
@@ -127,6 +161,8 @@ class _Sums:
             rises = np.diff(np.add.reduceat(rewards, starts), prepend=np.float32(0)) > 0
         exact = _mixed(np.add.reduceat(_mixed(moves + rewards.view(np.uint32)), starts))
         self.in_order = derive(self.in_order, hashlib.sha256(exact.tobytes()).digest())
+        if part.clusters is not None:  # by which other episodes are held out
+            self.in_order = derive(self.in_order, hashlib.sha256(part.clusters.tobytes()).digest())
         self.total, self.size = (self.total + int(exact.sum())) % 2**64, self.size + len(exact)
         return exact, _mixed(np.add.reduceat(moves, starts) + rises)
 

@@ -7,11 +7,13 @@ other probabilities would have to show them, unless it is too rare to have come 
 import numpy as np
 
 from mcrl.core.arrays import Floats, Ints
+from mcrl.core.episodes import Episodes, pairs_met
 from mcrl.core.shown import Shown
 from mcrl.sources.base import KnownRule
 
 _ALIKE = 1e-3
 _MOST_ROUNDING = 0.05  # as a share of a propensity
+_UNLIKELY_Z, _ROUNDED_MASS = 3, 0.011
 _EVERYWHERE = "each action always has the same propensity"
 _BY_STATE = "each action has one propensity in each state"
 
@@ -41,13 +43,22 @@ def rule_for_any_policy(shown: Shown) -> KnownRule | None:
     known: KnownRule | None = None
     by_action = shown.largest[np.unique(shown.actions, return_index=True)[1]]
     by_state = np.bincount(shown.states, shown.largest + _last_place(shown.largest))
-    if is_uniform(shown):
-        known = KnownRule(1 / shown.least.min(), _EVERYWHERE, _rounding(shown.least))
-    elif by_state[by_state > 0].min() >= 1:
-        known = rule_for_pairs(shown, np.ones(len(shown)))
-    elif (by_action + _last_place(by_action)).sum() >= 1:
+    if is_uniform(shown) or (by_action + _last_place(by_action)).sum() >= 1:
         known = rule_for_actions(shown, np.ones(len(shown.action_labels)))
-    return known and known._replace(how=f"{known.how}, and the policy is taken to have no others")
+    if known is None and by_state[by_state > 0].min() >= 1:
+        known = rule_for_pairs(shown, np.ones(len(shown)))
+    return known and known._replace(assumes_actions=True)
+
+
+def lacks_mass(known: KnownRule, episodes: Episodes, chances: Floats) -> bool:
+    """Whether a policy's `chances` of the logged actions add up to clearly less than 1, so that it
+    takes others too. Under a known rule, each action's rows are a fair sample of the cases."""
+    groups = episodes.states * (known.how == _BY_STATE)
+    keys, pairs = pairs_met(groups, episodes.actions, len(episodes.action_labels))
+    counts, shares = np.bincount(keys), np.bincount(groups)[[s for s, _ in pairs]] / len(keys)
+    means, squares = (np.bincount(keys, each) / counts for each in (chances, chances**2))
+    error = np.sqrt(shares**2 @ (np.maximum(squares - means**2, 0) / counts))
+    return bool(1 - shares @ means > _UNLIKELY_Z * error + _ROUNDED_MASS)
 
 
 def is_uniform(shown: Shown) -> bool:

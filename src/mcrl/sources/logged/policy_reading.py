@@ -29,7 +29,11 @@ class PolicyReading:
         if rule.timed and not table.origin.counts_steps:
             table = self._counted_from_0(table, first())
         features = rule.features if isinstance(rule, FeatureRule) else None
-        if isinstance(features, Grid) and self._holds_cells(first(), features):
+        # One that was learned from a log has binned that log's own numbers, whole or not.
+        may_get_cells = (
+            isinstance(rule, FeatureRule) and rule.may_get_cells and not table.origin.log
+        )
+        if may_get_cells and isinstance(features, Grid) and self._holds_cells(first(), features):
             features = None
         self.rule = table if features is None else FeatureRule(table, features)
 

@@ -1,8 +1,8 @@
 """A log's episodes, weighted towards each policy. Each of its parts is a chunk."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, Protocol
 
@@ -11,21 +11,20 @@ import polars as pl
 
 from mcrl.core.arrays import Ints
 from mcrl.core.chunks import Chunk
-from mcrl.core.episodes import Episodes, Sampling, pairs_met
-from mcrl.core.errors import McrlError
-from mcrl.core.labels import Index, Observe, Timed
-from mcrl.core.references import references
-from mcrl.core.shown import Shown
+from mcrl.core.episodes import AnyEpisodes, Episodes, Sampling, pairs_met
+from mcrl.core.labels import Index, Observe, Timed, plain
+from mcrl.core.shown import NOTHING_SHOWN, Shown
 from mcrl.logs import LoggedEpisodes
-from mcrl.policies.rules import ColumnRule, FunctionRule, Rule, TableRule
+from mcrl.policies.bins import Grid
+from mcrl.policies.rules import ColumnRule, FunctionRule, Rule
 from mcrl.sources.audit import Audit
 from mcrl.sources.base import TITLES, About, KnownRule, Needs, Sampler
 from mcrl.sources.logged import coverage
 from mcrl.sources.logged.answers import Answers
-from mcrl.sources.logged.holdout import WHOLE_LOG, LogTrace, Share
-from mcrl.sources.logged.logging_rule import is_uniform, rule_for_any_policy
+from mcrl.sources.logged.holdout import HELD_OUT_NOTE, Share, held_out_of
+from mcrl.sources.logged.logging_rule import lacks_mass, rule_for_any_policy
 from mcrl.sources.logged.policy_reading import PolicyReading
-from mcrl.sources.logged.weigher import Weigher
+from mcrl.sources.logged.weigher import Pairs, Weigher
 from mcrl.sources.task import Task
 
 
@@ -44,7 +43,9 @@ class LogSampler(Sampler):
     are_propensities_given = True
     columns: Sequence[str] = ()  # the names of the targets that are columns, as the parts have them
     has_densities = False  # or may have, so that a propensity says nothing of the other actions
-    find_shown: Callable[[], Shown] | None = None  # reads the states and actions after all
+    grid: Grid | None = None  # of --bins. Policies are asked about the states as they were logged
+    # Gives the parts with their states and actions after all, or none if those are faulty.
+    read_again: Callable[[], Iterable[LoggedEpisodes]] | None = None
 
     def __init__(
         self,
@@ -71,18 +72,9 @@ class LogSampler(Sampler):
         self.code = [rule.code for rule in self.rules]
 
     def _held_out(self) -> Share | None:
-        """The episodes on which a policy that was learned from this log can be judged."""
-        shares = set()
-        for title, target in zip(self.titles, self._targets, strict=True):
-            for text in _traces_in(target):
-                trace = LogTrace.read(text, title)
-                shares.add(trace.share_in((part.load() for part in self.parts), title))
-        if len(shares := shares - {None}) > 1:
-            raise McrlError(
-                "Both policies were learned from this log, but from different episodes of it. "
-                "Learn them with one --seed and --holdout, or compare them on a later log."
-            )
-        return next(iter(shares), None)
+        return held_out_of(
+            dict(zip(self.titles, self._targets, strict=True)), [_Loading(self.parts)]
+        )
 
     @property
     def rules(self) -> list[Rule]:
@@ -107,7 +99,7 @@ class LogSampler(Sampler):
             "parts": (),
             "_answers": {},
             "_observe": None,
-            "find_shown": None,
+            "read_again": None,
             "_surveys": {},
         }
 
@@ -126,17 +118,26 @@ class LogSampler(Sampler):
     ) -> tuple[pl.DataFrame | None, list[str]]:
         unseen, warnings = self._survey(target, audit).review(whole, self.about.state_names)
         certain = [] if target or self.has_densities else audit.shown.certain()
-        if whole and certain and self.find_shown is not None:
-            certain = self.find_shown().certain()
+        if whole and certain and self.read_again is not None:
+            certain = Shown.joined(
+                [NOTHING_SHOWN, *(Pairs(p).shown for p in self.read_again())]
+            ).certain()
         return unseen, warnings + coverage.propensity_warnings(certain)
 
     def known_rule(self, target: int, audit: Audit) -> KnownRule | None:
-        if self.behavior is not None or not isinstance(self._targets[target], ColumnRule):
+        if self.behavior is not None or not isinstance(rule := self._targets[target], ColumnRule):
             return None if self.behavior else self._survey(target, audit).known_rule
-        # Only a small log is read again, to see the actions of a rule that is not uniform.
-        reads_again = self.find_shown and len(self.parts) == 1 and not is_uniform(audit.shown)
-        return rule_for_any_policy(
-            self.find_shown() if self.find_shown and reads_again else audit.shown
+        # Only a small log is read again, to see the actions. A large one's mean weight tells much.
+        if self.read_again is None or len(self.parts) > 1:
+            return rule_for_any_policy(audit.shown)
+        if (logged := next(iter(self.read_again()), None)) is None:
+            return rule_for_any_policy(audit.shown)
+        column = self.columns.index(rule.name)
+        known = rule_for_any_policy(Pairs(logged).shown)
+        return (
+            None
+            if known and lacks_mass(known, logged, logged.target_propensities[column])
+            else known
         )
 
     def _survey(self, target: int, audit: Audit) -> coverage.Survey:
@@ -149,7 +150,7 @@ class LogSampler(Sampler):
     def notes(self) -> list[str]:
         notes = [note for reading in self._readings for note in reading.notes]
         if self._is_narrowed:
-            notes.append("A policy was learned from this log, so only the episodes held out count.")
+            notes.append(HELD_OUT_NOTE)
         if any(rule.uses_uniform for rule in self.rules):
             notes.append(
                 f"Uniform means each of the {len(self.actions):,} actions that the log shows."
@@ -180,11 +181,13 @@ class LogSampler(Sampler):
             segments=None if logged.segments is None else logged.segments[kept],
             segment_labels=logged.segment_labels,
         )
+        if self.grid is not None and len(episodes.states):
+            episodes = binned(episodes, self.grid, logged.observe)
         yield replace(episodes, propensities=weigher.propensities, sampling=sampling)
 
     def _episodes(self, logged: LoggedEpisodes, number: int) -> tuple[Episodes, Any]:
         """The part's share up to the horizon, and which of its rows those are."""
-        episodes = with_a_state(logged)
+        episodes: Episodes = with_a_state(logged)
         rows: Any = slice(None)
         horizon = None if self.task.inferred else self.task.horizon
         if horizon is not None or self.share is not None:
@@ -203,11 +206,21 @@ class LogSampler(Sampler):
         return episodes, rows
 
 
-def with_a_state(episodes: Episodes) -> Episodes:
+def with_a_state(episodes: AnyEpisodes) -> AnyEpisodes:
     """Actions that were logged without states are all taken in one."""
     if len(episodes.states) or not len(episodes.actions):
         return episodes
     return episodes.but(states=np.zeros_like(episodes.actions), state_labels=[None])
+
+
+def binned(episodes: Episodes, grid: Grid, observe: Observe) -> Episodes:
+    labels = episodes.state_labels
+    cells = (
+        Timed(label.step, grid(seen)) if isinstance(label, Timed) else grid(seen)
+        for label, seen in zip(labels, observe(list(map(plain, labels))), strict=True)
+    )
+    numbers = (index := Index()).add_all(list(cells)).astype(np.uint32)
+    return episodes.but(states=numbers[episodes.states], state_labels=index.labels)
 
 
 def shortened(episodes: Episodes, kept: Ints) -> tuple[Episodes, Ints]:
@@ -226,8 +239,9 @@ def timed(episodes: Episodes) -> Episodes:
     return replace(episodes, states=states, state_labels=timed_labels)
 
 
-def _traces_in(rule: Rule) -> set[str]:
-    """Those of a learned table, or of any that a function calls."""
-    within = [rule.table, *references({"": rule.code}).objects.values()]
-    traces = {each.origin.log for each in within if isinstance(each, TableRule)}
-    return {trace for trace in traces if trace and not trace.startswith(WHOLE_LOG)}
+@dataclass
+class _Loading:
+    parts: Sequence[Part]
+
+    def __iter__(self) -> Iterator[LoggedEpisodes]:
+        return (part.load() for part in self.parts)

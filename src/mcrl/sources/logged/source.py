@@ -1,26 +1,26 @@
 """Episodes that were played already, as a source. Subclasses say where they are kept."""
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cached_property, partial
 from typing import Any
 
 from gymnasium import spaces
 
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import Label
-from mcrl.core.shown import NOTHING_SHOWN, Shown
+from mcrl.logs import LoggedEpisodes
 from mcrl.logs.roles import SEGMENT
 from mcrl.options.groups import MethodName
 from mcrl.options.verbs import Improving
+from mcrl.policies.bins import Grid
 from mcrl.policies.policy import Policy
 from mcrl.policies.rules import ColumnRule, ConstantRule, Rule
 from mcrl.sources.base import TITLES, Holdout, Needs, Sampler, Source
 from mcrl.sources.logged.holdout import Share
 from mcrl.sources.logged.sampler import LogSampler, Part, with_a_state
 from mcrl.sources.logged.trainer import LogTrainer
-from mcrl.sources.logged.weigher import Pairs
 from mcrl.sources.task import Task
 from mcrl.sources.training import Trainer
 
@@ -36,6 +36,11 @@ class LoggedSource(Source):
     draws_episodes = False
     action_name = ""  # that of its column, which a policy's table may use
     _share: Share | None = None
+
+    @cached_property
+    def grid(self) -> Grid | None:
+        """That of --bins."""
+        return None
 
     def has(self, role: str) -> bool:
         raise NotImplementedError
@@ -152,6 +157,7 @@ class LoggedSource(Source):
         parts = self.parts({role for role, wanted in is_read.items() if wanted}, horizon)
         sampler = LogSampler(self.about, parts, task, acting, rules, needs, self.observe)
         sampler.has_states, sampler.share = is_read["state"], self._share or sampler.share
+        sampler.grid = self.grid
         sampler.columns, sampler.has_densities = (
             columns,
             bool(columns) and self.may_hold_densities(),
@@ -159,8 +165,8 @@ class LoggedSource(Source):
         if needs.target_rows or any(rule.uses_uniform for rule in sampler.rules):
             sampler.actions = _actions_in(parts)
         if not is_read["action"] and self.has("action") and not sampler.has_densities:
-            roles = {"action", "propensity", *filter(self.has, ["state"])}
-            sampler.find_shown = cache(lambda: _shown_in(lambda: self.parts(roles, horizon)))
+            roles = {"action", "propensity", *filter(self.has, ["state", "target_propensity"])}
+            sampler.read_again = partial(_if_sound, lambda: self.parts(roles, horizon))
         return sampler
 
 
@@ -168,8 +174,7 @@ def _actions_in(parts: Sequence[Part]) -> list[Label]:
     return list(dict.fromkeys(label for part in parts for label in part.load().action_labels))
 
 
-def _shown_in(read: Callable[[], Sequence[Part]]) -> Shown:
+def _if_sound(read: Callable[[], Sequence[Part]]) -> Iterator[LoggedEpisodes]:
     """The run does not need these columns, so their faults pass."""
     with suppress(McrlError):
-        return Shown.joined([Pairs(with_a_state(part.load())).shown for part in read()])
-    return NOTHING_SHOWN
+        yield from (with_a_state(part.load()) for part in read())

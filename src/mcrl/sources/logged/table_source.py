@@ -1,33 +1,29 @@
 """A log in files or in a frame, as a source."""
 
+import copy
 from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from mcrl.core.errors import McrlError
-from mcrl.core.labels import Label, show_some
+from mcrl.core.labels import Label, show, show_some
+from mcrl.core.labels import plain as without_step
 from mcrl.core.stored import Tree
 from mcrl.logs import Log, Parts, is_log, read_log
 from mcrl.logs.notes import describe
-from mcrl.logs.roles import SEGMENT
 from mcrl.logs.sheet import plain
-from mcrl.options.groups import LogReading, Stepping
-from mcrl.options.option import Options, declared
+from mcrl.options.groups import LogReading
+from mcrl.options.option import Options
+from mcrl.policies.bins import USUAL, Grid, numbers_in
 from mcrl.policies.policy import Policy
-from mcrl.policies.rules import Rule
-from mcrl.sources.base import About, Source
+from mcrl.policies.rules import FeatureRule, Rule
+from mcrl.sources.base import About
 from mcrl.sources.logged.holdout import WHOLE_LOG
 from mcrl.sources.logged.source import LoggedSource
-from mcrl.sources.request import Request
 from mcrl.sources.task import Task
-
-
-def open_log(given: Any, request: Request) -> Source | None:
-    if request.factory is not None or not is_log(given):
-        return None
-    request.options.refuse("to a log", "env_args", "envs", *declared(Stepping))
-    log, by = read_log(given, **request.options.among(LogReading)), vars(request.options).get("by")
-    return TableSource(log if by is None else log.with_columns({SEGMENT: [by]}))
 
 
 def log_named(options: Options) -> Log | None:
@@ -37,7 +33,8 @@ def log_named(options: Options) -> Log | None:
 
 
 class TableSource(LoggedSource):
-    def __init__(self, log: Log) -> None:
+    def __init__(self, log: Log, bins: Any = None) -> None:
+        self._bins = bins
         self.log, self.about = log, About(log.name, "log", log.columns.get("state", ()))
         if plain(reward := log.columns.get("reward", ["reward"])[0]) not in ("reward", "rewards"):
             self.about = self.about._replace(reward_name=reward)
@@ -64,6 +61,22 @@ class TableSource(LoggedSource):
             self._parts[key] = self._open.enter_context(self.log.parts(*key))
         return self._parts[key]
 
+    @cached_property
+    def grid(self) -> Grid | None:
+        """Counts of bins divide the usual range of the states in the log's first part."""
+        if self._bins is None:
+            return None
+        with self.log.parts({"state"}) as parts:
+            first = parts[0].load()
+        cells = list(map(numbers_in, first.observe(first.state_labels)))
+        for state, row in zip(first.state_labels, cells, strict=True):
+            if len(row) != len(cells[0]) or not all(isinstance(n, int | float) for n in row):
+                raise McrlError(
+                    f"--bins needs states of numbers, as many in each, and not {show(state)}."
+                )
+        usual = np.percentile(np.array(cells, float)[first.states], USUAL, axis=0)
+        return Grid.asked_for(self._bins, len(cells[0]), lambda axis: usual[:, axis])
+
     def observe(self, states: Sequence[Label]) -> list[Any]:
         return self.log.observer(states)
 
@@ -76,12 +89,21 @@ class TableSource(LoggedSource):
                 "good on it. Learn it again, so that only the episodes held out count, or use a "
                 "log of later episodes."
             )
+        if self.grid is None or rule.table is None or not rule.table.states:
+            return rule
+        if not isinstance(rule, FeatureRule):
+            if not all(self.grid.has_cell(without_step(state)) for state in rule.table.states):
+                return rule  # whose states are the log's own
+            rule = FeatureRule(rule.table, self.grid)
+        rule = copy.copy(rule)
+        rule.may_get_cells = False
         return rule
 
     def identity(self) -> Tree:
         """A saved run can go on only from the same parts."""
         split = "; ".join(sorted({parts.split for parts in self._parts.values()}))
-        return {"source": self.log.fingerprint(), "split": split}
+        edges = {} if self.grid is None else {"bins": self.grid.edges}
+        return {"source": self.log.fingerprint(), "split": split} | edges
 
     def was_split_otherwise(self, saved: Tree) -> bool:
         is_other_split = saved.get("split") != self.identity()["split"]

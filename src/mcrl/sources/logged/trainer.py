@@ -14,7 +14,7 @@ from mcrl.core.errors import McrlError
 from mcrl.core.labels import Label
 from mcrl.policies.policy import Policy
 from mcrl.policies.q_table import QTable
-from mcrl.policies.rules import Origin, Rule, TableRule
+from mcrl.policies.rules import FeatureRule, Origin, Rule, TableRule
 from mcrl.sources.audit import Cuts
 from mcrl.sources.base import Sampler, Source
 from mcrl.sources.logged.holdout import LogTrace, Share
@@ -83,7 +83,8 @@ class LogTrainer(Trainer):
             for state, taken in self._taken.items()
             if state not in greedy
         }
-        return TableRule(greedy | as_logged, None, self.origin), list(as_logged)
+        rule, grid = TableRule(greedy | as_logged, None, self.origin), self._log.grid
+        return rule if grid is None else FeatureRule(rule, grid), list(as_logged)
 
     def _greedy_actions(self, table: QTable) -> dict[Label, object]:
         best = zip(table.index.labels, table.best_tried().tolist(), strict=True)

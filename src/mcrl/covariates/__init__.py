@@ -1,0 +1,1 @@
+"""Logs whose cases are described by covariates. scikit-learn does the fitting."""
