@@ -143,3 +143,12 @@ def test_bins_on_a_log(whole, tmp_path):
     assert len(mcrl.predict(log, one_step=True, bins=5).table) == 5
     with pytest.raises(mcrl.McrlError, match="needs states of numbers"):
         mcrl.predict(log.with_columns(state="region"), one_step=True, bins=5)
+
+
+def test_a_table_is_judged_against_a_baseline_too_but_only_on_a_log():
+    log = trial().with_columns(state=pl.format("{} {}", "region", pl.col("age") > 40))
+    result = mcrl.control(log, one_step=True, baseline="always:call", seed=0, confidence=0.999)
+    assert result.comparison.low < 1 < result.comparison.high
+    assert "than always:call" in result.comparison.sentence
+    with pytest.raises(mcrl.McrlError, match="baseline= does not apply to a simulator"):
+        mcrl.control("FrozenLake-v1", baseline="uniform")

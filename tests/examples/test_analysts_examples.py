@@ -2,6 +2,7 @@
 
 import math
 import runpy
+from itertools import product
 from pathlib import Path
 
 import mcrl
@@ -33,3 +34,23 @@ def test_the_trial_is_decided(tmp_path, monkeypatch):
     assert (result.may_be_best, result.warnings) == (["voucher"], [])
     for name, low, high in result.table.select("name", "low", "high").rows():
         assert low < script["BUYS"][name] * math.exp(4.3 + 0.8**2 / 2) < high
+
+
+def test_the_members_effect_and_rule_are_found(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    calls, offers = (
+        runpy.run_path(str(EXAMPLES / "members" / name), run_name="__main__")
+        for name in ("make_log.py", "make_trial.py")
+    )
+    options = {"columns": {"reward": "spend", "covariate": ["age", "visits", "plan"]}}
+    options |= {"one_step": True}
+    gap = mcrl.compare(
+        "calls.csv", "always:call", "always:wait", estimate_propensities=True, **options
+    )
+    assert 0 < gap.low < calls["EFFECT"] < gap.high
+    rule = mcrl.control("offers.csv", seed=0, **options).policy
+    for age, visits in product((18, 50, 51, 75), (0, 5, 6, 20)):
+        effects = {
+            each: offers["effect"](each, age, visits) for each in ("class", "discount", "nothing")
+        }
+        assert rule({"age": age, "visits": visits}) == max(effects, key=effects.get)
