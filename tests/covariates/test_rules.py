@@ -150,5 +150,5 @@ def test_a_table_is_judged_against_a_baseline_too_but_only_on_a_log():
     result = mcrl.control(log, one_step=True, baseline="always:call", seed=0, confidence=0.999)
     assert result.comparison.low < 1 < result.comparison.high
     assert "than always:call" in result.comparison.sentence
-    with pytest.raises(mcrl.McrlError, match="baseline= does not apply to a simulator"):
+    with pytest.raises(mcrl.McrlError, match="baseline does not apply to a simulator"):
         mcrl.control("FrozenLake-v1", baseline="uniform")
