@@ -57,28 +57,26 @@ def logs(report, missing, quick, folder):
 
 
 def networks(report, missing, quick):
-    if "sb3" in missing:
-        report.failure(f"Stable-Baselines3 was not measured: {missing['sb3']}")
-        return
-    report.paragraph(
+    about = (
         f"Trained networks ({listed(MAIN.versions('stable-baselines3', 'torch'))}): mcrl's steps a "
         "second over those of evaluate_policy. The targets are 10 and 1."
     )
-    run_script(report, "network_race.py", "Stable-Baselines3", quick)
+    run_script(report, "network_race.py", "Stable-Baselines3", about, missing.get("sb3"), quick)
 
 
 def covariates(report, missing, quick):
-    if "doubleml" in missing:
-        report.failure(f"DoubleML was not measured: {missing['doubleml']}")
-        return
-    report.paragraph(
+    about = (
         f"Covariates ({listed(MAIN.versions('doubleml', 'scikit-learn'))}): the average effect, "
         "with scikit-learn's default boosting for DoubleML. The curved design's is 1."
     )
-    run_script(report, "covariate_race.py", "DoubleML", quick)
+    run_script(report, "covariate_race.py", "DoubleML", about, missing.get("doubleml"), quick)
 
 
-def run_script(report, script, peer, quick):
+def run_script(report, script, peer, about, why_missing, quick):
+    if why_missing is not None:
+        report.failure(f"{peer} was not measured: {why_missing}")
+        return
+    report.paragraph(about)
     command = MAIN.command(script, *(["--quick"] if quick else []))
     done = subprocess.run(command, capture_output=True, text=True)
     report.paragraph(done.stdout.strip())

@@ -1,7 +1,7 @@
 """The files that a run writes: checked before any work is done, and written after it."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from mcrl.core.user_code import is_reference
 from mcrl.logs import check_table_path, write_table
 from mcrl.options.groups import Saving
 from mcrl.options.option import Options
+from mcrl.options.verbs import policy_forms
 from mcrl.policies.tree import check_tree_path
 from mcrl.report.plot import check_plot_path
 from mcrl.run.run_file import may_replace
@@ -18,7 +19,7 @@ from mcrl.sources.logged.opening import fits_models
 from mcrl.sources.logged.table_source import log_named
 
 OUTPUTS = ("table", "policy_out", "plot", "plot_kind", "report")
-_INPUTS = ("source", "policy", "behavior", "baseline", "features", "set_state")
+_INPUTS = ("source", "features", "set_state")
 
 
 def check_page_path(path: PathLike) -> None:
@@ -44,8 +45,7 @@ def check_outputs(options: Options) -> None:
     if not (paths := {name: given[name] for name in _CHECKS if options.given(name)}):
         return
     log, inputs = log_named(options), [given.get(name) for name in _INPUTS]
-    several = given.get("policies") or ()
-    inputs += several.values() if isinstance(several, Mapping) else several
+    inputs += policy_forms(options)
     taken = {expanded(given["resume"]).resolve()} if options.given("resume") else set()
     for name, path in paths.items():
         is_tree = name == "policy_out" and log is not None and fits_models(log, options)

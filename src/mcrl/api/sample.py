@@ -9,9 +9,9 @@ import numpy as np
 
 from mcrl.api.job import Job, open_job, verb
 from mcrl.core.chunks import Chunk
-from mcrl.core.episodes import Episodes, only_met
+from mcrl.core.episodes import Episodes, only_met, renumbered
 from mcrl.core.errors import McrlError, NeverEndsError
-from mcrl.core.labels import Index, plain
+from mcrl.core.labels import plain
 from mcrl.core.progress import Progress
 from mcrl.options.verbs import SampleOptions
 from mcrl.policies.policy import policies_of
@@ -88,19 +88,20 @@ class _Copies:
 
 
 def _joined(batches: list[Episodes]) -> Episodes:
-    index, taken = Index(), Index()
-    states = [index.add_all(each.state_labels).astype(np.uint32)[each.states] for each in batches]
-    actions = [
-        taken.add_all(each.action_labels).astype(np.uint32)[each.actions] for each in batches
-    ]
+    states, state_labels = renumbered(
+        [b.states for b in batches], [b.state_labels for b in batches]
+    )
+    actions, action_labels = renumbered(
+        [b.actions for b in batches], [b.action_labels for b in batches]
+    )
     lengths = np.concatenate([[0], *(each.lengths for each in batches)])
     return Episodes(
         starts=lengths.cumsum().astype(np.uint32),
-        states=np.concatenate(states),
-        actions=np.concatenate(actions),
+        states=states,
+        actions=actions,
         rewards=np.concatenate([each.rewards for each in batches]),
         propensities=np.concatenate([each.propensities for each in batches]),
         cut=np.concatenate([each.cut for each in batches]),
-        state_labels=tuple(index.labels),
-        action_labels=tuple(taken.labels),
+        state_labels=tuple(state_labels),
+        action_labels=tuple(action_labels),
     )

@@ -17,7 +17,7 @@ from mcrl.core.episode_lists import (
     read_episodes,
 )
 from mcrl.core.figures import counted
-from mcrl.core.labels import Label
+from mcrl.core.labels import Index, Label
 from mcrl.core.scratch import scratch
 from mcrl.core.shown import NOTHING_SHOWN, Shown
 from mcrl.core.user_code import unshared
@@ -267,6 +267,18 @@ def only_met(numbers: Ids, labels: Sequence[Label]) -> tuple[Ids, list[Label]]:
     is_met = np.bincount(numbers, minlength=len(labels)) > 0
     positions = (is_met.cumsum() - 1).astype(np.uint32)
     return positions[numbers], [labels[number] for number in np.flatnonzero(is_met).tolist()]
+
+
+def renumbered(
+    numbers: Sequence[Ids], labels: Sequence[Sequence[Label]]
+) -> tuple[Ids, list[Label]]:
+    """Columns that each have labels of their own, as one."""
+    index = Index()
+    pieces = [
+        index.add_all(own).astype(np.uint32)[each]
+        for each, own in zip(numbers, labels, strict=True)
+    ]
+    return np.concatenate(pieces), index.labels
 
 
 def pair_keys(states: Ids, actions: Ids, state_count: int, action_count: int) -> tuple[Ids, Ints]:

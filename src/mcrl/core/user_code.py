@@ -6,6 +6,8 @@ import importlib.util
 import re
 import sys
 import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -66,6 +68,17 @@ def blame(error: BaseException, where: str) -> SimulatorError:
     theirs = [frame for frame in report.stack if not frame.filename.startswith(_PACKAGE)]
     report.stack = traceback.StackSummary.from_list(theirs)
     return SimulatorError(f"{where}\n{''.join(report.format()).rstrip()}")
+
+
+@contextmanager
+def blaming(where: Callable[[], str]) -> Iterator[None]:
+    """Around the user's code. mcrl's own errors pass as they are."""
+    try:
+        yield
+    except McrlError:
+        raise
+    except Exception as error:
+        raise blame(error, where()) from error
 
 
 def unshared(observation: Any) -> Any:

@@ -13,12 +13,12 @@ from mcrl.covariates.scores import Aim, Fit, one_step_back
 
 def furthest_move(cases: Cases, aim: Aim, fit: Fit, odds: float, sign: int) -> Floats:
     """What each episode's score gains at the highest value or, with a sign of −1, the lowest."""
+    assert aim.chances is not None
     moves = np.zeros(cases.episodes.steps)
     for rows in reversed(cases.rows_by_step):
         later = cases.with_next(rows, moves) - cases.episodes.rewards[rows]
         residuals, e = sign * fit.residuals[rows] + later, fit.propensities[rows]
-        actions = cases.episodes.actions[rows] * (aim.chances is not None)
-        chances = np.ones((len(rows), 1)) if aim.chances is None else aim.chances[rows]
+        actions, chances = cases.episodes.actions[rows], aim.chances[rows]
         tilts, means = np.zeros(len(rows)), np.zeros(chances.shape[1])
         for action in np.flatnonzero(chances.any(axis=0)):
             if (took := actions == action).any():

@@ -204,6 +204,14 @@ class AgentOptions(g.Seed, Online, Improving, _Actions):
     pass
 
 
+def policy_forms(options: Options) -> list[Any]:
+    """Whatever was given as a policy, in any role."""
+    given = vars(options)
+    several = given.get("policies") or ()
+    several = several.values() if isinstance(several, Mapping) else several
+    return [*(given.get(role) for role in ("policy", "baseline", "behavior")), *several]
+
+
 COMMANDS: dict[str, type[Options]] = {
     "predict": PredictOptions,
     "compare": CompareOptions,

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from mcrl.core.arrays import Array, Floats, Ints
-from mcrl.core.errors import McrlError
 from mcrl.core.jit import kernel
 from mcrl.core.labels import Label, to_label
 from mcrl.core.seeds import STRIDE, Bits, draw, to_unit
-from mcrl.core.user_code import blame
+from mcrl.core.user_code import blaming
 from mcrl.methods.importance import importance_ratios
 from mcrl.policies.binding import Binding
 from mcrl.sources.base import Needs
@@ -94,13 +93,9 @@ class BatchActor:
 
     def _label(self, turn: Turn, labeller: Stepper) -> None:
         round, states = turn.round, np.zeros(turn.round.width, np.uint32)
-        try:
+        with blaming(lambda: "An observation could not be labelled."):
             steps = round.step_of(turn.rows).tolist()
             states[turn.rows] = list(map(labeller.state_of, turn.observations.values(), steps))
-        except McrlError:
-            raise
-        except Exception as error:
-            raise blame(error, "An observation could not be labelled.") from error
         turn.labels = list(map(labeller.labels.__getitem__, states.tolist()))
         self._tape.write("states", round.turn, states, np.uint32)
 

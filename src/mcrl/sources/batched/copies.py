@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 
 from mcrl.core.arrays import Flags, Ints
-from mcrl.core.errors import McrlError
 from mcrl.core.generators import Generators, seeder_of
 from mcrl.core.labels import to_label
 from mcrl.core.seeds import derive
-from mcrl.core.user_code import blame, without_addresses
+from mcrl.core.user_code import blame, blaming, without_addresses
 from mcrl.sources.batched.lanes import Lanes, Outcome, stack_for
 from mcrl.sources.stepped.masks import KEYS
 from mcrl.sources.stepped.stepper import Move, as_numbers
@@ -57,7 +56,7 @@ class Copies(Lanes):
 
     def start(self, rows: Ints, numbers: Ints) -> None:
         """The seeds are those of a paired run that plays one episode at a time."""
-        with self._blaming():
+        with blaming(self._failure):
             for lane, number in zip(rows.tolist(), numbers.tolist(), strict=True):
                 self._busy = lane
                 world, self._numbers[lane] = self._worlds[lane], number
@@ -80,7 +79,7 @@ class Copies(Lanes):
         if not self._is_masked:
             return None
         legal: list[Legal] = [None] * len(self._steps)
-        with self._blaming():
+        with blaming(self._failure):
             for lane in np.flatnonzero(live).tolist():
                 self._busy = lane
                 legal[lane] = self._worlds[lane].legal(self._observations[lane], self._infos[lane])
@@ -95,7 +94,7 @@ class Copies(Lanes):
         observations, infos, steps = self._observations, self._infos, self._steps
         rewards, (key, other_key) = [0.0] * len(steps), KEYS
         terminated, truncated = np.zeros((2, len(steps)), np.bool_)
-        with self._blaming():
+        with blaming(self._failure):
             for lane in np.flatnonzero(live).tolist():
                 self._busy = lane
                 observations[lane], rewards[lane], ends, is_cut, info = steps[lane](actions[lane])
@@ -114,16 +113,8 @@ class Copies(Lanes):
             self._worlds.pop().close()
         del self._seeders[1:]
 
-    @contextmanager
-    def _blaming(self) -> Iterator[None]:
-        """The lane that is `_busy`."""
-        try:
-            yield
-        except McrlError:
-            raise
-        except Exception as error:
-            where = f"The simulator failed in episode {self._numbers[self._busy] + 1:,}."
-            raise blame(error, where) from error
+    def _failure(self) -> str:
+        return f"The simulator failed in episode {self._numbers[self._busy] + 1:,}."
 
 
 def _copy_of(world: World) -> World:

@@ -8,10 +8,9 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 
 from mcrl.core.arrays import Flags, Ints
-from mcrl.core.errors import McrlError
 from mcrl.core.generators import Generators, seeder_of
 from mcrl.core.seeds import derive
-from mcrl.core.user_code import blame
+from mcrl.core.user_code import blaming
 from mcrl.sources.batched.lanes import Lanes, Outcome, stack_for
 from mcrl.sources.batched.vector_checks import check_lanes_differ, resets_soundly
 from mcrl.sources.batched.vector_world import VectorWorld
@@ -22,13 +21,17 @@ from mcrl.sources.task import Cutoff
 _NO_LANES: Ints = np.empty(0, np.int64)
 
 
+def _failure() -> str:
+    return "The vector of environments failed."
+
+
 class VectorLanes(Lanes):
     world: VectorWorld
     steps_idle_lanes, can_pair = True, False
 
     @contextmanager
     def running(self, episodes: int, cutoff: Cutoff) -> Iterator[int]:
-        with self._blaming(), self.world.running(cutoff.window + cutoff.tail):
+        with blaming(_failure), self.world.running(cutoff.window + cutoff.tail):
             yield self.world.size
 
     def begin(self, seed: int, first: int) -> None:
@@ -63,15 +66,6 @@ class VectorLanes(Lanes):
             vector.reset(None, np.isin(np.arange(vector.size), done))
         return done
 
-    @contextmanager
-    def _blaming(self) -> Iterator[None]:
-        try:
-            yield
-        except McrlError:
-            raise
-        except Exception as error:
-            raise blame(error, "The vector of environments failed.") from error
-
 
 class UsersVectorLanes(VectorLanes):
     are_alike = False
@@ -80,7 +74,7 @@ class UsersVectorLanes(VectorLanes):
         self.world = world
         self.most = self.fewest = world.size
         self.description = f"The vector's {world.size:,} environments were stepped together."
-        with self._blaming(), world.running(), Generators().seeded(0, {"": world.code}):
+        with blaming(_failure), world.running(), Generators().seeded(0, {"": world.code}):
             world.find_what_limits_count()
             self.can_refill, self.warnings = resets_soundly(world), check_lanes_differ(world)
 
@@ -101,7 +95,7 @@ class OwnVectorLanes(VectorLanes):
         # Few widths, since some forms are compiled anew for each.
         width = min(self.most, 1 << (episodes - 1).bit_length())
         if width not in self._made:
-            with self._blaming():
+            with blaming(_failure):
                 world = VectorWorld(self._make(width), lambda: None, self._masks)
             self._made[width] = world, seeder_of({"": world.code})
         self.world, self._seed_own = self._made[width]

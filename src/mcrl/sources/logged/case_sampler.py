@@ -1,6 +1,6 @@
 """Cases as one chunk. What functions and models say of their rows is taken as if it was logged."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +14,7 @@ from mcrl.covariates.scores import Aim, of_logged
 from mcrl.policies.rules import ColumnRule, FunctionRule, Rule
 from mcrl.sources.audit import Audit
 from mcrl.sources.base import TITLES, About, KnownRule, Needs
-from mcrl.sources.logged.sampler import LogSampler, with_a_state
+from mcrl.sources.logged.sampler import LogSampler, columns_among, with_a_state
 from mcrl.sources.logged.whole import Loaded
 from mcrl.sources.task import Task
 
@@ -78,7 +78,3 @@ class CaseSampler(LogSampler):
 
     def _held_out(self) -> None:
         """Its episodes were chosen already."""
-
-
-def columns_among(rules: Iterable[Rule]) -> list[str]:
-    return list(dict.fromkeys(rule.name for rule in rules if isinstance(rule, ColumnRule)))

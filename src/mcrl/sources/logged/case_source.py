@@ -22,17 +22,17 @@ from mcrl.logs import Log, LoggedEpisodes, label_column, state_columns
 from mcrl.logs.roles import SEGMENT
 from mcrl.options.verbs import Learning
 from mcrl.policies.policy import Policy
-from mcrl.policies.rules import ColumnRule, Rule
+from mcrl.policies.rules import Rule
 from mcrl.policies.tree import TreeRule
 from mcrl.sources.audit import Cuts
 from mcrl.sources.base import Holdout, LearnedRule, Needs
-from mcrl.sources.logged.case_sampler import CaseSampler, columns_among
+from mcrl.sources.logged.case_sampler import CaseSampler
 from mcrl.sources.logged.holdout import HELD_OUT_NOTE, LogTrace, Share, held_out_of
 from mcrl.sources.logged.logging_rule import rule_for_any_policy
-from mcrl.sources.logged.sampler import LogSampler
+from mcrl.sources.logged.sampler import LogSampler, columns_among, without_states
 from mcrl.sources.logged.table_source import TableSource
 from mcrl.sources.logged.weigher import Pairs
-from mcrl.sources.logged.whole import joined, selected, without_states
+from mcrl.sources.logged.whole import joined, selected
 from mcrl.sources.task import Task
 
 MOST_ROWS, MOST_CELLS, MOST_COVARIATES = 5_000_000, 100_000_000, 500
@@ -99,7 +99,7 @@ class CaseSource(TableSource):
         if not targets:
             self._notes.append("The logging policy's own value needs no covariates or models.")
             return super()._weighed(task, behavior, targets, needs)
-        rules = {title: self.rule(p) if p else ColumnRule("") for title, p in targets.items()}
+        rules = self._rules(targets)
         whole = self._read(task, behavior, list(rules.values()))
         forms = [without_states(whole), *[whole] * self.has("state")]
         if (share := self._share or held_out_of(rules, [[form] for form in forms])) != self._share:

@@ -1,6 +1,5 @@
 """From a log in files or in a frame to the source that suits the options."""
 
-from collections.abc import Mapping
 from importlib.util import find_spec
 from typing import Any
 
@@ -10,7 +9,7 @@ from mcrl.logs.roles import SEGMENT
 from mcrl.logs.sheet import plain
 from mcrl.options.groups import Fitting, LogReading
 from mcrl.options.option import Options, declared
-from mcrl.options.verbs import Learning
+from mcrl.options.verbs import Learning, policy_forms
 from mcrl.policies.policy import Policy
 from mcrl.policies.tree import TreeRule, read_tree
 from mcrl.sources.base import Source
@@ -55,10 +54,7 @@ def fits_models(log: Log, options: Options) -> bool:
 
 def _trees(options: Options) -> list[TreeRule]:
     """The policies that are trees, which bring the names of their own covariates."""
-    given = vars(options)
-    several = given.get("policies") or ()
-    forms = [given.get(role) for role in ("policy", "baseline", "behavior")]
-    forms += several.values() if isinstance(several, Mapping) else several
+    forms = policy_forms(options)
     policies = (getattr(form, "policy", form) if hasattr(form, "rules") else form for form in forms)
     rules = (
         each.rule if isinstance(each, Policy) and not each.is_table_file else read_tree(each)

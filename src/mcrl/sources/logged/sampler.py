@@ -206,10 +206,18 @@ class LogSampler(Sampler):
         return episodes, rows
 
 
+def columns_among(rules: Iterable[Rule]) -> list[str]:
+    return list(dict.fromkeys(rule.name for rule in rules if isinstance(rule, ColumnRule)))
+
+
 def with_a_state(episodes: AnyEpisodes) -> AnyEpisodes:
     """Actions that were logged without states are all taken in one."""
     if len(episodes.states) or not len(episodes.actions):
         return episodes
+    return without_states(episodes)
+
+
+def without_states(episodes: AnyEpisodes) -> AnyEpisodes:
     return episodes.but(states=np.zeros_like(episodes.actions), state_labels=[None])
 
 

@@ -19,7 +19,7 @@ from mcrl.policies.policy import Policy
 from mcrl.policies.rules import ColumnRule, ConstantRule, Rule
 from mcrl.sources.base import TITLES, Holdout, Needs, Sampler, Source
 from mcrl.sources.logged.holdout import Share
-from mcrl.sources.logged.sampler import LogSampler, Part, with_a_state
+from mcrl.sources.logged.sampler import LogSampler, Part, columns_among, with_a_state
 from mcrl.sources.logged.trainer import LogTrainer
 from mcrl.sources.task import Task
 from mcrl.sources.training import Trainer
@@ -127,6 +127,10 @@ class LoggedSource(Source):
             )
         return rule
 
+    def _rules(self, targets: Mapping[str, Policy | None]) -> dict[str, Rule]:
+        """A target of None is the target_propensity column."""
+        return {title: self.rule(p) if p else ColumnRule("") for title, p in targets.items()}
+
     def _weighed(
         self,
         task: Task,
@@ -134,15 +138,15 @@ class LoggedSource(Source):
         targets: Mapping[str, Policy | None],
         needs: Needs,
     ) -> LogSampler:
-        """The targets are by their titles. One of None is the target_propensity column."""
-        rules = {title: self.rule(p) if p else ColumnRule("") for title, p in targets.items()}
-        columns = [rule.name for rule in rules.values() if isinstance(rule, ColumnRule)]
+        """The targets are by their titles."""
+        rules = self._rules(targets)
+        columns = columns_among(rules.values())
         if columns and needs.target_rows:
             raise McrlError(
                 "The doubly robust estimator needs the policy's probability of every action, which "
                 "a target_propensity column does not give. Pass --policy, or another --estimator."
             )
-        self.read_columns(columns := list(dict.fromkeys(columns)))
+        self.read_columns(columns)
         acting = self.rule(behavior) if behavior else None
         asked = [r for r in (acting, *rules.values()) if r and not isinstance(r, ColumnRule)]
         may_use_states = self.has("state") and (needs.states or bool(asked))

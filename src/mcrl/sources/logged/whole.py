@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from mcrl.core.arrays import Array, Ints
-from mcrl.core.episodes import AnyEpisodes, only_met
-from mcrl.core.labels import Index, Label
+from mcrl.core.arrays import Ints
+from mcrl.core.episodes import only_met, renumbered
 from mcrl.logs import LoggedEpisodes
 from mcrl.sources.logged.sampler import shortened
 
@@ -41,7 +40,7 @@ def joined(parts: Sequence[LoggedEpisodes]) -> LoggedEpisodes:
     plain = ("rewards", "propensities", "cut", *["clusters"] * (first.clusters is not None))
     fields: dict[str, Any] = {name: np.concatenate(every(name)) for name in plain}
     for kind in ("state", "action", *["segment"] * (first.segments is not None)):
-        fields[f"{kind}s"], fields[f"{kind}_labels"] = _renumbered(
+        fields[f"{kind}s"], fields[f"{kind}_labels"] = renumbered(
             every(f"{kind}s"), every(f"{kind}_labels")
         )
     return first.but(
@@ -74,15 +73,3 @@ def selected(logged: LoggedEpisodes, kept: Ints) -> LoggedEpisodes:
         locate=lambda row, role: logged.locate(int(rows[row]), role),
     )
     return some
-
-
-def without_states(logged: AnyEpisodes) -> AnyEpisodes:
-    return logged.but(states=np.zeros_like(logged.actions), state_labels=[None])
-
-
-def _renumbered(
-    numbers: Sequence[Array], labels: Sequence[Sequence[Label]]
-) -> tuple[Array, list[Label]]:
-    index = Index()
-    pieces = [index.add_all(own)[each] for each, own in zip(numbers, labels, strict=True)]
-    return np.concatenate(pieces).astype(np.uint32), index.labels
