@@ -8,6 +8,7 @@ from functools import partial
 import baselines
 from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 from measuring import heading, race, row
+from tasks import gambler, with_ending_reward
 
 import mcrl
 
@@ -88,9 +89,19 @@ def speed(episodes=20 * MILLION, epsilon=0.1):
     row("Over the hand-tuned loop, with the defaults", f"{hand / default:.2f}", "0.7")
 
 
+def hard_cases():
+    lake = with_ending_reward("FrozenLake-v1", 1e6)
+    jobs = [("The gambler's problem, p = 0.55", gambler(0.55), n * MILLION) for n in (1, 10, 50)]
+    for name, model, episodes in [*jobs, ("FrozenLake, with 1e6 at each ending", lake, MILLION)]:
+        gaps = [mcrl.control(model, episodes=episodes, seed=seed).gap for seed in SEEDS]
+        row(name, f"{episodes // MILLION}M", f"{statistics.median(gaps):.3f}", f"{max(gaps):.3f}")
+
+
 if __name__ == "__main__":
     heading("Control: speed")
     speed()
     heading("Control: from the optimum", "Task", "Method", "Episodes", "Median", "Worst", "Target")
     for task in TASKS + VARIANTS:
         distance(*task)
+    heading("Control: hard cases, at γ = 1", "Task", "Episodes", "Median gap", "Worst")
+    hard_cases()

@@ -8,6 +8,8 @@ import polars as pl
 
 import mcrl
 from mcrl.logs import limits
+from mcrl.results.linear_value import LinearValue
+from mcrl.tasks.envs import ModelEnv
 
 
 class Stepped(gymnasium.Wrapper):
@@ -16,6 +18,23 @@ class Stepped(gymnasium.Wrapper):
 
 def stepped_lake(**arguments):
     return Stepped(gymnasium.make("FrozenLake-v1", **arguments))
+
+
+def stepped(model):
+    return Stepped(ModelEnv(model))
+
+
+def deep_sea(size):
+    """Only going right at every step pays, and each such step costs a little."""
+    right, outcomes = np.random.default_rng(0).integers(2, size=(size, size)).tolist(), {}
+    for row in range(size):
+        for column in range(row + 1):
+            ends, reward = row == size - 1, (column == size - 1) - 0.01 / size
+            outcomes[row, column] = {
+                right[row][column]: [(1, (row + 1, column + 1), reward, ends)],
+                1 - right[row][column]: [(1, (row + 1, max(column - 1, 0)), 0, ends)],
+            }
+    return mcrl.Model(outcomes, start=(0, 0))
 
 
 def _walk_reset(rng):
@@ -67,7 +86,9 @@ def contents(result):
 
     def plain(value):
         if isinstance(value, mcrl.Policy):
-            value = value.table
+            value = value.rule.store() if hasattr(value.rule, "store") else value.table
+        if isinstance(value, LinearValue):
+            return value.w.tolist()
         if isinstance(value, pl.DataFrame):
             return value.schema, value.rows()
         return contents(value) if isinstance(value, mcrl.Comparison) else value

@@ -4,6 +4,7 @@ import pytest
 from toys import COMPILED_WALK, Stepped, contents, stepped_lake, walk
 
 import mcrl
+from mcrl.api import evaluation
 from mcrl.sources.stepped import trainer
 
 METHODS = ["exploring-starts", "epsilon-soft", "off-policy"]
@@ -103,7 +104,7 @@ def test_with_a_discount_it_also_has_a_value():
 
 
 def test_a_stepped_policy_that_never_ends_is_reported_and_kept(monkeypatch):
-    monkeypatch.setattr(trainer, "_LONGEST_EVALUATED_EPISODE", 2000)
+    monkeypatch.setattr(evaluation, "_LONGEST_EPISODE", 2000)
     lure = mcrl.Simulator(lambda rng: 0, lambda s, stay, rng: (0, stay, not stay), 2)
     result = mcrl.control(lure, episodes=50, seed=0)
     assert (result.ends, result.value, result.policy(0)) == (False, None, 1)
@@ -192,7 +193,7 @@ def test_runs_are_independent_and_the_best_is_kept():
 
 def test_long_stepped_episodes_shorten_the_default_run(monkeypatch):
     monkeypatch.setattr(trainer.SteppedTrainer, "default_steps", 2000)
-    monkeypatch.setattr(trainer, "_STEPS_TO_EVALUATE", 2000)
+    monkeypatch.setattr(evaluation, "_STEPS_TO_EVALUATE", 2000)
     long = mcrl.Simulator(lambda rng: 0, lambda s, a, rng: (s + 1, a, s == 49), 2)
     result = mcrl.control(long, seed=0)
     assert (result.episodes, result.evaluation_episodes, result.interrupted) == (40, 40, False)

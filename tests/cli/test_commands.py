@@ -120,8 +120,8 @@ def up(state): return 0
     [
         ("predict FrozenPond-v1 --policy uniform", "Cannot make 'FrozenPond-v1'"),
         ("predict Taxi-v3 --policy uniform", "Taxi-v4"),
-        ("control Pendulum-v1", "continuous"),
-        ("control CartPole-v1", "--bins"),
+        ("control Pendulum-v1 --bins 3", "continuous"),
+        ("control CartPole-v1 --method epsilon-soft", "--bins"),
         ("predict FrozenLake-v1", "--policy uniform"),
         ("predict FrozenLake-v1 --policy faulty.py:half", "must sum to 1, not 0.5"),
         ("predict FrozenLake-v1 --policy faulty.py:nine", "gives 9 for state 0"),

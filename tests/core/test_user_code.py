@@ -1,6 +1,7 @@
 """`file.py:name`."""
 
 import pytest
+from small_envs import Game
 
 import mcrl
 
@@ -76,3 +77,15 @@ def test_a_file_that_fails_to_load_is_blamed(task, code, message):
     task.write_text(code)
     with pytest.raises(mcrl.McrlError, match=f"(?s)task.py could not be loaded.*{message}"):
         mcrl.predict("task.py:game", "uniform")
+
+
+def test_an_object_whose_class_has_no_module_is_looked_through():
+    class Nameless(type):
+        def __getattribute__(cls, name):
+            if name == "__module__":
+                raise AttributeError(name)
+            return super().__getattribute__(name)
+
+    game = Game(lambda action: 1.0)
+    game.engine = Nameless("SwigPyObject", (), {})()
+    assert mcrl.predict(game, "uniform", episodes=3).value == 1

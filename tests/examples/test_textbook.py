@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from matplotlib.image import imread
 
+import mcrl
+
 LESSONS = Path(__file__).parents[2] / "examples" / "textbook"
 
 
@@ -48,6 +50,16 @@ def test_figure_5_4_joins_the_sample_to_the_history():
     assert (counts[-1], estimates[-1]) == (100_000, result.value)
     checkpoints = result.history["episodes"], result.history["value"].to_numpy()
     assert np.interp(checkpoints[0], counts, estimates) == pytest.approx(checkpoints[1])
+
+
+def test_figure_9_1_has_each_stair_near_its_groups_mean_value():
+    figure = lesson("figure_9_1")
+    result, truth = figure.evaluate(100_000), mcrl.solve(figure.random_walk(), "uniform")
+    visits = result.table["visits"].to_numpy().reshape(10, 100)
+    exact = np.reshape([truth.V[state] for state in range(1, 1001)], (10, 100))
+    # A weight remembers 1/α visits, which come from some thousands of episodes of ±1.
+    assert result.coefficients == pytest.approx(np.average(exact, 1, visits), abs=0.06)
+    assert visits[4, 99] / result.steps == pytest.approx(0.0137, abs=0.0002)
 
 
 def test_the_racetrack_is_learned():

@@ -172,7 +172,7 @@ def taught(rule, episodes, greedy=0):
         states, actions, rewards = np.array(episode, float).T.copy()
         ids = states.astype(np.uint32), actions.astype(np.uint32)
         steps = Columns(*ids, rewards, np.full(len(episode), 0.5))
-        learn(values, policy, rule, steps, 0, len(episode), len(episode))
+        learn(values, policy, rule, steps, 0, len(episode), len(episode), 0.0)
     return values.Q
 
 

@@ -12,7 +12,8 @@ def test_a_sample_loads_whole(name):
     assert type(loaded) is type(fresh) and loaded.episodes == EPISODES
     assert loaded.settings == fresh.settings
     assert loaded.table.schema == fresh.table.schema
-    for name in ("weights", "lift", "undoing_cost"):  # which format 1 did not keep
+    yardsticks = "random_value", "beats_random", "still_improving"
+    for name in ("weights", "lift", "undoing_cost", *yardsticks):  # which format 1 did not keep
         vars(fresh).pop(name, None)
     for field, value in vars(fresh).items():
         assert (getattr(loaded, field) is None) == (value is None), field
@@ -29,7 +30,18 @@ def test_a_sample_resumes_to_what_one_run_gives(name):
         assert getattr(resumed, column) == pytest.approx(getattr(whole, column), rel=1e-9)
 
 
-@pytest.mark.parametrize("name", STEPPED)
+def test_a_sample_of_control_goes_on_from_its_table_though_exploring_has_changed():
+    saved = mcrl.load(path := FOLDER / "stepped-control.run")
+    same = STEPPED["stepped-control"](episodes=saved.episodes, resume=path)
+    # Its last few episodes, which did not fill a chunk, are played again.
+    assert same.table["visits"].to_list() == pytest.approx(saved.table["visits"].to_list(), abs=8)
+    longer = STEPPED["stepped-control"](episodes=400, resume=path)
+    both = saved.table.join(longer.table, saved.table.columns[:-3])
+    assert longer.episodes == 400 and len(both) == len(saved.table)
+    assert (both["visits_right"] >= both["visits"]).all() and longer.steps > saved.steps
+
+
+@pytest.mark.parametrize("name", [name for name in STEPPED if name != "stepped-control"])
 def test_a_stepped_sample_resumes(name):
     resumed = STEPPED[name](episodes=400, resume=FOLDER / f"{name}.run")
     whole = STEPPED[name](episodes=400, seed=SEED)

@@ -62,7 +62,7 @@ def test_features_make_a_known_environment_stepped():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({}, "continuous.*bins="),
+        ({"method": "epsilon-soft"}, "continuous.*bins="),
         ({"bins": 0}, "count from 1"),
         ({"bins": 2.5}, "count from 1"),
         ({"bins": "six"}, "count from 1"),

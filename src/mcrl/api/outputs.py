@@ -11,8 +11,8 @@ from mcrl.core.user_code import is_reference
 from mcrl.logs import check_table_path, write_table
 from mcrl.options.groups import Saving
 from mcrl.options.option import Options
-from mcrl.options.verbs import policy_forms
-from mcrl.policies.tree import check_tree_path
+from mcrl.options.verbs import ControlOptions, policy_forms
+from mcrl.policies.json_files import check_json_path, is_json
 from mcrl.report.plot import check_plot_path
 from mcrl.run.run_file import may_replace
 from mcrl.sources.logged.opening import fits_models
@@ -49,7 +49,11 @@ def check_outputs(options: Options) -> None:
     taken = {expanded(given["resume"]).resolve()} if options.given("resume") else set()
     for name, path in paths.items():
         is_tree = name == "policy_out" and log is not None and fits_models(log, options)
-        (check_tree_path if is_tree else _CHECKS[name])(path)
+        # Whether control learns weights is known only once its source is open.
+        may_be_weights = (
+            name == "policy_out" and isinstance(options, ControlOptions) and log is None
+        )
+        (check_json_path if is_tree or (may_be_weights and is_json(path)) else _CHECKS[name])(path)
         check_spares(path, inputs + (log.paths if log else []))
         if log is not None and log.would_read(path):
             raise McrlError(

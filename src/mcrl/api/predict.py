@@ -4,7 +4,12 @@ from functools import partial
 
 from mcrl.api.job import Job, open_job, verb
 from mcrl.estimators.base import Prior
-from mcrl.learners.prediction_settings import estimator_for, needs_for, settled_for_prediction
+from mcrl.learners.prediction_settings import (
+    estimator_for,
+    fit_for,
+    needs_for,
+    settled_for_prediction,
+)
 from mcrl.learners.predictor import Predictor
 from mcrl.learners.predictor_runs import PredictorRuns
 from mcrl.learners.priors import Priors
@@ -45,7 +50,8 @@ def _estimate(
     estimator.prepare(sampler, first := partial(learn_first, sampler, job.seed, options))
     priors = Priors() if options.initial is None else Priors(Prior(options.initial))
     learner: Predictor | PredictorRuns
-    learner = Predictor.following(estimator, ValueReport(sampler, options, priors, job.seed))
+    report = ValueReport(sampler, options, priors, job.seed)
+    learner = Predictor.following(estimator, report, fit_for(options, job.source.observe))
     if options.markov:
         learner.report.assume_markov(first)
     stop = Stop.of(sampler, options.episodes, options.precision)

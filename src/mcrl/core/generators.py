@@ -16,7 +16,7 @@ import numpy as np
 from numba import _helperlib
 from numpy.random import bit_generator
 
-from mcrl.core.references import ATOMS, references
+from mcrl.core.references import ATOMS, module_of, references
 from mcrl.core.seeds import derive
 
 _PCG_INCREMENT = np.random.PCG64(0).state["state"]["inc"]
@@ -280,9 +280,9 @@ def _generator(value: Any) -> _Generator | None:
             )
 
         return _Generator(lambda: bits.state, restore, seed)
-    if kind.__name__ == "Generator" and kind.__module__.startswith("torch"):
+    if kind.__name__ == "Generator" and module_of(kind).startswith("torch"):
         return _Generator(value.get_state, value.set_state, value.manual_seed)
-    if kind.__module__.startswith("numba") and hasattr(value, "py_func"):
+    if module_of(kind).startswith("numba") and hasattr(value, "py_func"):
         return _numbas_generators()
     return None
 

@@ -81,8 +81,13 @@ def is_users(file: str | None) -> bool:
     return not (roots and _holds_installed(roots[0]))
 
 
+def module_of(kind: type) -> str:
+    """A class that SWIG makes, as for Box2D, may have none."""
+    return str(getattr(kind, "__module__", "builtins"))
+
+
 def is_users_class(kind: type) -> bool:
-    module = sys.modules.get(kind.__module__)
+    module = sys.modules.get(module_of(kind))
     return module is None or is_users_module(module)
 
 
@@ -145,7 +150,7 @@ def _members(value: Any) -> Iterator[tuple[Any, Any]]:
             yield from ((name, item) for name, item in vars(value).items() if callable(item))
     elif issubclass(kind, partial):
         yield from enumerate((value.func, value.args, value.keywords))
-    elif kind.__module__.partition(".")[0] in _OPAQUE and kind is not SimpleNamespace:
+    elif module_of(kind).partition(".")[0] in _OPAQUE and kind is not SimpleNamespace:
         for name in ("__self__", "__func__", "__wrapped__", "fget"):
             if hasattr(kind, name) or name in getattr(value, "__dict__", ()):
                 yield name, getattr(value, name)

@@ -1,6 +1,5 @@
 """The learner of a policy. `control` drives it, and users can play it one step at a time."""
 
-import copy
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -8,29 +7,31 @@ from typing import Any, Self
 
 import numpy as np
 
+from mcrl.core.arrays import Array
 from mcrl.core.episode_lists import CheckedEpisode
 from mcrl.core.episodes import Episodes, one_or_many
+from mcrl.core.errors import McrlError
 from mcrl.core.files import PathLike
 from mcrl.core.labels import to_label
 from mcrl.core.stored import Tree
 from mcrl.learners import learner_files
-from mcrl.learners.control_report import ControlReport
 from mcrl.learners.control_settings import method_for, settled_for_control
-from mcrl.learners.learning_curve import LearningCurve
+from mcrl.learners.improver import Improver
 from mcrl.learners.live_values import LiveValues
 from mcrl.learners.player import Player, actions_of
 from mcrl.learners.priors import Priors
+from mcrl.learners.table_report import TableReport
 from mcrl.options.keywords import init_takes
 from mcrl.options.verbs import AgentOptions
 from mcrl.policies.policy import Policy, as_policy
-from mcrl.policies.q_table import Method, QTable
+from mcrl.policies.q_table import QTable
 from mcrl.results.types import Control
 from mcrl.sources.logged.in_memory import GIVEN
 from mcrl.sources.task import Task
 from mcrl.sources.training import Trainer
 
 
-class Agent:
+class Agent(Improver):
     """Monte Carlo control: ε-soft by default, with exploring starts, or off-policy.
 
         agent = mcrl.Agent(["hit", "stick"], epsilon=lambda n: 100 / (100 + n))
@@ -46,28 +47,27 @@ class Agent:
     def __init__(self, options: AgentOptions) -> None:
         """An agent that has seen no episode."""
         name = options.method or ("epsilon-soft" if options.behavior is None else "off-policy")
+        if name == "reinforce":
+            raise McrlError('An Agent keeps a table. For method="reinforce", call control.')
         actions = actions_of(options.actions, options.initial)
         options = settled_for_control(replace(options, actions=actions), name, "forgetting")
         priors = Priors.of(options.initial, options.initial_visits, by_action=True, horizon=None)
         initial = None if math.isnan(priors.default.value) else priors.default.value
         method = replace(method_for(options, options.gamma, initial), trusts_initial=True)
-        self._begin(QTable(method, list(map(to_label, actions)), None), options.seed or 0)
-        self._options = options
+        self._begin(options.seed or 0)
+        self.table, self._options = QTable(method, list(map(to_label, actions)), None), options
         self._player = Player(
             self.table, actions, priors, as_policy(options.behavior), options.seed
         )
         self._player.meet_listed_states(options.initial)
 
     @classmethod
-    def following(cls, trainer: Trainer, method: Method, seed: int) -> Self:
+    def following(cls, table: QTable, seed: int) -> Self:
         """For the episodes of a source."""
         agent = cls.__new__(cls)
-        agent._begin(QTable(method, trainer.actions, trainer.legal), seed)
+        agent._begin(seed)
+        agent.table = table
         return agent
-
-    def _begin(self, table: QTable, seed: int) -> None:
-        self.table, self.seed, self.curve = table, seed, LearningCurve()
-        self.episodes = self.steps = 0
 
     def act(self, state: Any, legal: Iterable[Any] | None = None) -> Any:
         """The action to take, exploring as the method does. The state may be a new one."""
@@ -101,7 +101,7 @@ class Agent:
             rows = self.table.rows_for(episodes.state_labels, sampling.legal)
             steps = steps._replace(states=rows.astype(np.uint32)[steps.states])
             self.table.masks_vary |= sampling.masks_vary
-        total = self.table.learn(steps, episodes.starts, sampling.counted)
+        total = self.table.learn(steps, episodes.starts, sampling.counted, episodes.cut)
         self.count(len(episodes), len(steps.rewards), total, int(np.count_nonzero(episodes.cut)))
 
     def result(self) -> Control:
@@ -150,37 +150,39 @@ class Agent:
     def __repr__(self) -> str:
         return f"<Agent ({self.table.method.name}) after {self.episodes:,} episodes>"
 
-    def _report(self) -> ControlReport:
+    def _report(self) -> TableReport:
         trainer = Trainer()
         trainer.about = GIVEN._replace(state_names=self._options.state_names or ())
         trainer.task, trainer.actions = Task(self._options.gamma), self.table.actions
         trainer.always_lists_otherwise = True
-        return ControlReport(trainer)
+        return TableReport(trainer)
 
     # What a run asks of it.
 
-    def count(self, episodes: int, steps: int, total_return: float, cut: int) -> None:
-        self.episodes += episodes
-        self.steps += steps
-        self.curve.count(episodes, total_return, cut)
+    def learn_batch(self, pieces: Iterable[Episodes]) -> None:
+        for episodes in pieces:
+            self.update(episodes)
 
-    def close_curve_point(self) -> None:
-        self.curve.close_point(self.episodes)
+    def frozen(self) -> QTable:
+        return self.table.copy(only_to_act=True)
+
+    def snapshot(self) -> Array:
+        return self.table.settled().best_tried()
+
+    def check(self) -> None:
+        self.table.check_counts(self.table.column("visits"))
 
     def branch(self) -> Self:
-        """A copy of what it has learned, to take through the next chunk."""
-        twin = copy.copy(self)
-        twin.table, twin.curve = self.table.copy(), self.curve.copy()
+        twin = super().branch()
+        twin.table = self.table.copy()
         return twin
 
     def signature(self) -> object:
         return self.steps, self.table.column("Q").tobytes()
 
     def store(self) -> Tree:
-        counts = {"episodes": self.episodes, "steps": self.steps, "curve": self.curve.as_array()}
-        return counts | self.table.store()
+        return super().store() | self.table.store()
 
     def restore(self, tree: Tree) -> None:
-        self.episodes, self.steps = int(tree["episodes"]), int(tree["steps"])
-        self.curve.restore(tree["curve"])
+        super().restore(tree)
         self.table.restore(tree)

@@ -13,6 +13,7 @@ from mcrl.estimators.base import Estimator, Prior
 from mcrl.estimators.scores import Scores, Visits, visits_in
 from mcrl.logs import label_column, state_columns
 from mcrl.report.text import printable
+from mcrl.results.linear_value import LinearValue
 
 Row = dict[str, Any]
 _MOST_SHOWN, _LONGEST_LABEL = 30, 40
@@ -95,6 +96,23 @@ def key_by_key(
         _named(labels[key], after.how.by_action) | _outcome(*(each[key] for each in columns))
         for key in changed
     ]
+
+
+def step_by_step(
+    states: Sequence[Label],
+    observations: Sequence[Any],
+    returns: Sequence[float],
+    before: LinearValue | None,
+    after: LinearValue | None,
+) -> list[Row]:
+    """For a learner with a basis. The values are those before and after the whole episode."""
+    rows = []
+    for t, (state, seen, G) in enumerate(zip(states, observations, returns, strict=True)):
+        row: Row = {"step": t, "state": plain(state), "return": G}
+        if after is not None:
+            row |= {"before": before(seen, t) if before else 0.0, "after": after(seen, t)}
+        rows.append(row)
+    return rows
 
 
 def counts_of(estimator: Estimator, prior: Prior | None) -> Any:

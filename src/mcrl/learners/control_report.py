@@ -1,30 +1,30 @@
-"""From agents to control's result: the policy, Q, the learning curve and how good it is."""
+"""From agents to control's result: the policy, the learning curve and how good it is."""
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, Protocol
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import polars as pl
 
+from mcrl.core.arrays import Array, Floats
 from mcrl.core.errors import McrlError
-from mcrl.core.figures import counted
-from mcrl.core.labels import Label, Timed, show_some
 from mcrl.learners import frames
 from mcrl.learners.common_fields import header, stop_warnings
-from mcrl.learners.learning_curve import LearningCurve
-from mcrl.logs import state_columns
+from mcrl.learners.improver import Improver
+from mcrl.learners.yardsticks import Yardsticks
 from mcrl.models import solver
-from mcrl.models.graph import can_end, reachable
 from mcrl.models.horizon import with_horizon
 from mcrl.models.model import Model
 from mcrl.policies.policy import Policy
-from mcrl.policies.q_table import QTable
+from mcrl.policies.rules import Rule
 from mcrl.results.types import Comparison, Control, Prediction
 from mcrl.run.learner import Status
 from mcrl.sources.base import LearnedRule
 from mcrl.sources.task import Task
 from mcrl.sources.training import Trainer
+
+AnyAgent = TypeVar("AnyAgent", bound=Improver)
 
 _OF_EITHER = (
     "return_range",
@@ -53,14 +53,7 @@ _OF_COMPARISON = (
 _CURVE = {"run": pl.Int64, "episodes": pl.Int64, "mean_return": pl.Float64, "exact": pl.Float64}
 
 
-class Learned(Protocol):
-    table: QTable
-    curve: LearningCurve
-    episodes: int
-    steps: int
-
-
-class ControlReport:
+class ControlReport(Generic[AnyAgent]):
     """Args:
     real: The task itself, where the trainer's is a stand-in for it.
     """
@@ -74,36 +67,43 @@ class ControlReport:
     ) -> None:
         self.trainer, self._real, self._confidence, self._batch = trainer, real, confidence, batch
         self.task, model = real or trainer.task, trainer.model
-        self._rows: Any = slice(None)  # the table's row for each of the model's states
         if model is not None and real is not None and real.horizon is not None:
             model = with_horizon(model, real.horizon)
-            self._rows = model.states.positions  # type: ignore[attr-defined]
         self.model = model if model and solver.is_cheap(model, self.task.gamma) else None
         # Only a finished run plays fresh episodes, so that saving and Ctrl-C are quick.
         self.run_values: list[float | None] = []
         self.evaluation: Prediction | Comparison | None = None
         self.endless: str | None = None  # why the policy has no value
+        self.yardsticks = Yardsticks()
 
-    def exact(self, table: QTable) -> float | None:
-        if self.model is not None:
-            with suppress(McrlError):  # the values may be too large for a float
-                policy = table.greedy_matrix()[self._rows]
-                return solver.start_value(
-                    self.model, solver.evaluate(self.model, policy, self.task.gamma)
-                )
+    def rule(self, agent: AnyAgent, snapshot: Array | None = None) -> Rule:
+        """The policy to evaluate: as it is, or as it was at that snapshot."""
+        raise NotImplementedError
+
+    def probabilities(self, agent: AnyAgent, snapshot: Array | None, model: Model) -> Floats:
+        """The same, over the model's states."""
+        raise NotImplementedError
+
+    def what_to_try(self, agent: AnyAgent) -> str:
+        raise NotImplementedError
+
+    def _add_policy(self, result: Control, agent: AnyAgent) -> None:
+        raise NotImplementedError
+
+    def exact(self, agent: AnyAgent, snapshot: Array | None = None) -> float | None:
+        if self.model is None:
+            return None
+        return self.exact_for(self.probabilities(agent, snapshot, self.model))
+
+    def exact_for(self, policy: Floats) -> float | None:
+        assert self.model is not None
+        with suppress(McrlError):  # the values may be too large for a float
+            values = solver.evaluate(self.model, policy, self.task.gamma)
+            return solver.start_value(self.model, values)
         return None
 
-    def policy(self, table: QTable, met_later: Sequence[Label]) -> tuple[Policy, list[Label]]:
-        """The greedy policy, and the states that learned nothing."""
-        trainer, (rule, unlearned) = self.trainer, self.trainer.rule(table, met_later)
-        names = trainer.about.state_names
-        policy = Policy(rule, actions=trainer.actions, state_names=names, name="the learned policy")
-        policy.action_names = tuple(trainer.action_names)
-        return policy, unlearned
-
-    def control(self, runs: Sequence[Learned], best: Learned, status: Status) -> Control:
+    def control(self, runs: Sequence[AnyAgent], best: AnyAgent, status: Status) -> Control:
         result = Control(
-            method=best.table.method.name,
             episodes=best.episodes,
             steps=best.steps,
             confidence=self._confidence,
@@ -113,9 +113,10 @@ class ControlReport:
             **header(self.trainer, status, self.task),
         )
         self._add_evaluation(result, status)
-        self._add_policy(result, best.table)
+        self._add_policy(result, best)
         if status != "running":
-            self._add_optimum(result, best.table)
+            self._add_optimum(result, best)
+        self.yardsticks.add_to(result, self.what_to_try(best))
         self._add_remarks(result, best)
         return result
 
@@ -128,42 +129,11 @@ class ControlReport:
             return
         _add_evaluation(result, evaluation)
 
-    def _add_policy(self, result: Control, table: QTable) -> None:
-        trainer, met_later = self.trainer, list[Label]()
-        result.table, result.weights = frames.split_weights(self._q_frame(table))
-        if not table.is_numbered and isinstance(self.evaluation, Prediction):
-            met_later = _met_only_later(self.evaluation.table, result.table)
-        result.policy, unlearned = self.policy(table, met_later)
-        result.unlearned = pl.DataFrame(state_columns(unlearned, trainer.about.state_names))
-        result.unlearned_states = len(unlearned)
-        if unlearned:
-            result.warnings.append(
-                f"{counted(len(unlearned), 'state')} learned nothing, and there the policy "
-                f"{trainer.where_unlearned}: {show_some(unlearned, 4)}."
-            )
-        if trainer.about.layout is not None:
-            charted = table.greedy_matrix() * (table.best_tried() >= 0)[:, None]
-            result.chart = frames.chart_frame(
-                trainer.about, trainer.states, trainer.actions, charted
-            )
-
-    def _q_frame(self, table: QTable) -> pl.DataFrame:
-        trainer, keys = self.trainer, np.flatnonzero(self.trainer.shown_pairs(table))
-        numbers = {
-            "value": np.where(table.tried(), table.column("Q"), np.nan).ravel()[keys],
-            "visits": table.column("visits").ravel()[keys],
-            "greedy": table.best_tried()[keys // table.width] == keys % table.width,
-            frames.WEIGHTS: table.column("C").ravel()[keys],
-        }
-        states, names = trainer.states_in(table), trainer.about.state_names
-        frame = frames.numbered_frame(states, trainer.actions, keys, names, numbers)
-        return frame if table.is_numbered else frame.sort(frame.columns[: -len(numbers)])
-
-    def _add_optimum(self, result: Control, table: QTable) -> None:
+    def _add_optimum(self, result: Control, agent: AnyAgent) -> None:
         if self.model is None:
             return
         if result.exact is None:
-            result.exact = self.exact(table)
+            result.exact = self.exact(agent)
         with suppress(McrlError):  # there may be none, as where a loop pays without end
             best_values, _ = solver.optimise(self.model, result.gamma)
             result.optimum = solver.start_value(self.model, best_values)
@@ -171,30 +141,13 @@ class ControlReport:
             gap = result.optimum - result.exact
             result.gap = gap if gap > 1e-12 * abs(result.optimum) else 0.0
 
-    def _add_remarks(self, result: Control, best: Learned) -> None:
+    def _add_remarks(self, result: Control, best: AnyAgent) -> None:
         task = self.task
         if task.horizon is None and task.gamma == 1 and best.curve.is_mostly_cut():
             result.warnings.append(
-                "Most of the latest episodes were cut before they ended, so Q counts only the "
-                "rewards up to the cut. If episodes are meant to be that long, raise --max-steps "
-                "or pass --horizon."
-            )
-        if self._real is not None:
-            result.notes.append(
-                f"The policy ignores the step. It was learned with a discount of "
-                f"{self.trainer.task.gamma:.6g}, which Q reflects, and evaluated with the horizon. "
-                "--by-step learns an action for every step, from far more episodes."
-            )
-        elif task.gamma < 1 and self.model is not None and _is_trapped(self.model, best.table):
-            result.ends = False
-            result.warnings.append(
-                "The learned policy can go on for ever where an ending was within reach. The "
-                "discount still gives it a value. If it should end, try more --episodes."
-            )
-        if best.table.masks_vary:
-            result.notes.append(
-                "The legal actions are not always the same in a state, so the policy ranks the "
-                "actions and takes the best that is legal."
+                "Most of the latest episodes were cut before they ended, so learning saw only "
+                "the rewards up to the cut. If episodes are meant to be that long, raise "
+                "--max-steps or pass --horizon."
             )
         if self._batch is not None:
             result.notes.append(f"The policy was frozen for batches of {self._batch:,} episodes.")
@@ -236,12 +189,7 @@ def _add_evaluation(result: Control, evaluation: Prediction | Comparison) -> Non
     result.warnings = list(dict.fromkeys(result.warnings + evaluation.warnings))
 
 
-def _is_trapped(model: Model, table: QTable) -> bool:
-    policy = table.greedy_matrix()
-    return bool(((reachable(model, policy) >= 0) & ~can_end(model, policy) & can_end(model)).any())
-
-
-def _curve_frame(runs: Sequence[Learned]) -> pl.DataFrame:
+def _curve_frame(runs: Sequence[Improver]) -> pl.DataFrame:
     curves = [run.curve.as_array() for run in runs]
     numbers = np.repeat(np.arange(len(curves)), list(map(len, curves)))
     episodes, count, total, _, exact = np.concatenate(curves).T
@@ -254,17 +202,3 @@ def _curve_frame(runs: Sequence[Learned]) -> pl.DataFrame:
             frames.number_column("exact", exact[kept]),
         ]
     )
-
-
-def _met_only_later(evaluated: pl.DataFrame | None, Q: pl.DataFrame) -> list[Label]:
-    """The states in the evaluation's table that learning never met."""
-    columns = Q.columns[: Q.columns.index("action")]
-    if evaluated is None or not set(columns) <= set(evaluated.columns):
-        return []
-    known = set(Q.select(columns).iter_rows())
-    rows = [row for row in dict.fromkeys(evaluated.select(columns).iter_rows()) if row not in known]
-
-    def label(cells: tuple[Any, ...]) -> Label:
-        return cells[0] if len(cells) == 1 else cells
-
-    return [Timed(row[0], label(row[1:])) if columns[0] == "step" else label(row) for row in rows]

@@ -18,9 +18,10 @@ AnyOptions = TypeVar("AnyOptions", bound=Improving)
 
 # The same for every task: each method's c, its first ε, and the returns that divide ε by √2.
 # On-policy, states that explored at random would look too bad ever to be visited again.
-_FORGETTING = {"exploring-starts": 10.0, "epsilon-soft": 8.0, "off-policy": 12.0}
+_FORGETTING = {"exploring-starts": 10.0, "epsilon-soft": 6.0, "off-policy": 12.0}
 _FIRST_EPSILON = {"exploring-starts": 1.0, "epsilon-soft": 0.5, "off-policy": 1.0}
 _EPSILON_DECAY = {"exploring-starts": math.inf, "epsilon-soft": 400.0, "off-policy": 200.0}
+_PLANNING_EPSILON = 0.05
 
 
 def settled_for_control(
@@ -35,6 +36,16 @@ def settled_for_control(
         options.refuse("where ε is a function, which makes it decay as it likes", "epsilon_decay")
     visits = options.visits or ("every" if method == "off-policy" else "first")
     return replace(options, method=method, visits=visits, step_size=options.step_size or step_size)
+
+
+def settled_for_planning(options: Improving, gamma: float, on_log: bool) -> Method:
+    """The method of --markov. What does not apply is refused."""
+    unused = ["method", "epsilon_decay", "visits", "step_size", "initial", "batch"]
+    unused += ["behavior"] * (not on_log) + ["epsilon"] * callable(options.epsilon)
+    options.refuse("with --markov, which counts steps and explores by optimism", *unused)
+    epsilon = options.epsilon if isinstance(options.epsilon, float) else _PLANNING_EPSILON
+    updating = Updating(gamma, off_policy=on_log, every_visit=True, alpha=0.0, forgetting=0.0)
+    return Method("markov", updating, Exploration(epsilon, 0.0, False), initial=0.0)
 
 
 def method_for(options: Improving, gamma: float, initial: float | None) -> Method:
@@ -57,8 +68,14 @@ def method_for(options: Improving, gamma: float, initial: float | None) -> Metho
             epsilon, 1 / decay / epsilon / epsilon, name == "exploring-starts"
         )
     untried = -math.inf if updating.off_policy else math.inf
+    is_default = size == "forgetting" and options.epsilon is None and not updating.every_visit
     return Method(
-        name, updating, exploration, untried if initial is None else initial, tuple(limits)
+        name,
+        updating,
+        exploration,
+        untried if initial is None else initial,
+        tuple(limits),
+        seeks_novelty=name == "epsilon-soft" and is_default,
     )
 
 

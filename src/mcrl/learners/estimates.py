@@ -10,6 +10,7 @@ from mcrl.estimators.base import Estimator, Prior
 from mcrl.estimators.scores import Scores, Visits, start_visits
 from mcrl.learners.extras import Extras
 from mcrl.learners.history import History
+from mcrl.learners.value_fit import Gathered, ValueFit
 from mcrl.learners.value_table import ValueTable
 from mcrl.sources.audit import Audit
 
@@ -31,6 +32,7 @@ class Estimates:
     ) -> None:
         self.start, self.table, self.initial = estimator.for_start(), table, initial
         self.extras = extras or Extras()
+        self.fit: Gathered | None = None  # in place of the table
         self.episodes = self.steps = 0
         self.audit, self.history = Audit(), History(tracks=not estimator.has_interval)
         self.sample: Floats = np.empty((0, 2))  # some episodes' returns and weights, for pictures
@@ -39,6 +41,7 @@ class Estimates:
     def fresh(self, chunk: Chunk) -> "Estimates":
         table = self.table and ValueTable(self.start, self.table.size)
         fresh = Estimates(self.start, table, self.initial, self.extras.fresh())
+        fresh.fit = self.fit and self.fit.fresh()
         fresh.history = self.history.for_chunk(chunk.first)
         fresh._is_sampled, fresh._parts = chunk.first < _SAMPLE_SIZE, chunk.parts
         return fresh
@@ -46,6 +49,8 @@ class Estimates:
     def update(self, episodes: Episodes) -> Scores:
         how = self.start.how
         scores = Scores(episodes, how.gamma, how.target)  # each step's return, and its weight
+        if self.fit is not None:  # first, as the user's basis may fail
+            self.fit.update(scores)
         self._update_start(scores)
         self.extras.update(scores, self.start.first)
         if self.table is not None:
@@ -65,6 +70,8 @@ class Estimates:
             self.table.trim(self.steps)
 
     def merge(self, other: "Estimates") -> None:
+        if isinstance(self.fit, ValueFit) and other.fit is not None:
+            self.fit.merge(other.fit)
         self.history.extend(self._carried_on(other.history.rows))
         self.start.merge(_THE_START, other.start)
         if self.table is not None and other.table is not None:
@@ -93,6 +100,7 @@ class Estimates:
             "history": self.history.as_array(self.start.first.width),
             **self.audit.store(),
             **({} if self.table is None else self.table.store()),
+            **({"fit": self.fit.store()} if isinstance(self.fit, ValueFit) else {}),
         }
 
     def restore(self, tree: Tree) -> None:
@@ -102,6 +110,8 @@ class Estimates:
             self.start.frontier.restore(tree["frontier"])
         if self.table is not None:
             self.table.restore(tree)
+        if isinstance(self.fit, ValueFit):
+            self.fit.restore(tree["fit"])
         self.audit.restore(tree)
         self.audit.steps = self.steps
         self.extras.restore(tree.get("extras", {}))

@@ -59,7 +59,7 @@ def _given(options: Options) -> Tree:
 def _sign(name: str, value: Any) -> Any:
     """The same for a policy and for what its file gives back."""
     if name not in _POLICIES or value is None:
-        return as_json({"": value})[""]
+        return as_json({name: value})[name]
     policy = Policy(value)
     with suppress(McrlError):  # it may list no states
         return sorted(map(str, policy.table.cast(pl.String).rows()))

@@ -4,9 +4,11 @@ from dataclasses import replace
 from typing import TypeVar
 
 from mcrl.core.errors import McrlError
+from mcrl.core.labels import Observe
 from mcrl.estimators import estimator_named
 from mcrl.estimators.base import Estimation, Estimator
 from mcrl.estimators.constant_alpha import ConstantAlpha
+from mcrl.learners.value_fit import ValueFit, basis_for
 from mcrl.options.verbs import Predicting
 from mcrl.sources.base import Needs, Sampler
 
@@ -15,12 +17,15 @@ AnyOptions = TypeVar("AnyOptions", bound=Predicting)
 
 def needs_for(options: Predicting) -> Needs:
     needs = estimator_named(options.estimator or "weighted").needs
-    return replace(needs, actions=needs.actions or options.values == "action")
+    by_action, is_fitted = options.values == "action", options.basis is not None
+    return replace(needs, actions=needs.actions or by_action, observations=is_fitted)
 
 
 def settled_for_prediction(options: AnyOptions, sampler: Sampler) -> AnyOptions:
     """With the defaults filled in. What does not apply is refused."""
-    has_alpha = isinstance(options.step_size, float)
+    has_alpha = isinstance(options.step_size, float) and options.basis is None
+    if options.basis is not None:
+        options = _settled_for_basis(options, sampler)
     if options.step_size == "forgetting" or callable(options.step_size):
         raise McrlError("This --step-size is for control. Pass average, or a number.")
     if options.values == "action" and not sampler.has_states:
@@ -50,6 +55,21 @@ def settled_for_prediction(options: AnyOptions, sampler: Sampler) -> AnyOptions:
     )
 
 
+def _settled_for_basis(options: AnyOptions, sampler: Sampler) -> AnyOptions:
+    unused = ["values", "initial", "initial_visits", "runs", "bins", "features"]
+    unused += ["visits"] * (options.visits == "first")
+    unused += ["estimator"] * (options.estimator != "weighted")
+    options.refuse("with --basis, which fits V to the return of every visit", *unused)
+    if not sampler.has_states:
+        raise McrlError("--basis needs states. Name the log's with --column state=NAME.")
+    return replace(options, visits="every")
+
+
+def fit_for(options: Predicting, observe: Observe) -> ValueFit | None:
+    alpha = options.step_size if isinstance(options.step_size, float) else None
+    return None if options.basis is None else ValueFit(basis_for(options.basis), alpha, observe)
+
+
 def estimator_for(options: Predicting, sampler: Sampler) -> Estimator:
     how = Estimation(
         options.gamma,
@@ -58,6 +78,6 @@ def estimator_for(options: Predicting, sampler: Sampler) -> Estimator:
         every_visit=options.visits == "every",
         markov=sampler.is_markov,
     )
-    if isinstance(options.step_size, float):
+    if isinstance(options.step_size, float) and options.basis is None:
         return ConstantAlpha(how, options.step_size)
     return estimator_named(options.estimator or "weighted")(how)

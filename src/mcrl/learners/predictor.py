@@ -15,12 +15,18 @@ from mcrl.core.files import PathLike
 from mcrl.core.stored import Tree
 from mcrl.estimators.base import Estimator
 from mcrl.learners import learner_files
-from mcrl.learners.changes import Changes, counts_of
+from mcrl.learners.changes import Changes
 from mcrl.learners.estimates import Estimates
-from mcrl.learners.inbox import Inbox
-from mcrl.learners.prediction_settings import estimator_for, needs_for, settled_for_prediction
+from mcrl.learners.inbox import FitInbox, TableInbox
+from mcrl.learners.prediction_settings import (
+    estimator_for,
+    fit_for,
+    needs_for,
+    settled_for_prediction,
+)
 from mcrl.learners.priors import Priors
 from mcrl.learners.start_intervals import Side
+from mcrl.learners.value_fit import ValueFit
 from mcrl.learners.value_report import ValueReport
 from mcrl.learners.value_table import ValueTable
 from mcrl.options.keywords import init_takes
@@ -48,7 +54,7 @@ class Predictor:
 
     # Only a learner that a user feeds has these.
     _options: PredictorOptions | None = None
-    _inbox: Inbox
+    _inbox: TableInbox | FitInbox
 
     @init_takes(PredictorOptions)
     def __init__(self, options: PredictorOptions) -> None:
@@ -62,21 +68,25 @@ class Predictor:
         priors = Priors.of(
             options.initial, options.initial_visits, by_action=by_action, horizon=task.horizon
         )
-        table = ValueTable(estimator, None)
+        fit = fit_for(options, list)
+        table = None if fit else ValueTable(estimator, None)
         self.report = ValueReport(intake, options, priors)
         self.estimates = Estimates(estimator, table, extras=self.report.new_extras())
-        self._inbox = Inbox(intake, self.estimates, table, self.report)
+        self.estimates.fit, given = fit, (intake, self.estimates, self.report)
+        self._inbox = FitInbox(*given, fit) if fit else TableInbox(*given)
 
     @classmethod
-    def following(cls, estimator: Estimator, report: ValueReport) -> Self:
+    def following(
+        cls, estimator: Estimator, report: ValueReport, fit: ValueFit | None = None
+    ) -> Self:
         """For the episodes of the report's source."""
         sampler, learner = report.sampler, cls.__new__(cls)
         size = None if sampler.states is None else len(sampler.states)
         size = size * len(sampler.actions) if size and estimator.how.by_action else size
-        table = ValueTable(estimator, size) if sampler.has_states else None
+        table = ValueTable(estimator, size) if sampler.has_states and not fit else None
         initial = float(np.nan_to_num(report.priors.default.value))
         learner.estimates = Estimates(estimator, table, initial, report.new_extras())
-        learner.report = report
+        learner.report, learner.estimates.fit = report, fit
         return learner
 
     def update(self, episodes: Episodes | Iterable[Any]) -> Changes:
@@ -116,26 +126,30 @@ class Predictor:
         """`V[state]`, or under a horizon `V[step, state]`."""
         if self.estimates.start.how.by_action:
             raise NotInResult('This learner has Q, and no V. For V, make it with values="state".')
-        return self._inbox.view(lambda row, prior: float(row.values(prior)[0]))
+        return self._inbox.values()
+
+    def value_of(self, observation: Any, step: int = 0) -> float:
+        """With a `basis`, any observation has a value. `step` counts only under a horizon."""
+        if isinstance(fit := self.estimates.fit, ValueFit) and fit.steps:
+            return fit.value()(observation, step)
+        return self.V[(step, observation) if self.report.sampler.task.horizon else observation]
 
     @property
     def Q(self) -> Mapping[Any, float]:
         """`Q[state, action]`."""
         if not self.estimates.start.how.by_action:
             raise NotInResult('This learner has V, and no Q. For Q, make it with values="action".')
-        return self._inbox.view(lambda row, prior: float(row.values(prior)[0]))
+        return self._inbox.values()
 
     @property
     def N(self) -> Mapping[Any, int]:
         """How many returns each value has had, with its initial visits."""
-        return self._inbox.view(lambda row, prior: int(counts_of(row, prior)[0]))
+        return self._inbox.visits()
 
     @property
     def C(self) -> Mapping[Any, float]:
         """The sum of their weights. On-policy it is N."""
-        return self._inbox.view(
-            lambda row, prior: float((row.weight() + (prior.weight if prior else 0))[0])
-        )
+        return self._inbox.weights()
 
     def save(self, path: PathLike) -> None:
         """Write the learner to a file, from which `mcrl.load` gives it back."""
@@ -210,6 +224,8 @@ class Predictor:
     def _check_can_merge(self, options: PredictorOptions, other: Any) -> None:
         if not isinstance(other, Predictor) or other._options is None:
             raise McrlError(f"merge takes another Predictor, not a {type(other).__name__}.")
+        if self.estimates.fit is not None:
+            raise McrlError("Learners with a basis cannot be merged. Give one all the episodes.")
         learner_files.check_alike(options, other._options)
         ours, theirs = self.report.priors, other.report.priors
         if theirs and not ours.equals(theirs):

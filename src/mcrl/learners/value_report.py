@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from mcrl.core.arrays import Floats
-from mcrl.core.figures import finite
-from mcrl.core.labels import Label
+from mcrl.core.figures import counted, finite
+from mcrl.core.labels import Index, Label
 from mcrl.covariates.estimates import Question
 from mcrl.estimators.base import Estimator, Prior
 from mcrl.estimators.markov import markov_scores
@@ -26,6 +26,7 @@ from mcrl.learners.grounds import grounds_fields
 from mcrl.learners.priors import Priors
 from mcrl.learners.return_bounds import Limits, ReturnBounds
 from mcrl.learners.start_intervals import Side, Start, StartIntervals
+from mcrl.learners.value_fit import MOST_LISTED, ValueFit
 from mcrl.learners.value_table import ValueTable
 from mcrl.options.groups import Interval
 from mcrl.results.types import Prediction
@@ -120,6 +121,8 @@ class ValueReport:
         )
         if found.fitted:  # the way to it was the plain estimate's
             result.history = None
+        if isinstance(estimates.fit, ValueFit) and estimates.fit.steps:
+            self._add_fit(result, estimates.fit)
         if estimates.table is not None:
             result.table, result.weights = frames.split_weights(self._table(estimates.table))
             if not self.has_plain_intervals(estimates):
@@ -194,6 +197,28 @@ class ValueReport:
                 "the intervals rest on the episodes alone, each stretched to hold its value."
             ]
         return []
+
+    def _add_fit(self, result: Prediction, fit: ValueFit) -> None:
+        result.fit, states, sampler = fit.value(), list(fit.listed), self.sampler
+        points, visits = map(np.array, zip(*fit.listed.values(), strict=True))
+        unknown = np.full(len(states), np.nan)
+        numbers = {
+            "value": result.fit.at(points),
+            "low": unknown,
+            "high": unknown,
+            "visits": visits,
+        }
+        if (exact := self.bounds.exact_table(False)) is not None and sampler.states is not None:
+            numbers["exact"] = exact[Index(sampler.states).add_all(states)]
+        result.table = frames.keyed_frame(states, None, sampler.about.state_names, numbers)
+        result.notes.append(
+            f"States have the values of a linear fit to {counted(fit.basis.size, 'feature')}. Its "
+            "error is unknown, so they have no intervals. The start's value does not rest on it."
+        )
+        if len(states) == MOST_LISTED:
+            result.notes.append(f"The table has the first {MOST_LISTED:,} states that were met.")
+        if sampler.task.horizon and not fit.basis.is_named:
+            result.notes.append("The basis is not told the step, so a value is a mean over steps.")
 
     def _table(self, table: ValueTable) -> pl.DataFrame:
         sampler, by_action = self.sampler, table.estimator.how.by_action

@@ -61,13 +61,12 @@ class SoftGreedy(NamedTuple):
     def choose(self, state: int, step: int, unit: float) -> tuple[int, float]:
         """The greedy action has probability 1 − ε + ε/n, and each other ε/n."""
         row = np.uint32(state)
-        n, action = np.int64(self.legal_count[row]), np.int64(self.greedy[row])
+        n, greedy = int(self.legal_count[row]), int(self.greedy[row])
         if n == 0:
             return -1, 0.0
         epsilon = self.epsilon[row] if step == 0 or not self.exploration.at_start_only else 0.0
-        if unit < epsilon:
-            action = np.int64(self.legal[row, np.uint32(unit / epsilon * n)])
-        return int(action), epsilon / n + (1.0 - epsilon) * (action == self.greedy[row])
+        action = int(self.legal[row, np.uint32(unit / epsilon * n)]) if unit < epsilon else greedy
+        return action, epsilon / n + (1.0 - epsilon) * (action == greedy)
 
 
 @inline
@@ -127,9 +126,9 @@ def on_policy_control(
     begin: int,
     end: int,
     counted: int,
+    G: float,
 ) -> float:
     """Sections 5.3 and 5.4: average the return after each pair, and be greedy towards that."""
-    G = 0.0
     for back in range(end - begin):
         t = np.uint32(end - 1 - back)
         S, A = steps.states[t], steps.actions[t]
@@ -148,9 +147,10 @@ def off_policy_control(
     begin: int,
     end: int,
     counted: int,
+    G: float,
 ) -> None:
     """Section 5.7: learn from the episode's tail, back to its last action that is not greedy."""
-    G, W = 0.0, 1.0
+    W = 1.0
     for back in range(end - begin):
         t = np.uint32(end - 1 - back)
         S, A = steps.states[t], steps.actions[t]
@@ -171,19 +171,19 @@ def learn(
     begin: int,
     end: int,
     counted: int,
+    G: float,
 ) -> float:
     """Learn from the episode in steps[begin:end], counting visits before `counted`.
 
-    Returns the episode's return.
+    G is the return after its last step, which is 0 unless it was cut. Returns the whole return.
     """
     if not how.every_visit:  # going backwards, each pair's earliest step is written last
         for back in range(end - begin):
             t = np.uint32(end - 1 - back)
             values.first_step[steps.states[t], steps.actions[t]] = t
     if not how.off_policy:
-        return on_policy_control(values, policy, how, steps, begin, end, counted)
-    off_policy_control(values, policy, how, steps, begin, end, counted)
-    G = 0.0
+        return on_policy_control(values, policy, how, steps, begin, end, counted, G)
+    off_policy_control(values, policy, how, steps, begin, end, counted, G)
     for back in range(end - begin):
         G = step_back(G, steps.rewards[end - 1 - back], how.gamma)
     return G

@@ -25,7 +25,7 @@ EstimatorName = Literal[
     "weighted-discounting-aware",
     "doubly-robust",
 ]
-MethodName = Literal["exploring-starts", "epsilon-soft", "off-policy"]
+MethodName = Literal["exploring-starts", "epsilon-soft", "off-policy", "reinforce"]
 VisitKind = Literal["first", "every"]
 ValueKind = Literal["state", "action"]
 StepSizeName = Literal["average", "forgetting"]
@@ -83,7 +83,10 @@ class ValueChoice(Options):
 class Length(Options):
     episodes: Annotated[
         int | float | None,
-        how_long(EPISODES, "How many episodes to run. By default about a second's worth."),
+        how_long(
+            EPISODES,
+            "How many episodes to run. By default seconds' worth.",
+        ),
     ] = None
     max_steps: Annotated[
         int | float | None,
@@ -163,7 +166,8 @@ class Exploring(Options):
         how(
             Choice("NAME", MethodName),
             "By default exploring starts where the source can start anywhere, off-policy on a log "
-            "or with --behavior, and otherwise ε-soft.",
+            "or with --behavior, reinforce on continuous observations or actions, and otherwise "
+            "ε-soft.",
             "fixed",
         ),
     ] = None

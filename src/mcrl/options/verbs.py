@@ -1,6 +1,6 @@
 """The options of each verb and each online learner: the groups that it shares, and its own."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -42,6 +42,16 @@ class Predicting(
     g.Interval, g.EstimatorChoice, g.Updates, g.ValueChoice, Behavior, g.Discount, Target
 ):
     """What `predict` and `Predictor` share."""
+
+    basis: Annotated[
+        Callable[[Any], Any] | str | None,
+        g.how(
+            Form("BASIS", "tiles|fourier"),
+            "Fit V as a linear function of features: tiles, fourier, or a function that gives an "
+            "observation's vector. It is by least squares, or with --step-size by gradient steps.",
+            "fixed",
+        ),
+    ] = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,6 +120,15 @@ class ControlOptions(g.PolicyOutput, g.Runs, g.Initial, Improving, Learning):
     evaluation_episodes: Annotated[
         int | float | None, g.how_long(g.EPISODES, "How many fresh episodes evaluate the policy.")
     ] = None
+    markov: Annotated[
+        bool,
+        g.how(
+            Switch(),
+            "Plan on a model that is learned from the steps seen. It takes far fewer episodes, and "
+            "assumes that the state tells all that matters.",
+            "fixed",
+        ),
+    ] = False
     by_step: Annotated[
         bool,
         g.how(

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 
 from mcrl.core.arrays import Flags
 from mcrl.core.errors import BadAction, McrlError
@@ -80,6 +81,10 @@ class ModelRule(BatchRule):
     @property
     def code(self) -> Any:
         return self.model
+
+    @property
+    def is_continuous(self) -> bool:  # type: ignore[override]
+        return isinstance(getattr(self.model, "action_space", None), spaces.Box)
 
     def reads_environment(self) -> bool:
         """It may well hold the one that it was trained on."""

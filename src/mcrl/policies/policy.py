@@ -19,6 +19,8 @@ from mcrl.options.groups import Calling
 from mcrl.policies.batched import BatchRule, ModelRule, model_in
 from mcrl.policies.binding import Binding
 from mcrl.policies.files import ANY_OTHER, AT_RANDOM, policy_frame, read_policy
+from mcrl.policies.json_files import JsonRule, read_rule, write_rule
+from mcrl.policies.linear import Continuous, LinearRule
 from mcrl.policies.resets import reset_of
 from mcrl.policies.rules import (
     UNIFORM,
@@ -31,7 +33,7 @@ from mcrl.policies.rules import (
     Rule,
     TableRule,
 )
-from mcrl.policies.tree import STEPS_TAKEN, TreeRule, read_tree
+from mcrl.policies.tree import STEPS_TAKEN, TreeRule
 
 _MODEL_FILES = (".zip", ".pt", ".pth", ".pkl")
 
@@ -45,7 +47,7 @@ class Policy:
             or list of probabilities; an array of `[S]` actions or `[S, A]` probabilities; a
             function of the observation that returns an action or probabilities; a model with a
             `predict` like that of Stable-Baselines3; `"file.py:name"`; a table file or frame; the
-            JSON file of a learned tree; or the result of `control` or `solve`.
+            JSON file of a learned policy; or the result of `control` or `solve`.
         actions: The actions' labels. A uniform policy chooses among them, and without them among
             all that the source has.
         state_names: Column names for the parts of a state.
@@ -86,8 +88,8 @@ class Policy:
             self._rule, default_name = Rule(), "uniform"
         elif isinstance(form, str) and (named := _named_rule(form)) is not None:
             self._rule, default_name = named, form.strip()
-        elif (tree := read_tree(form)) is not None:
-            self._rule, default_name = tree, os.fspath(form)
+        elif (learned := read_rule(form)) is not None:
+            self._rule, default_name = learned, os.fspath(form)
         elif isinstance(form, str | os.PathLike):
             if not os.path.exists(expanded(form)):
                 raise McrlError(
@@ -105,6 +107,8 @@ class Policy:
         else:
             self._rule, default_name = _rule_of(form, reset)
         self.name: str = name or default_name
+        if isinstance(self._rule, LinearRule) and not isinstance(self._rule.actions, Continuous):
+            self.actions = self.actions or list(self._rule.actions)
         if reset is not None or batched:
             self._rule = _as_function(self._rule, reset, batched)
         if deterministic is not None:
@@ -176,7 +180,7 @@ class Policy:
         self, state: Any, step: int | None = None, *, legal: Sequence[Any] | None = None
     ) -> Any:
         """An action for the state, drawn at random if the policy has several."""
-        if isinstance(self.rule, ModelRule) and legal is None:  # its action may be continuous
+        if self.rule.is_continuous or (isinstance(self.rule, ModelRule) and legal is None):
             return self.rule.answer(None, state)
         chances = self.probabilities(state, step, legal=legal)
         actions: list[Any] = list(chances)
@@ -212,9 +216,9 @@ class Policy:
         return policy_frame(listed, rule, self.state_names, for_file=for_file)
 
     def save(self, path: PathLike) -> None:
-        """Write a table as CSV or Parquet, or a tree as JSON, for `policy=` to read."""
-        if isinstance(self.rule, TreeRule):
-            self.rule.save(path)
+        """Write a table as CSV or Parquet, or a tree or weights as JSON, for `policy=` to read."""
+        if isinstance(self.rule, JsonRule):
+            write_rule(self.rule, path)
         else:
             write_table(self._frame(for_file=True), path)
 
@@ -251,7 +255,7 @@ def _as_function(rule: Rule | None, reset: Any, batched: bool) -> Rule:
     if not isinstance(rule, FunctionRule) or not (reset in (None, False) or callable(reset)):
         option = "batched=True is" if reset is None else "reset= takes a function or False,"
         raise McrlError(f"{option} for a policy that is a function.")
-    if isinstance(rule, TreeRule):
+    if isinstance(rule, JsonRule):
         return rule
     if isinstance(rule, ModelRule):
         return (
@@ -274,6 +278,8 @@ def fingerprint(rule: Rule) -> str:
         content = rule
     elif isinstance(rule, TreeRule):
         content = rule.trees
+    elif isinstance(rule, LinearRule):
+        content = rule.store()
     return hashlib.sha256(repr(content).encode()).hexdigest()
 
 

@@ -3,23 +3,26 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from mcrl.core.arrays import Array, Flags, Floats, Ids, Ints, with_rows
 from mcrl.core.by_count import at_count
-from mcrl.core.episodes import Columns
+from mcrl.core.episodes import NO_FLAGS, Columns
 from mcrl.core.errors import McrlError
-from mcrl.core.jit import kernel
+from mcrl.core.jit import inline, kernel
 from mcrl.core.labels import Index, Label
 from mcrl.core.limits import check_pairs
 from mcrl.core.stored import Tree, checked, restore_labels, store_labels
 from mcrl.methods.control import Exploration, SoftGreedy, Updating, Values, learn
+from mcrl.methods.cuts import return_after_cut
+from mcrl.methods.novelty import Novelty, favour_novelty, widen
 from mcrl.policies.rules import UNIFORM, Origin, Ranking, TableRule
 
 _ACTING = ("greedy", "legal", "legal_count", "epsilon")
-_STORED = ("greedy", "epsilon", "Q", "C", "visits")
+_WORKING = ("legal", "legal_count", "first_step")  # which are not stored as they are
+_IN_FORMAT_1 = ("greedy", "epsilon", "Q", "C", "visits")
 
 
 class CountLimit(NamedTuple):
@@ -38,6 +41,14 @@ class Method:
     initial: float  # Q of an untried action: +inf has it tried first, -inf keeps it from the policy
     limits: tuple[CountLimit, ...] = ()
     trusts_initial: bool = False  # whether an action with only an initial value may be the best
+    seeks_novelty: bool = False
+
+
+class Learning(NamedTuple):
+    values: Values
+    policy: SoftGreedy
+    how: Updating
+    endings: Floats  # the lowest and the highest reward that an episode has ended on
 
 
 class QTable:
@@ -48,7 +59,14 @@ class QTable:
         self.method, self.actions, self.width = method, actions, len(actions)
         self.is_numbered, self.index, self.size = legal is not None, Index(), 0
         self.masks_vary = False  # whether some state has been met with different legal actions
-        self.arrays: dict[str, Array] = {
+        self.arrays = self._blank_arrays()
+        # The lowest and the highest so far: of rewards, of returns, and of rewards at an ending.
+        self.extremes: Floats = np.tile([np.inf, -np.inf], (3, 1))
+        self._choices: Ints | None = None
+        self.meet(np.zeros((0, self.width), np.bool_) if legal is None else legal)
+
+    def _blank_arrays(self) -> dict[str, Array]:
+        arrays: dict[str, Array] = {
             "greedy": np.zeros(0, np.uint32),
             "legal": np.zeros((0, self.width), np.uint32),
             "legal_count": np.zeros(0, np.uint32),
@@ -58,7 +76,7 @@ class QTable:
             "visits": np.zeros((0, self.width), np.int64),
             "first_step": np.zeros((0, self.width), np.int64),
         }
-        self.meet(np.zeros((0, self.width), np.bool_) if legal is None else legal)
+        return arrays | ({"U": np.zeros((0, self.width))} if self.method.seeks_novelty else {})
 
     @property
     def legal(self) -> Flags:
@@ -67,9 +85,28 @@ class QTable:
     def column(self, name: str) -> Array:
         return self.arrays[name][: self.size]
 
-    def learn(self, steps: Columns, starts: Ids, counted: Ints | None = None) -> float:
+    def learn(
+        self, steps: Columns, starts: Ids, counted: Ints | None = None, cut: Flags = NO_FLAGS
+    ) -> float:
         """From each episode in turn, counting so many visits or all. Returns their total return."""
-        return _learn_each(self.values, self.policy, self.method.updating, steps, starts, counted)
+        return _learn_each(self.learning, self.novelty, steps, starts, counted, cut)
+
+    @property
+    def actor(self) -> Any:
+        """What chooses the actions in compiled code."""
+        return self.policy
+
+    def settled(self) -> "QTable":
+        """With the values and the best actions that a result gives."""
+        return self
+
+    def choosing(self, actions: Ints) -> Self:
+        """The same, with these as the first states' best actions, and none in any later state."""
+        if not ((actions >= -1) & (actions < self.width)).all():
+            raise ValueError("an action is out of range")
+        twin = copy.copy(self)
+        twin._choices = np.pad(actions, (0, self.size - len(actions)), constant_values=-1)
+        return twin
 
     def check_counts(self, visits: Ints) -> None:
         """Refuse some states' counts if they pass what a function of them allows."""
@@ -123,7 +160,8 @@ class QTable:
         The state may be the next new one."""
         if state == self.size:
             self.meet(self.as_flags(legal))
-        policy, count = self.policy, self.policy.legal_count[state]
+        policy = self.policy
+        count = policy.legal_count[state]
         if (
             count == self.width
             if legal is None
@@ -142,22 +180,24 @@ class QTable:
         )
         return narrowed, 0
 
-    def copy(self, *, only_to_act: bool = False) -> "QTable":
+    def copy(self, *, only_to_act: bool = False) -> Self:
         twin = copy.copy(self)
         acting = _ACTING if self.is_numbered else (*_ACTING, "Q")  # a mask may hide the greedy
         names = acting if only_to_act else self.arrays
         twin.arrays = {name: self.arrays[name].copy() for name in names}
-        twin.index = Index(self.index.ids)
+        twin.index, twin.extremes = Index(self.index.ids), self.extremes.copy()
         twin._name_arrays()
         return twin
 
     def best_tried(self) -> Ints:
         """Each state's greedy action among those that it has tried, or -1 if there is none."""
-        best, tried = self.column("greedy").astype(np.int64), self.tried()
-        untried = np.flatnonzero(~tried[np.arange(self.size), best])
-        values = np.where(tried[untried], self.column("Q")[untried], -np.inf)
-        best[untried] = np.where(tried[untried].any(1), values.argmax(1), -1)
-        return best
+        if self._choices is not None:
+            return self._choices
+        greedy, tried = self.column("greedy").astype(np.int64), self.tried()
+        values, own = np.where(tried, self.column("Q"), -np.inf), (np.arange(self.size), greedy)
+        # The greedy action keeps a tie. It may also be favoured only as it is untried, or rare.
+        best = np.where(values[own] >= values.max(axis=1), greedy, values.argmax(axis=1))
+        return np.where(tried.any(axis=1), best, -1)
 
     def tried(self) -> Flags:
         """The pairs that have a value."""
@@ -195,7 +235,8 @@ class QTable:
             "masks_vary": self.masks_vary,
             "states": None if self.is_numbered else store_labels(self.index.labels),
             "legal": self.legal,
-            **{name: self.column(name) for name in _STORED},
+            "extremes": self.extremes,
+            **{name: self.column(name) for name in self.arrays if name not in _WORKING},
         }
 
     def restore(self, tree: Tree) -> None:
@@ -203,9 +244,11 @@ class QTable:
         if not self.is_numbered:
             self.index = Index(dict.fromkeys(restore_labels(tree["states"])))
             self.meet(checked(tree["legal"], np.bool_, len(self.index), self.width))
-        for name in _STORED:
-            ours = self.column(name)
-            ours[:] = checked(tree[name], ours.dtype, *ours.shape)
+        self.extremes[:] = checked(tree.get("extremes", self.extremes), np.float64, 3, 2)
+        for name in self.arrays.keys() - _WORKING:
+            if name in _IN_FORMAT_1 or "extremes" in tree:
+                ours = self.column(name)
+                ours[:] = checked(tree[name], ours.dtype, *ours.shape)
         legal = self.legal
         is_greedy_legal = legal[np.arange(self.size), self.column("greedy")]
         counts = (self.arrays[name] for name in ("epsilon", "C", "visits"))
@@ -217,6 +260,8 @@ class QTable:
         greedy, legal, legal_count, epsilon = (self.arrays[name] for name in _ACTING)
         self.policy = SoftGreedy(greedy, legal, legal_count, epsilon, self.method.exploration)
         self.values = Values._make(map(self.arrays.get, Values._fields))
+        self.learning = Learning(self.values, self.policy, self.method.updating, self.extremes[2])
+        self.novelty = Novelty(self.arrays["U"], *self.extremes[:2]) if "U" in self.arrays else None
 
     def legal_in(self, states: slice | Ints) -> Flags:
         listed = np.arange(self.width) < self.arrays["legal_count"][states, None]
@@ -239,18 +284,43 @@ class QTable:
         ]
 
 
+@inline
+def learn_episode(
+    learning: Learning,
+    novelty: Novelty | None,
+    steps: Columns,
+    begin: int,
+    end: int,
+    counted: int,
+    is_cut: bool,
+) -> float:
+    """Returns its return. Without a tail, a cut is the task's own end."""
+    (values, policy, how, endings), G = learning, 0.0
+    if is_cut and counted < end:
+        G = return_after_cut(steps.rewards, counted, end, how.gamma, endings[0])
+    elif begin < end and not is_cut:
+        widen(endings, steps.rewards[np.uint32(end - 1)])
+    G = learn(values, policy, how, steps, begin, end, counted, G)
+    if novelty is not None:
+        if not (is_cut and counted < end and how.gamma == 1):  # whose return is only a guess
+            widen(novelty.returns, G)
+        favour_novelty(novelty, values, policy, how, steps, begin, end, counted)
+    return G
+
+
 @kernel
 def _learn_each(
-    values: Values,
-    policy: SoftGreedy,
-    how: Updating,
+    learning: Learning,
+    novelty: Novelty | None,
     steps: Columns,
     starts: Ids,
     counted: Ints | None,
+    cut: Flags,
 ) -> float:
     total = 0.0
     for episode in range(len(starts) - 1):
-        begin, end = np.int64(starts[episode]), np.int64(starts[episode + 1])
+        begin, end = int(np.int64(starts[episode])), int(np.int64(starts[episode + 1]))
         until = end if counted is None else begin + counted[episode]
-        total += learn(values, policy, how, steps, int(begin), int(end), int(until))
+        is_cut = len(cut) > 0 and cut[episode]
+        total += learn_episode(learning, novelty, steps, begin, end, int(until), is_cut)
     return total

@@ -50,6 +50,7 @@ class Rule:
     timed = False  # whether answers depend on the step
     batched = False  # whether it answers for a stack of observations at once
     draws_actions = False  # whether it is meant to, so that their probabilities are unknown
+    is_continuous = False  # whether its actions are known to be
     reset: Callable[[], Any] | None = None  # called before each episode, if it has memory
     table: "TableRule | None" = None  # in which answers are looked up
 

@@ -1,7 +1,5 @@
 """A policy that is a small decision tree over a case's covariates, with one tree for each step."""
 
-import json
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
@@ -9,15 +7,13 @@ from typing import Any, Literal
 import numpy as np
 
 from mcrl.core.arrays import Array, Flags
-from mcrl.core.errors import BadAction, McrlError
-from mcrl.core.files import PathLike, atomic_write, check_writable, expanded
-from mcrl.core.labels import Label, Timed, show, show_some, to_label
+from mcrl.core.errors import BadAction
+from mcrl.core.labels import Label, Timed, show_some, to_label
 from mcrl.logs.sheet import plain
 from mcrl.policies.batched import BatchRule
 
 STEPS_TAKEN = "steps_taken"  # a case's key beside its covariates
 _AS_NUMBERS = {"": np.nan, "true": 1.0, "false": 0.0}
-_FORMAT, _LARGEST_FILE = "mcrl-tree", 16 << 20
 
 
 @dataclass(frozen=True)
@@ -89,6 +85,8 @@ class TreeFile:
 
 
 class TreeRule(BatchRule):
+    format = "mcrl-tree"
+
     def __init__(
         self, trees: Sequence[Tree], covariates: Sequence[str] = (), learned_from: str = ""
     ) -> None:
@@ -137,33 +135,3 @@ class TreeRule(BatchRule):
         if not file.trees:
             raise ValueError("it has no tree")
         return cls(file.trees, file.covariates, file.learned_from)
-
-    def save(self, path: PathLike) -> None:
-        check_tree_path(path)
-        with atomic_write(path) as file:
-            file.write(json.dumps(self.store(), indent=2).encode() + b"\n")
-
-
-def is_json(path: PathLike) -> bool:
-    return os.fspath(path).lower().endswith(".json")
-
-
-def check_tree_path(path: PathLike) -> None:
-    if not is_json(path):
-        raise McrlError(
-            f"Cannot write {path}: this policy is a tree, whose name must end in .json."
-        )
-    check_writable(path)
-
-
-def read_tree(path: Any) -> TreeRule | None:
-    """None unless it is a file that holds one. Other JSON may be a table."""
-    if not (isinstance(path, str | os.PathLike) and is_json(path) and expanded(path).is_file()):
-        return None
-    try:
-        with expanded(path).open("rb") as file:
-            text = file.read(_LARGEST_FILE)
-        return TreeRule.restored(json.loads(text)) if f'"{_FORMAT}"'.encode() in text else None
-    except (OSError, ValueError, RecursionError) as error:
-        reason = " ".join(str(error).split()[:30]).partition(" [type=")[0]
-        raise McrlError(f"Cannot read the rule {show(os.fspath(path))}: {reason}.") from None

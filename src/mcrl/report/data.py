@@ -147,6 +147,10 @@ class ControlData(EstimateData):
     gap: float | None = None  # the optimum less `exact`
     ends: bool = True  # false if the policy's episodes can go on for ever
     unlearned_states: int = 0
+    # Each is None where it could not be told, as on a log.
+    random_value: float | None = None  # that of random play
+    beats_random: bool | None = None
+    still_improving: bool | None = None  # over the last quarter of the run, or a little more
     run_values: list[float | None] = field(default_factory=list)  # with several runs, each one's
 
     rules: list[str] = field(default_factory=list)  # a tree's leaves, in words

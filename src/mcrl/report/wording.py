@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import PurePath
 
 from mcrl.core.episodes import GIVEN_EPISODES
-from mcrl.core.figures import counted, figure, interval
+from mcrl.core.figures import counted, figure, interval, roughly
 from mcrl.options.keywords import as_keywords
 from mcrl.report.data import (
     ComparisonData,
@@ -237,6 +237,8 @@ def _learning(result: ControlData) -> list[Fact]:
             reached = abs(result.gap) <= 1e-9 * abs(result.optimum)
             text += ", which the policy reaches" if reached else f", a gap of {result.gap:.3g}"
         facts.append(("Optimum", text))
+    if result.random_value is not None:
+        facts.append(("Random", f"play is worth about {roughly(result.random_value)}"))
     if result.comparison is not None:
         facts.append(("Held out", result.comparison.sentence))
     if result.unlearned_states:

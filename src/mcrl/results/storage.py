@@ -10,10 +10,11 @@ import polars as pl
 from mcrl.core.layout import Layout
 from mcrl.core.stored import Tree, checked, restore_labels, store_labels
 from mcrl.policies.bins import Grid
+from mcrl.policies.json_files import JsonRule, restored_rule
 from mcrl.policies.policy import Policy
 from mcrl.policies.rules import UNIFORM, FeatureRule, Origin, Ranking, TableRule
-from mcrl.policies.tree import TreeRule
 from mcrl.results import types
+from mcrl.results.linear_value import LinearValue
 from mcrl.results.types import Result
 
 _KINDS: dict[str, type[Result]] = {
@@ -25,6 +26,7 @@ _SINCE_VERSION_2 |= {"quantiles", "cut_share", "baseline_quantiles", "baseline_c
 _SINCE_VERSION_2 |= {"title", "rests_on", "reward_name", "segments", "lift", "undoing_cost"}
 _SINCE_VERSION_2 |= {"max_weight", "weight_origin", "without_markov"}
 _SINCE_VERSION_2 |= {"overlap", "balance", "undoing_odds", "rules"}
+_SINCE_VERSION_2 |= {"random_value", "beats_random", "still_improving", "fit"}
 _ESTIMATE = dict.fromkeys(("value", "low", "high"), pl.Float64)
 # What each kind's table, and each other frame, must hold. None is any type.
 _COLUMNS: dict[str, dict[str, Any]] = {
@@ -101,6 +103,8 @@ def store_value(value: Any) -> Any:
             return {"$layout": vars(value)}
         case Policy():
             return {"$policy": _store_policy(value)}
+        case LinearValue():
+            return {"$fit": value.store()}
         case Result():
             return {"$result": store_result(value)}
     return value
@@ -114,6 +118,8 @@ def restore_value(value: Any) -> Any:
             return _validated(Layout, layout)
         case {"$policy": policy}:
             return _restore_policy(policy)
+        case {"$fit": fit}:
+            return LinearValue.restored(fit)
         case {"$result": result}:
             return restore_result(result)
     return value
@@ -136,8 +142,9 @@ def _restore_column(tree: Tree) -> pl.Series:
 
 def _store_policy(policy: Policy) -> Tree:
     rule, edges = policy.rule, None
-    if isinstance(rule, TreeRule):
-        return {"name": policy.name, "tree": json.dumps(rule.store())}
+    if isinstance(rule, JsonRule):
+        names = {"name": policy.name, "action_names": policy.action_names}
+        return names | {"json": json.dumps(rule.store())}
     if isinstance(rule, FeatureRule):
         # A function cannot be saved. The loaded policy then takes the labels that it gave.
         edges = rule.features.edges if isinstance(rule.features, Grid) else None
@@ -173,8 +180,16 @@ def _numbered(answer: Any) -> dict[Any, float]:
 
 
 def _restore_policy(tree: Tree) -> Policy:
-    if "tree" in tree:
-        return Policy(TreeRule.restored(json.loads(tree["tree"])), name=str(tree["name"]))
+    name = str(tree["name"])
+    is_json = "json" in tree
+    policy = (
+        Policy(restored_rule(tree["json"]), name=name) if is_json else _table_policy(tree, name)
+    )
+    policy.action_names = tuple(map(str, tree.get("action_names", ())))
+    return policy
+
+
+def _table_policy(tree: Tree, name: str) -> Policy:
     states, actions = restore_labels(tree["states"]), restore_labels(tree["actions"])
     answers: list[dict[Any, float]] = [{} for _ in states]
     for row, action, chance in checked(tree["entries"], np.float64, None, 3).tolist():
@@ -189,11 +204,9 @@ def _restore_policy(tree: Tree) -> Policy:
         Origin(True, True, str(tree.get("features", "")), str(tree.get("learned_from", ""))),
     )
     table.lists_otherwise = bool(tree["lists_otherwise"])
-    policy = Policy(
+    return Policy(
         FeatureRule(table, Grid.of(tree["edges"])) if tree["edges"] else table,
         actions=actions,
         state_names=list(map(str, tree["state_names"])),
-        name=str(tree["name"]),
+        name=name,
     )
-    policy.action_names = tuple(map(str, tree.get("action_names", ())))
-    return policy

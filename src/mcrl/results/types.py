@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from mcrl.core.arrays import Floats
 from mcrl.core.files import PathLike
 from mcrl.report.data import (
     ComparisonData,
@@ -18,6 +19,7 @@ from mcrl.report.data import (
     detail,
 )
 from mcrl.report.plot import plot
+from mcrl.results.linear_value import LinearValue
 from mcrl.results.lookup import TableValues, action_values, state_values
 
 if TYPE_CHECKING:
@@ -84,11 +86,25 @@ class ResultWithValues(Result):
         return action_values(self)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class Prediction(ResultWithValues, PredictionData):
     """A policy's value from the start.
 
     `table` has the state, [action], value, low, high, visits and [exact], for what was visited.
     """
+
+    fit: LinearValue | None = detail()  # with a basis
+
+    def value_of(self, observation: Any, step: int = 0) -> float:
+        """With a `basis`, any observation has a value. `step` counts only under a horizon."""
+        if self.fit is not None:
+            return self.fit(observation, step)
+        return self.V[(step, observation) if self.horizon else observation]
+
+    @property
+    def coefficients(self) -> Floats | None:
+        """With a `basis`, the textbook's w."""
+        return None if self.fit is None else self.fit.w
 
 
 class Comparison(Result, ComparisonData):

@@ -2,20 +2,20 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, Protocol, Self
 
 from mcrl.core.chunks import Chunk
 from mcrl.core.episodes import Episodes
 from mcrl.core.seeds import derive
 from mcrl.options.groups import Workers
-from mcrl.policies.q_table import QTable
 from mcrl.run.learner import Mergeable
 from mcrl.run.pools import Pool
 from mcrl.sources.base import Chunked, Sampler
 from mcrl.sources.training import Trainee, Trainer
 
 _MOST_PIECES = 256
-Piece = tuple[QTable, int, range]  # a frozen policy, its seed, and the episodes to play
+Piece = tuple[Any, int, range]  # a frozen policy, its seed, and the episodes to play
 
 
 class Feed:
@@ -68,6 +68,8 @@ def learn_first(sampler: Sampler, seed: int, workers: Workers, learner: Mergeabl
 
 class Branching(Trainee, Protocol):
     def branch(self) -> Self: ...
+    def frozen(self) -> Any: ...
+    def learn_batch(self, pieces: Iterable[Episodes]) -> None: ...
 
 
 class InOrder(Feed):
@@ -124,9 +126,8 @@ class _TrainChunk:
         agent, chunk = item[0].branch(), item[1]
         if self.batched:
             pieces = self._pieces(agent, chunk)
-            for played in spread(pieces) if spread else map(self.play, pieces):
-                for episodes in played:
-                    agent.update(episodes)
+            played = spread(pieces) if spread else map(self.play, pieces)
+            agent.learn_batch(chain.from_iterable(played))
         else:
             self.trainer.train(agent, chunk)
         agent.close_curve_point()
@@ -136,7 +137,7 @@ class _TrainChunk:
         return self.trainer.play(*piece)
 
     def _pieces(self, agent: Branching, chunk: Chunk) -> list[Piece]:
-        frozen = agent.table.copy(only_to_act=True)
+        frozen = agent.frozen()
         numbers = range(chunk.first, chunk.first + chunk.size)
         size = max(min(self.trainer.piece, chunk.size // 2), chunk.size // _MOST_PIECES, 1)
         return [(frozen, agent.seed, numbers[at : at + size]) for at in range(0, chunk.size, size)]

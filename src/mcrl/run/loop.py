@@ -13,11 +13,13 @@ def run(feed: Feed, learner: Learner, stop: Stop, checkpoint: Checkpoint, title:
         previous = next(source.chunks(stop.episodes, begin - 1), None)
         if previous is None or learner.has_enough(stop, previous):
             return
-    with Progress(title, source.length(stop.episodes), feed.workers.progress) as progress:
+    length = source.length(stop.episodes)
+    with Progress(title, length, feed.workers.progress) as progress:
         for chunk, part in feed.parts(source.chunks(stop.episodes, begin)):
             with checkpoint.passing(chunk):
                 learner.merge(part)
-            progress.update(chunk.first + chunk.size, learner.episodes)
+            by_steps = getattr(learner, "steps", 0) / stop.steps * (length or 0)
+            progress.update(max(chunk.first + chunk.size, int(by_steps)), learner.episodes)
             if learner.has_enough(stop, chunk):
                 return
             checkpoint.save_if_due()

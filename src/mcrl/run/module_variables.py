@@ -13,7 +13,14 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from mcrl.core.references import ATOMS, References, is_users_module, namespace, references
+from mcrl.core.references import (
+    ATOMS,
+    References,
+    is_users_module,
+    module_of,
+    namespace,
+    references,
+)
 
 Variable = tuple[str, str, Any]  # the module or class by name, the variable's name, its value
 
@@ -75,6 +82,6 @@ def _importable_name(owner: Any) -> str:
     elif isinstance(owner, FunctionType):
         module, inner = str(owner.__globals__.get("__name__")), ""
     else:
-        module, inner = owner.__module__, owner.__qualname__
+        module, inner = module_of(owner), owner.__qualname__
     is_sent_whole = module == "__main__" or module in cloudpickle.list_registry_pickle_by_value()
     return "" if is_sent_whole else f"{module}:{inner}"

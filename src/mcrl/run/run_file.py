@@ -12,6 +12,7 @@ from mcrl.core.by_count import tabulated
 from mcrl.core.errors import CannotResume, McrlError, WriteError
 from mcrl.core.files import expanded
 from mcrl.core.stored import Tree
+from mcrl.core.user_code import name_of
 from mcrl.options.groups import Saving
 from mcrl.options.option import Options, declared
 from mcrl.options.verbs import Comparing, Learning, PredictOptions
@@ -53,6 +54,8 @@ def as_json(settings: Tree) -> Tree:
             else repr(value)
         )
 
+    if callable(settings.get("basis")):  # and one of observations by its name
+        settings = settings | {"basis": name_of(settings["basis"])}
     plain: Tree = json.loads(json.dumps(settings, default=stand_in), parse_constant=str)
     return plain
 
@@ -148,7 +151,8 @@ class SavedRun:
 
     def _check_unchanged(self, name: str, before: Any, now: Any, options: Learning) -> None:
         is_unknown = name == _FROM_CODE and None in (before, now)
-        if before == now or is_unknown or (name == "masks" and before is None):  # not in format 1
+        is_new = before is None and (name == "masks" or now is False)  # since format 1
+        if before == now or is_unknown or is_new:
             return
         if name == "seed" or name in options.fixed():
             was, now = ("not given" if each is None else each for each in (before, now))

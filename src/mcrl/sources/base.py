@@ -24,6 +24,7 @@ from mcrl.sources.task import Task
 
 if TYPE_CHECKING:
     from mcrl.covariates.estimates import CaseEstimates
+    from mcrl.sources.batched.gradient_trainer import GradientTrainer
     from mcrl.sources.training import Trainer
 
 TITLES = {"policy": "The policy", "baseline": "The baseline", "behavior": "The behaviour"}
@@ -39,6 +40,7 @@ class Needs:
     rewards: bool = False
     propensities: bool = False
     target_rows: bool = False
+    observations: bool = False  # continuous ones too, each as a state of its own
     recorded: bool = False  # whole, for the user: with propensities only where they are known
     paired: bool = False  # episode n meets the same chance events under any policy
 
@@ -237,6 +239,9 @@ class Source:
     def trainer(self, task: Task, behavior: Policy | None, holdout: Holdout) -> "Trainer":
         raise NotImplementedError
 
+    def gradient_trainer(self, task: Task) -> "GradientTrainer":
+        raise NotImplementedError
+
     def learn_rule(
         self, task: Task, behavior: Policy | None, holdout: Holdout
     ) -> LearnedRule | None:
@@ -283,6 +288,10 @@ class Source:
     def observation_space(self, policy: Policy) -> Any:
         """Gymnasium's, where the states of this policy's episodes are its observations."""
         return None
+
+    def observe(self, states: Sequence[Label]) -> list[Any]:
+        """Any of its states, as a function is given them."""
+        return list(states)
 
     def identity(self) -> Tree:
         """What a saved run is checked against."""

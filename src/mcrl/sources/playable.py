@@ -101,7 +101,8 @@ class Playable(Source):
         the policy ignores the step, and a discount whose episodes last as long stands in."""
         if task.horizon is None or task.horizon <= _LONGEST_HORIZON_BY_STEP or by_step:
             return task
-        return Task(min(task.gamma, 1 - 1 / task.horizon), None, task.horizon, task.start)
+        gamma = min(task.gamma, 1 - 1 / task.horizon)
+        return Task(gamma, None, task.horizon, task.start, stands_in=True)
 
     def notes(self, task: Task) -> list[str]:
         if self.time_limit in (None, task.horizon):

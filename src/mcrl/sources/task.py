@@ -21,6 +21,7 @@ class Task:
     max_steps: int | None = None
     start: Label | None = None
     inferred: bool = False  # the horizon is the source's own, and must hold for every episode
+    stands_in: bool = False  # for a task whose horizon is `max_steps`, while control learns
 
     @property
     def window(self) -> int:

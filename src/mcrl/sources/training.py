@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, Protocol
 
 from mcrl.core.arrays import Flags
-from mcrl.core.chunks import Chunk
+from mcrl.core.chunks import Chunk, Schedule
 from mcrl.core.episodes import Episodes
 from mcrl.core.labels import Label
 from mcrl.policies.policy import Policy
@@ -23,13 +23,17 @@ _RARELY = 10  # where some state has had fewer returns, others have probably had
 
 
 class Trainee(Protocol):
-    table: QTable
     seed: int
     episodes: int
 
-    def update(self, episodes: Episodes, /) -> None: ...
     def count(self, episodes: int, steps: int, total_return: float, cut: int) -> None: ...
     def close_curve_point(self) -> None: ...
+
+
+class TableTrainee(Trainee, Protocol):
+    table: QTable
+
+    def update(self, episodes: Episodes, /) -> None: ...
 
 
 class Trainer(Chunked):
@@ -47,11 +51,18 @@ class Trainer(Chunked):
     piece = 1  # the episodes that repay a trip to a worker
     holdout: float | None = None  # the share of its episodes that is not learned from
     held_out: Source | None = None  # episodes on which to compare with the source's own policy
+    counts_steps = False
 
-    def train(self, agent: Trainee, chunk: Chunk) -> None:
+    def counting_steps(self) -> None:
+        """For --markov, which needs far fewer episodes and, as it takes no returns, no tail."""
+        self.counts_steps, self.default_batch = True, None
+        self.schedule, self.default_episodes = Schedule(8, 1024), 10_000
+        self.default_steps = 1_000_000
+
+    def train(self, agent: Any, chunk: Chunk) -> None:
         raise NotImplementedError
 
-    def play(self, table: QTable, seed: int, numbers: range) -> list[Episodes]:
+    def play(self, policy: Any, /, seed: int, numbers: range) -> list[Episodes]:
         raise NotImplementedError
 
     def witness(self, source: Source, task: Task, behavior: Policy | None) -> Sampler:
@@ -59,13 +70,6 @@ class Trainer(Chunked):
         same."""
         short = replace(task, gamma=min(task.gamma, 0.9))
         return source.sampler(short, behavior or Policy(), None, Needs())
-
-    def evaluation(
-        self, source: Source, policy: Policy, task: Task, seed: int, has_goal: bool
-    ) -> dict[str, Any]:
-        """Options for `predict` that suit a learned policy here. `has_goal` is whether the user
-        has said how many episodes, or how precisely."""
-        return {}
 
     def states_in(self, table: QTable) -> Sequence[Label]:
         return table.index.labels if self.states is None else self.states
@@ -100,4 +104,5 @@ def learning_cutoff(task: Task, window: int) -> Cutoff:
     if task.horizon is not None:
         return Cutoff(task.horizon, is_horizon=not task.inferred)
     window = task.max_steps or max(window, _SHORTEST_WINDOW)
-    return Cutoff(window, min(task.tail(_NEGLIGIBLE_FOR_CHOOSING) or window, _LONGEST_TAIL))
+    longest = min(window // 2 if task.stands_in else _LONGEST_TAIL, _LONGEST_TAIL)
+    return Cutoff(window, min(task.tail(_NEGLIGIBLE_FOR_CHOOSING) or window, longest))

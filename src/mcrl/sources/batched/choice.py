@@ -45,6 +45,15 @@ def choose_lanes(
     for title, rule in rules.items():
         if why_not := _why_alone(world, rule):
             return Chosen(None, f"{title} {why_not}")
+    return _choose(world, task, move, envs)
+
+
+def lanes_for(world: World, task: Task, move: Move | None) -> Lanes:
+    """For a policy of mcrl's own. An environment that cannot be copied is the only lane."""
+    return _choose(world, task, move, None).lanes or Copies(world, 1, move)
+
+
+def _choose(world: World, task: Task, move: Move | None, envs: int | None) -> Chosen:
     if isinstance(world, VectorWorld):
         return Chosen(UsersVectorLanes(world))
     longest = task.horizon or 2 * (task.tail() or 1)

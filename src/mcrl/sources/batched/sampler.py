@@ -93,7 +93,7 @@ class BatchedSampler(SteppedSampler):
             action_labels=actor.free_labels if is_free else self.actions,
             **columns,
         )
-        _check_rewards(episodes, played.first)
+        check_rewards(episodes, played.first)
         weighings: tuple[Weighing, ...] = ()
         if self.target is not None:
             weighings = (
@@ -109,7 +109,7 @@ class BatchedSampler(SteppedSampler):
         return self.sampled(episodes, counted, actor.unlisted, weighings)
 
 
-def _check_rewards(episodes: Episodes, first: int) -> None:
+def check_rewards(episodes: Episodes, first: int) -> None:
     rewards = episodes.rewards
     if not -MAX_REWARD <= rewards.min() <= rewards.max() <= MAX_REWARD:
         t = int(np.argmin(np.abs(rewards) <= MAX_REWARD))

@@ -14,6 +14,7 @@ from mcrl.models.horizon import starting_at, with_horizon
 from mcrl.models.model import Model
 from mcrl.policies.policy import Policy
 from mcrl.sources.base import TITLES, About, Holdout, Needs, Sampler
+from mcrl.sources.batched.gradient_trainer import GradientTrainer
 from mcrl.sources.compiled.play import ModelStage
 from mcrl.sources.compiled.samplers import ChainSampler, PlayedSampler
 from mcrl.sources.compiled.source import CompiledSource
@@ -125,6 +126,11 @@ class ModelSource(CompiledSource):
         trainer = CompiledTrainer(self.about, task, stage, window, acting, needed, ends=ends)
         trainer.model = model
         return trainer if behavior is None else trainer.following_behavior()
+
+    def gradient_trainer(self, task: Task) -> GradientTrainer:
+        trainer = super().gradient_trainer(task)
+        trainer.model = self.model_for(task)
+        return trainer
 
     def _starting_at(self, start: Label) -> Model:
         if (found := Matcher(self._model.states).find(start)) is None:

@@ -7,6 +7,7 @@ from mcrl.core.arrays import Flags
 from mcrl.core.labels import Label
 from mcrl.policies.policy import Policy
 from mcrl.sources.base import TITLES, Source
+from mcrl.sources.batched.gradient_trainer import GradientTrainer
 from mcrl.sources.compiled.tabulated import NeedsStepping, Tabulated, tabulate
 from mcrl.sources.playable import Playable
 from mcrl.sources.stepped.source import SteppedSource
@@ -41,6 +42,10 @@ class CompiledSource(Playable):
             stepped.say_why(str(reason), reason.mend)
             return stepped.able_to_run(task, **policies)
         return self
+
+    def gradient_trainer(self, task: Task) -> GradientTrainer:
+        self._stepped.append(stepped := self.in_python(task, NeedsStepping("")))
+        return stepped.gradient_trainer(task)
 
     def close(self) -> None:
         for stepped in self._stepped:

@@ -9,8 +9,8 @@ from mcrl.core.chunks import Chunk, Schedule, stop_if_abandoned
 from mcrl.core.episodes import Columns, Episodes, Sampling
 from mcrl.core.jit import kernel
 from mcrl.core.seeds import Bits, derive
-from mcrl.methods.control import SoftGreedy, Updating, Values, learn
-from mcrl.policies.q_table import QTable
+from mcrl.methods.novelty import Novelty
+from mcrl.policies.q_table import Learning, QTable, learn_episode
 from mcrl.sources.base import About
 from mcrl.sources.compiled.play import (
     CUT,
@@ -24,7 +24,7 @@ from mcrl.sources.compiled.play import (
 from mcrl.sources.compiled.tabulated import Tabulated
 from mcrl.sources.faults import not_soft
 from mcrl.sources.task import Task
-from mcrl.sources.training import Trainee, Trainer, learning_cutoff
+from mcrl.sources.training import TableTrainee, Trainer, learning_cutoff
 
 _STEPS_PER_CALL = 1 << 19  # so that Ctrl-C is heard
 
@@ -48,9 +48,8 @@ class Handover(NamedTuple):
 def _play_and_learn(
     world: Any,
     actor: Handover,
-    values: Values,
-    policy: SoftGreedy,
-    how: Updating,
+    learning: Learning,
+    novelty: Novelty | None,
     seed: Bits,
     first: int,
     most: int,
@@ -60,7 +59,7 @@ def _play_and_learn(
 ) -> tuple[int, int, float, int, int]:
     """Returns the episodes and steps played, their total return, how many were cut, and any state
     in which there was no action to take."""
-    anywhere = policy.exploration.at_start_only
+    anywhere = learning.policy.exploration.at_start_only
     episodes = steps = cut = 0
     total = 0.0
     opening = open_episode(world, seed, first, anywhere)
@@ -71,7 +70,7 @@ def _play_and_learn(
         episodes += 1
         if episodes < most:  # now, so that the wait for it overlaps with learning
             opening = open_episode(world, seed, first + episodes, anywhere)
-        total += learn(values, policy, how, columns, 0, end, window)
+        total += learn_episode(learning, novelty, columns, 0, end, window, ending == CUT)
         steps += end
         cut += ending == CUT
     return episodes, steps, total, cut, -1
@@ -117,9 +116,18 @@ class CompiledTrainer(Trainer):
         self._fixed = FixedActor.of(self._acting.matrix)
         return self
 
-    def train(self, agent: Trainee, chunk: Chunk) -> None:
+    def counting_steps(self) -> None:
+        super().counting_steps()
+        self._limit = self._window
+
+    def train(self, agent: TableTrainee, chunk: Chunk) -> None:
         table = agent.table
-        learning = table.values, table.policy, table.method.updating, Bits(derive(agent.seed))
+        if self.counts_steps:
+            for number in range(chunk.first, chunk.first + chunk.size):
+                stop_if_abandoned()
+                agent.update(*self.play(table, agent.seed, range(number, number + 1)))
+            return
+        learning = table.learning, table.novelty, Bits(derive(agent.seed))
         while left := chunk.first + chunk.size - agent.episodes:
             stop_if_abandoned()
             lengths = agent.episodes, left, self._window, self._limit
@@ -152,4 +160,4 @@ class CompiledTrainer(Trainer):
 
     def _actor(self, table: QTable) -> Handover:
         window = self._window if table.method.updating.off_policy else self._limit
-        return Handover(self._fixed or table.policy, table.policy.greedy, window)
+        return Handover(self._fixed or table.actor, table.policy.greedy, window)

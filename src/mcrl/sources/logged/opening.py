@@ -10,8 +10,9 @@ from mcrl.logs.sheet import plain
 from mcrl.options.groups import Fitting, LogReading
 from mcrl.options.option import Options, declared
 from mcrl.options.verbs import Learning, policy_forms
+from mcrl.policies.json_files import read_rule
 from mcrl.policies.policy import Policy
-from mcrl.policies.tree import TreeRule, read_tree
+from mcrl.policies.tree import TreeRule
 from mcrl.sources.base import Source
 from mcrl.sources.logged.table_source import TableSource
 from mcrl.sources.request import Request
@@ -57,7 +58,7 @@ def _trees(options: Options) -> list[TreeRule]:
     forms = policy_forms(options)
     policies = (getattr(form, "policy", form) if hasattr(form, "rules") else form for form in forms)
     rules = (
-        each.rule if isinstance(each, Policy) and not each.is_table_file else read_tree(each)
+        each.rule if isinstance(each, Policy) and not each.is_table_file else read_rule(each)
         for each in policies
     )
     return [rule for rule in rules if isinstance(rule, TreeRule)]

@@ -4,9 +4,6 @@ import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
-from typing import Any
-
-from gymnasium import spaces
 
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import Label
@@ -51,10 +48,6 @@ class LoggedSource(Source):
 
     def parts(self, roles: set[str], horizon: int | None) -> Sequence[Part]:
         """Its episodes, with these roles beside the rewards."""
-        raise NotImplementedError
-
-    def observe(self, states: Sequence[Label]) -> list[Any]:
-        """Any of its states, as a policy that is a function is given them."""
         raise NotImplementedError
 
     def sampler(
@@ -117,9 +110,8 @@ class LoggedSource(Source):
 
     def rule(self, policy: Policy) -> Rule:
         rule = policy.rule_for(None, (), self.about.state_names, self.action_name)
-        is_continuous = isinstance(getattr(rule.code, "action_space", None), spaces.Box)
-        if rule.draws_actions or is_continuous:
-            what = "has continuous actions" if is_continuous else "draws its actions"
+        if rule.draws_actions or rule.is_continuous:
+            what = "has continuous actions" if rule.is_continuous else "draws its actions"
             raise McrlError(
                 f"A model that {what} does not say how likely a logged one is. Give the log a "
                 "column target_propensity with its probability or density of each, and leave "

@@ -20,7 +20,7 @@ from mcrl.sources.base import Sampler, Source
 from mcrl.sources.logged.holdout import LogTrace, Share
 from mcrl.sources.logged.sampler import LogSampler
 from mcrl.sources.task import Task
-from mcrl.sources.training import Trainee, Trainer
+from mcrl.sources.training import TableTrainee, Trainer
 
 _EARLY_POINTS = [16 * 2**power for power in range(13)]  # of the learning curve
 
@@ -54,7 +54,7 @@ class LogTrainer(Trainer):
     def length(self, episodes: int | None) -> int:
         return self._log.length(None)
 
-    def train(self, agent: Trainee, chunk: Chunk) -> None:
+    def train(self, agent: TableTrainee, chunk: Chunk) -> None:
         for episodes in self._log.batches(0, chunk):
             states, labels = only_met(episodes.states, episodes.state_labels)
             legal = np.ones((len(labels), len(self.actions)), np.bool_)

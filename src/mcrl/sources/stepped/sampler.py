@@ -12,7 +12,7 @@ from mcrl.core.arrays import Floats, Ints
 from mcrl.core.chunks import Chunk
 from mcrl.core.episodes import NO_FLOATS, Episodes, Sampling, Weighing
 from mcrl.core.generators import Generators
-from mcrl.core.labels import Label
+from mcrl.core.labels import Index, Label, to_label
 from mcrl.core.seeds import derive
 from mcrl.methods.importance import importance_ratios
 from mcrl.policies.binding import Binding
@@ -53,6 +53,8 @@ class SteppedSampler(Sampler):
         if tail is not None:
             patience = math.inf if task.max_steps else max(tail, SHORTEST_WINDOW)
             self.cutoff = replace(self.cutoff, tail=tail, patience=patience)
+            if label is to_label and not task.max_steps:  # every state is new
+                self.cutoff = Cutoff(int(patience), tail)
 
     def notes(self) -> list[str]:
         notes = []
@@ -99,6 +101,8 @@ class SteppedSampler(Sampler):
             yield self._finish(stepper, actor)
             stepper.clear()
             actor.clear()
+            if self.label is to_label:
+                stepper.index, stepper.labels = Index(), []
 
     def _batch(
         self, numbers: range, seed: int, stepper: Stepper, actor: PolicyActor

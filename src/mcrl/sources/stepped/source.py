@@ -1,7 +1,7 @@
 """Sources that are stepped in Python: any environment, and simulators that are not compiled."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -11,18 +11,21 @@ from mcrl.core.generators import Generators
 from mcrl.core.labels import Label, plain, show, to_label
 from mcrl.core.stored import Tree
 from mcrl.core.user_code import unshared
+from mcrl.options.groups import MethodName
+from mcrl.options.verbs import Improving
 from mcrl.policies.binding import Binding
 from mcrl.policies.bins import Grid
 from mcrl.policies.policy import Policy
 from mcrl.policies.rules import UNIFORM, FeatureRule, Origin, Rule, TableRule
 from mcrl.sources.base import TITLES, About, Holdout, Needs, Sampler, Source
 from mcrl.sources.batched.choice import Chosen, choose_lanes
+from mcrl.sources.batched.gradient_trainer import GradientTrainer
 from mcrl.sources.batched.sampler import BatchedSampler
 from mcrl.sources.playable import Playable
 from mcrl.sources.stepped.features import Features
 from mcrl.sources.stepped.rehearsal import rehearse
 from mcrl.sources.stepped.sampler import SteppedSampler, no_label
-from mcrl.sources.stepped.spaces import list_actions
+from mcrl.sources.stepped.spaces import list_actions, observation_of
 from mcrl.sources.stepped.stepper import Move, as_it_is
 from mcrl.sources.stepped.trainer import SteppedTrainer
 from mcrl.sources.stepped.world import World
@@ -40,6 +43,7 @@ class SteppedSource(Playable):
         self._why_stepped: list[str] = []  # where it could have been compiled
         self.envs: int | None = None  # the option
         self._chosen, self._is_endless, self._is_slip = Chosen(), False, False
+        self._trainers: list[GradientTrainer] = []
 
     def say_why(self, reason: str, mend: str) -> None:
         self._why_stepped = [f"{reason}, so it was stepped in Python. {mend}".rstrip()]
@@ -99,8 +103,13 @@ class SteppedSource(Playable):
         relabels = self.features is not None or isinstance(self.rule(policy), FeatureRule)
         return None if relabels else self.world.observation_space
 
+    def observe(self, states: Sequence[Label]) -> list[Any]:
+        return [observation_of(self.world.observation_space, state) for state in states]
+
     def close(self) -> None:
         self._close_lanes()
+        for trainer in self._trainers:
+            trainer.lanes.close()
         self.world.close()
 
     @cached_property
@@ -168,6 +177,18 @@ class SteppedSource(Playable):
         start = task.start
         return lambda unit, observation, info, world: world.put(start, info)
 
+    def control_method(self, options: Improving) -> MethodName:
+        is_for_table = any(map(options.given, ("method", "markov", "behavior", "epsilon")))
+        if (self.world.not_discrete or self.world.free) and not (self.features or is_for_table):
+            return "reinforce"
+        return super().control_method(options)
+
+    def gradient_trainer(self, task: Task) -> GradientTrainer:
+        given = self.about, task, self.world, self.mover(task), self.time_limit
+        self._trainers.append(trainer := GradientTrainer(*given))
+        trainer.may_copy = not self.shared
+        return trainer
+
     def trainer(self, task: Task, behavior: Policy | None, holdout: Holdout) -> Trainer:
         if self.world.free:
             list_actions(self.world.action_space)  # which says why it cannot
@@ -192,9 +213,9 @@ class SteppedSource(Playable):
             label = self.require_states("a policy that is a table needs states")
         elif self.features or not self.world.not_discrete:
             label = self.require_states("")
-        elif isinstance(rule := bindings[-1].rule, FeatureRule):
+        elif isinstance(rule := bindings[-1].rule, FeatureRule) and not needs.observations:
             label = rule.features
-        elif needs.recorded:
+        elif needs.recorded or needs.observations:
             label = to_label
         if isinstance(label, Features) and any(b.sees_observations for b in bindings):
             label = _on_a_copy(label)

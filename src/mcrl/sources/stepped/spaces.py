@@ -58,7 +58,7 @@ def choices_by_part(space: Any) -> list[Sequence[Any]]:
     raise McrlError(
         f"The action space {space} is continuous, or of a kind that cannot be listed. "
         "Monte Carlo tables need discrete actions: wrap the environment, for example in "
-        "gymnasium.wrappers.DiscretizeAction."
+        "gymnasium.wrappers.DiscretizeAction, or use --method reinforce."
     )
 
 

@@ -10,21 +10,17 @@ from mcrl.core.generators import Generators
 from mcrl.core.labels import Label, plain
 from mcrl.core.seeds import derive
 from mcrl.policies.binding import Binding
-from mcrl.policies.policy import Policy
 from mcrl.policies.q_table import QTable
 from mcrl.policies.rules import FeatureRule, Rule, TableRule
-from mcrl.sources.base import About, Needs, Source
+from mcrl.sources.base import About
 from mcrl.sources.faults import not_soft
 from mcrl.sources.stepped.actors import PolicyActor
 from mcrl.sources.stepped.stepper import Move, Stepper, as_it_is
 from mcrl.sources.stepped.world import Legal, World
 from mcrl.sources.task import DEFAULT_MAX_STEPS, Task
-from mcrl.sources.training import Trainee, Trainer, learning_cutoff
+from mcrl.sources.training import TableTrainee, Trainer, learning_cutoff
 
-_LONGEST_EVALUATED_EPISODE = 100_000  # a longer one is taken for a loop
-_STEPS_TO_EVALUATE = 400_000
-_FEWEST_TO_EVALUATE = 30
-_PILOT_EPISODES = 5
+_EPISODES_A_DELAY, _LONGEST_DELAY = 5_000, 32
 
 
 class SteppedTrainer(Trainer):
@@ -32,7 +28,7 @@ class SteppedTrainer(Trainer):
 
     threaded = False
     schedule = Schedule(8, 1024)
-    default_episodes, default_steps, default_batch, piece = 10_000, 1_000_000, 256, 8
+    default_episodes, default_steps, default_batch, piece = 1_000_000, 1_000_000, 256, 8
 
     def __init__(
         self,
@@ -56,9 +52,16 @@ class SteppedTrainer(Trainer):
             )
         self.generators = Generators(world.turns)
 
-    def train(self, agent: Trainee, chunk: Chunk) -> None:
+    def counting_steps(self) -> None:
+        super().counting_steps()
+        self.cutoff = replace(self.cutoff, tail=0)
+
+    def train(self, agent: TableTrainee, chunk: Chunk) -> None:
         numbers = range(chunk.first, chunk.first + chunk.size)
-        self._play(agent.table, agent.seed, numbers, 1, agent.update)
+        # Where old returns fade, a few more episodes by the last policy make no difference.
+        together = min(1 + chunk.first // _EPISODES_A_DELAY, _LONGEST_DELAY)
+        together = together if agent.table.method.updating.forgetting else 1
+        self._play(agent.table, agent.seed, numbers, together, agent.update)
 
     def play(self, table: QTable, seed: int, numbers: range) -> list[Episodes]:
         twin, played = table.copy(only_to_act=True), list[Episodes]()
@@ -74,21 +77,6 @@ class SteppedTrainer(Trainer):
         if self.label is as_it_is or not isinstance(rule, TableRule):
             return rule, unlearned
         return FeatureRule(rule, self.label), unlearned
-
-    def evaluation(
-        self, source: Source, policy: Policy, task: Task, seed: int, has_goal: bool
-    ) -> dict[str, Any]:
-        longest = max(_LONGEST_EVALUATED_EPISODE, task.max_steps or 0)
-        task = replace(task, max_steps=longest if task.tail() is None else None)
-        if has_goal:
-            return {"max_steps": task.max_steps}
-        # Fewer than usual if they are long. Their length comes from other episodes, since stopping
-        # on the steps of those that are counted would bias the value.
-        sampler = source.sampler(task, policy, None, Needs())
-        pilot = sampler.batches(derive(seed, "pilot"), Chunk(0, 0, _PILOT_EPISODES))
-        affordable = _STEPS_TO_EVALUATE * _PILOT_EPISODES // sum(each.steps for each in pilot)
-        episodes = min(max(affordable, _FEWEST_TO_EVALUATE), sampler.default_episodes)
-        return {"max_steps": task.max_steps, "episodes": episodes}
 
     def _play(
         self,
@@ -110,7 +98,7 @@ class SteppedTrainer(Trainer):
                 if self.behavior is not None:
                     self.behavior.reset()
                 yield number
-                if len(stepper.counted) == at_a_time:
+                if len(stepper.counted) == at_a_time or number == numbers[-1]:
                     use(stepper.episodes(actor.propensities, stops_are_cuts=True))
                     stepper.clear()
                     actor.propensities.clear()
