@@ -1,6 +1,7 @@
 """REINFORCE: its rules against finite differences, and control with it from end to end."""
 
 import json
+from functools import partial
 
 import gymnasium
 import numpy as np
@@ -42,7 +43,7 @@ def sign_game():
 def log_chance(theta, x, action, is_continuous):
     h = x @ theta
     if is_continuous:
-        return -((action - h) ** 2).sum() / 2
+        return -((action - h) ** 2).sum() / 2 / 0.7**2
     return h[action] - np.log(np.exp(h).sum())
 
 
@@ -66,7 +67,8 @@ def test_the_gradient_and_the_step_are_those_of_their_definitions(seed, is_conti
         )
         / 2e-6
     )
-    score = reinforce.gaussian_scores if is_continuous else reinforce.softmax_scores
+    gaussian = partial(reinforce.gaussian_scores, sigma=0.7)
+    score = gaussian if is_continuous else reinforce.softmax_scores
     scores, discounts = score(x @ theta, actions), 0.9 ** np.arange(7)
     gradient = reinforce.policy_gradient(x, scores, delta, discounts)
     assert gradient.ravel() == pytest.approx(discounts * delta @ slopes / 7, abs=1e-6)
@@ -107,7 +109,7 @@ def test_actions_keep_their_labels(tmp_path):
 @pytest.mark.parametrize("bound", [3, np.inf])
 def test_a_continuous_action_follows_the_observation(bound, tmp_path):
     env = Aim(spaces.Box(-bound, bound, (2,)), lambda x, a: -((a - [x, -1]) ** 2).sum())
-    result = mcrl.control(env, episodes=3000, save=tmp_path / "run", **QUICK)
+    result = mcrl.control(env, episodes=10_000, save=tmp_path / "run", **QUICK)
     for policy in (result.policy, mcrl.load(tmp_path / "run").policy):
         assert policy(np.array([0.5])) == pytest.approx([0.5, -1], abs=0.3)
 

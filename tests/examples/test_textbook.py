@@ -76,6 +76,7 @@ def test_the_racetrack_is_learned():
         ("figure_5_2", {"episodes": 1000}),
         ("figure_5_3", {"runs": 2, "episodes": 100}),
         ("figure_5_4", {"runs": 2, "episodes": 20_000}),
+        ("figure_9_1", {"episodes": 1000}),
         ("racetrack", {"episodes": 200_000}),
     ],
 )

@@ -50,7 +50,9 @@ class GradientAgent(Improver):
 
     def frozen(self) -> LinearRule | None:
         """None while it warms up."""
-        return self.rule(False, self._theta) if self.episodes >= _WARM_UP else None
+        rule = self.rule(False, self._theta)
+        rule.sigma = self._sigma
+        return rule if self.episodes >= _WARM_UP else None
 
     def snapshot(self) -> Array:
         return self._average
@@ -60,6 +62,11 @@ class GradientAgent(Improver):
         """Of the returns that it learns from. A short view makes for steadier steps, and it
         lengthens as the run goes on."""
         return min(self._gamma, 1 - 1 / (_FIRST_CREDIT * (1 + self.updates / _LENGTHENING)))
+
+    @property
+    def _sigma(self) -> float:
+        """It shrinks, as the best mean for noisy actions is not the best action."""
+        return 1 / (1 + self.updates / _LENGTHENING)
 
     def learn_batch(self, pieces: Iterable[Episodes]) -> None:
         batch, is_warm = list(pieces), self.episodes >= _WARM_UP
@@ -98,7 +105,7 @@ class GradientAgent(Improver):
     def _scores(self, batch: Sequence[Episodes], h: Floats) -> Floats:
         if isinstance(self._actions, Continuous):
             drawn = np.concatenate([np.asarray(each.action_labels) for each in batch])
-            return reinforce.gaussian_scores(h, drawn)
+            return reinforce.gaussian_scores(h, drawn, self._sigma)
         h[~np.concatenate([np.asarray(each.sampling.legal) for each in batch])] = -np.inf
         return reinforce.softmax_scores(h, np.concatenate([each.actions for each in batch]))
 

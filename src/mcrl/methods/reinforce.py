@@ -36,9 +36,9 @@ def softmax_scores(h: Floats, actions: Array) -> Floats:
     return scores
 
 
-def gaussian_scores(h: Floats, actions: Floats) -> Floats:
-    """Section 13.7: (A − μ) / σ², with actions in units of σ."""
-    return actions - h
+def gaussian_scores(h: Floats, actions: Floats, sigma: float) -> Floats:
+    """Section 13.7: (A − μ) / σ², where the mean μ is the preference."""
+    return (actions - h) / sigma**2
 
 
 def policy_gradient(x: Floats, scores: Floats, delta: Floats, discounts: Floats) -> Floats:

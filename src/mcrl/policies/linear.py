@@ -17,7 +17,7 @@ from mcrl.policies.rules import Ranking
 
 _COSINES, _AMPLITUDE, _BANDWIDTH = 64, 0.25, 2.0
 _FURTHEST = 5.0  # standard deviations
-_SIGMA = 0.25  # of a continuous action's range
+_UNIT = 0.25  # of a continuous action's range
 
 
 def numbers_of(stacked: Any) -> Floats:
@@ -95,11 +95,11 @@ class Continuous:
         return self.low.size
 
     def actions(self, h: Floats) -> Floats:
-        """From numbers in units of σ, about the middle of the range."""
+        """From preferences, which count quarters of the range from its middle."""
         is_bounded = np.isfinite(self.low) & np.isfinite(self.high)
         low = np.where(is_bounded, self.low, np.clip(0, self.low, self.high) - 1)
         span = np.where(is_bounded, self.high - low, 2.0)
-        actions: Floats = low + span * (0.5 + _SIGMA * h.reshape(-1, *self.low.shape))
+        actions: Floats = low + span * (0.5 + _UNIT * h.reshape(-1, *self.low.shape))
         return actions.clip(self.low, self.high)
 
 
@@ -107,6 +107,7 @@ class LinearRule(BatchRule):
     """Takes the action that it prefers most or, unless it is `greedy`, gives the softmax."""
 
     format = "mcrl-linear"
+    sigma = 1.0  # of the noise that learning adds to a continuous preference
 
     def __init__(
         self, basis: Cosines, theta: Floats, actions: Sequence[Label] | Continuous, greedy: bool

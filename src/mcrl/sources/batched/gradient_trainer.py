@@ -73,7 +73,7 @@ class GradientTrainer(Trainer):
 
     def play(self, policy: LinearRule | None, seed: int, numbers: range) -> list[Episodes]:
         """Each step has a state of its own, with a row of `observations`. A continuous action is
-        labelled as it was drawn: in units of σ, and before it was clipped."""
+        labelled as it was drawn: as a preference with noise, before it was scaled or clipped."""
         lanes, batches = self.lanes, []
         while numbers:
             tape, rng = Tape(), np.random.default_rng(derive(seed, numbers[0], "actions"))
@@ -134,6 +134,7 @@ class _Actor:
         # The action with the highest sum of preference and Gumbel noise is a draw from the softmax.
         h = rng.normal(size=shape) if isinstance(choices, Continuous) else rng.gumbel(size=shape)
         if self._policy is not None:
+            h *= self._policy.sigma if isinstance(choices, Continuous) else 1
             h += self._policy.basis(seen) @ self._policy.theta
         else:
             is_held = (rng.random(round.width) > 1 / _HELD_FOR) & (round.step_of(slice(None)) > 0)
