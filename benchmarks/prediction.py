@@ -12,7 +12,7 @@ from tasks import Unknown, random_model
 import mcrl
 from mcrl.options.groups import EstimatorName
 
-ESTIMATORS = get_args(EstimatorName)
+ESTIMATORS = [name for name in get_args(EstimatorName) if name != "control-variates"]
 
 # Each task's id, policy, the same policy for the dict loop, discount, and episodes.
 BLACKJACK = "Blackjack-v1", baselines.stick_on_20, baselines.stick_on_20, 1.0, 100_000_000

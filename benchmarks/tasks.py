@@ -97,3 +97,15 @@ def with_ending_reward(name, reward):
         for state, actions in env.P.items()
     }
     return mcrl.Model(outcomes, start=env.initial_state_distrib, name=name)
+
+
+def epsilon_greedy(name, epsilon):
+    """About the optimal policy at γ = 0.99, as a dict of probabilities."""
+    best = mcrl.solve(name, gamma=0.99).policy
+    return {
+        state: {
+            a: epsilon / len(best.actions) + (1 - epsilon) * (a == best(state))
+            for a in best.actions
+        }
+        for state in best.rule.table.states
+    }

@@ -5,9 +5,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from mcrl.api.fewer_steps import keeps_only_start, with_variates
 from mcrl.api.job import Job, open_job, verb
 from mcrl.estimators import estimator_named
 from mcrl.learners.paired_comparison import PairedComparison
+from mcrl.learners.prediction_settings import VARIATES
 from mcrl.learners.side_by_side import Question
 from mcrl.learners.value_report import ValueReport
 from mcrl.learners.verdict import Versus, names_of
@@ -16,6 +18,7 @@ from mcrl.options.verbs import CompareOptions, Comparing
 from mcrl.policies.policy import Policy, policies_of
 from mcrl.results.types import Comparison
 from mcrl.run.feeds import learn_first
+from mcrl.run.learner import Estimating
 from mcrl.run.stopping import Stop
 from mcrl.sources.base import TITLES
 
@@ -38,12 +41,13 @@ def side_by_side(
     job: Job, options: Comparing, policies: Mapping[str, Policy | None], question: Question
 ) -> Any:
     """The policies are by their roles or their titles, and the behaviour is among them."""
-    job, estimator = job.able_to_run(**policies), options.estimator or "weighted"
+    estimator = options.estimator or "weighted"
     needs = replace(estimator_named(estimator).needs, states=options.markov)
+    job = job.able_to_run(needs, policies)
     titled = {TITLES.get(role, role): each for role, each in policies.items() if role != "behavior"}
     sampler = job.source.comparing(job.task, titled, policies["behavior"], needs)
     stop = Stop.of(sampler, options.episodes, options.precision, options.until_decided)
-    learner: WeighedComparison | PairedComparison
+    learner: Estimating[Any]
     if sampler.targets:
         options = replace(options, estimator=estimator)
         report, first = (
@@ -54,9 +58,11 @@ def side_by_side(
             report.assume_markov(first)
         learner = WeighedComparison(report, estimator, question, first)
     else:
-        if estimator != "weighted":
+        if estimator not in ("weighted", VARIATES):
             options.refuse("to a comparison in which both policies are run", "estimator")
-        learner = PairedComparison(sampler, options, question, stop)
+        keeps_only_start(sampler, options, only_start=True)
+        paired = PairedComparison(sampler, options, question, stop)
+        learner = with_variates(paired, sampler, paired.reports, options)
     result = job.estimate(learner, sampler, stop, options, policies)
     return result or side_by_side(
         job.under_horizon(learner.found_horizon), options, policies, question

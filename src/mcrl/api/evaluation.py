@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from mcrl.api.compare import compare
-from mcrl.api.job import Job
-from mcrl.api.predict import predict
+from mcrl.api.job import Job, open_job
+from mcrl.api.predict import estimate
 from mcrl.core.arrays import Floats
 from mcrl.core.chunks import Schedule
 from mcrl.core.errors import Interrupted, McrlError, NeverEndsError
@@ -16,9 +16,10 @@ from mcrl.core.seeds import derive
 from mcrl.estimators.scores import Scores
 from mcrl.learners.agent_runs import AgentRuns
 from mcrl.learners.gradient_report import GradientReport
+from mcrl.learners.short_tails import shorten_tails
 from mcrl.learners.yardsticks import Worth, Yardsticks
 from mcrl.options import groups
-from mcrl.options.verbs import ControlOptions
+from mcrl.options.verbs import ControlOptions, PredictOptions
 from mcrl.policies.policy import Policy
 from mcrl.policies.rules import Rule
 from mcrl.results.types import Comparison, Prediction
@@ -94,7 +95,8 @@ class Evaluation:
         shared |= {"episodes": options.evaluation_episodes, "precision": options.precision}
         if self._is_stepped and shared["episodes"] is None and options.precision is None:
             shared["episodes"] = self._affordable_episodes(policy, derive(seed, "pilot"))
-        return predict(self.job.source, policy, **shared)
+        with open_job("predict", PredictOptions(self.job.source, policy, **shared)) as opened:
+            return estimate(*opened, {"policy": policy}, only_start=True)
 
     @property
     def _is_stepped(self) -> bool:
@@ -124,6 +126,7 @@ class Evaluation:
         """The returns, the steps, and the source's usual number of episodes."""
         source = self.job.source.able_to_run(self._task, policy=policy)
         sampler, returns, steps = source.sampler(self._task, policy, None, Needs()), [], 0
+        shorten_tails(sampler, groups.Interval())
         for chunk in _YARDSTICK_CHUNKS.chunks(episodes):
             for each in sampler.batches(seed, chunk):
                 returns.append(Scores(each, self._task.gamma, None).returns[each.starts[:-1]])

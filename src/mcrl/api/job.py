@@ -26,7 +26,7 @@ from mcrl.run.loop import run
 from mcrl.run.pools import Pool
 from mcrl.run.run_file import RunFile, SavedRun, as_json, goal_of, identify
 from mcrl.run.stopping import Stop
-from mcrl.sources.base import Sampler, Source
+from mcrl.sources.base import Needs, Sampler, Source
 from mcrl.sources.opening import open_source
 from mcrl.sources.task import Task
 
@@ -77,9 +77,10 @@ class Job:
     saved: SavedRun | None = None
     file: RunFile | None = None
 
-    def able_to_run(self, **policies: Policy | None) -> "Job":
+    def able_to_run(self, needs: Needs, policies: Mapping[str, Policy | None]) -> "Job":
         task = self.source.task_to_evaluate(self.task)
-        return replace(self, task=task, source=self.source.able_to_run(task, **policies))
+        able = self.source.showing_chance if needs.chance else self.source.able_to_run
+        return replace(self, task=task, source=able(task, **policies))
 
     def under_horizon(self, horizon: int | None) -> "Job":
         """To begin again, with the horizon at which the source has turned out to cut episodes."""

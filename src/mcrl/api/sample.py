@@ -16,7 +16,7 @@ from mcrl.core.progress import Progress
 from mcrl.options.verbs import SampleOptions
 from mcrl.policies.policy import policies_of
 from mcrl.run.pools import Pool
-from mcrl.sources.base import Sampler
+from mcrl.sources.base import Needs, Sampler
 from mcrl.sources.stepped.spaces import observation_of
 
 _MOST_STEPS = 200_000_000
@@ -52,7 +52,7 @@ def sample(options: SampleOptions) -> Episodes:
 def player(job: Job, options: SampleOptions) -> tuple[Job, Sampler, Any]:
     """The sampler of whole episodes, and the space of their states if those are observations."""
     policy = policies_of(options, "policy")["policy"]
-    job = job.able_to_run(policy=policy)
+    job = job.able_to_run(Needs(), {"policy": policy})
     sampler = job.source.player(job.task, policy)
     return job, sampler, policy and job.source.observation_space(policy)
 

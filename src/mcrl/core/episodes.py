@@ -24,6 +24,7 @@ from mcrl.core.user_code import unshared
 
 GIVEN_EPISODES = "the episodes given"  # what results and messages call those of a user
 NO_IDS: Ids = np.empty(0, np.uint32)
+NO_INTS: Ints = np.empty(0, np.int64)
 NO_FLOATS: Floats = np.empty(0)
 NO_FLAGS: Flags = np.empty(0, np.bool_)
 
@@ -59,6 +60,16 @@ class Weighing(NamedTuple):
     most: float = np.inf  # the largest ratio of any action in these states, where that is known
 
 
+class Chance(NamedTuple):
+    """What was left to chance, for control variates. A draw is given by where it fell among all
+    that were possible, from 0 to 1. It is NaN where none was seen."""
+
+    resets: Floats  # each episode's first draw, before its first state
+    steps: Floats  # the first draw after each action
+    policy: Floats  # rows of π(·|S)
+    rows: Ids  # each step's row of `policy`
+
+
 class Sampling(NamedTuple):
     """What a source tells a learner of its episodes, beside the steps."""
 
@@ -68,6 +79,8 @@ class Sampling(NamedTuple):
     # For each policy with a catch-all, by its title: the steps that fell to it, out of how many.
     unlisted: Mapping[str, tuple[int, int]] = {}
     shown: Shown = NOTHING_SHOWN  # by a log
+    beyond: Floats | None = None  # for each episode, what a short tail adds to the start's return
+    chance: Chance | None = None
     # On a log, for each episode: its cluster's key, and its segment's place among the labels.
     clusters: Ints | None = None
     segments: Ids | None = None
@@ -189,6 +202,7 @@ class Episodes(Sequence[Episode]):
                     for ratios, unknown, target, rows, most in how.weighings
                 ),
                 counted=None if how.counted is None else how.counted[begin:end],
+                beyond=None if how.beyond is None else how.beyond[begin:end],
                 clusters=None if how.clusters is None else how.clusters[begin:end],
                 segments=None if how.segments is None else how.segments[begin:end],
                 unlisted=how.unlisted if begin == 0 else {},

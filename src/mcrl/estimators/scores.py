@@ -33,6 +33,8 @@ class Scores:
         self.returns = self.array("returns") if known is None else known
         if known is None:
             discounted_returns(episodes.rewards, self.discounts, self.returns)
+        if known is None and (beyond := episodes.sampling.beyond) is not None:
+            self.returns[episodes.starts[:-1]] += beyond
         self.weights: Floats | None = None
         if target is not None:
             self.weights = self.array("weights", wide=True)

@@ -12,12 +12,13 @@ from mcrl.estimators.weighted import Weighted
 from mcrl.learners import frames
 from mcrl.learners.estimates import Estimates
 from mcrl.learners.side_by_side import Differences, Question, SideBySide
-from mcrl.learners.start_intervals import Side, Start
+from mcrl.learners.start_intervals import WORTH_TAKING, Side, Start
 from mcrl.learners.value_report import ValueReport
+from mcrl.learners.variates import StagedVariates
 from mcrl.options.groups import Interval
 from mcrl.run.stopping import Stop, is_too_soon
 from mcrl.sources.base import Sampler
-from mcrl.stats.differences import paired_interval
+from mcrl.stats.differences import paired_interval, paired_range
 from mcrl.stats.intervals import Range
 from mcrl.stats.moments import Moments
 
@@ -35,6 +36,7 @@ class PairedComparison(SideBySide):
         how, count = Estimation(sampler.task.gamma), self.policies + len(self.pairs)
         self.sides = [Estimates(Weighted(how), None) for _ in range(count)]
         self._looks_often, self._decided = stop.until_decided, False  # at the latest look
+        self._judged = 0, False  # the episodes, and whether control variates were then better
         self._unmatched: tuple[Floats, ...] = (NO_FLOATS,) * self.policies  # wait for the last's
 
     def update(self, episodes: Episodes) -> None:
@@ -68,17 +70,46 @@ class PairedComparison(SideBySide):
 
     def value(self, policy: int | None, confidence: float) -> Start:
         assert policy is not None
-        side = self.sides[policy]
-        return self.reports[policy].intervals.value(Side(side, side), confidence)
+        plain = self._plain_value(policy, confidence)
+        if (variates := self._variates_if_better()) is None:
+            return plain
+        return plain.by_variates(variates, policy, plain.bounds, confidence)
 
     def difference(self, policy: int, baseline: int | None, confidence: float) -> Start:
         assert baseline is not None
+        return self._difference(policy, baseline, confidence, self._variates_if_better())
+
+    def _plain_value(self, policy: int, confidence: float) -> Start:
+        side = self.sides[policy]
+        return self.reports[policy].intervals.value(Side(side, side), confidence)
+
+    def _difference(
+        self, policy: int, baseline: int, confidence: float, variates: StagedVariates | None
+    ) -> Start:
         sums = [side.start.first for side in self._three(policy, baseline)]
         low, high, bounds = self._interval(policy, baseline, sums, confidence)
-        one, other = (self.value(each, confidence).value for each in (policy, baseline))
-        gap = None if one is None or other is None else one - other
+        one, other = (self._plain_value(each, confidence) for each in (policy, baseline))
+        gap = None if one.value is None or other.value is None else one.value - other.value
         found = Start(gap, float(low[0]), float(high[0]), bounds)
-        return found if gap is None else found.widened((gap, gap))
+        if variates is None:
+            return found if gap is None else found.widened((gap, gap))
+        first, second = (one, other) if policy < baseline else (other, one)
+        gaps = paired_range(self.pair(policy, baseline).start.first, first.bounds, second.bounds)
+        found = found.by_variates(variates, self.place_of(policy, baseline), gaps, confidence)
+        if policy < baseline or found.value is None:
+            return found
+        return found._replace(value=-found.value, low=-found.high, high=-found.low)
+
+    def _variates_if_better(self) -> StagedVariates | None:
+        """For all the answers or for none, so that each difference is that of its values."""
+        if (variates := self.reports[0].variates) is not None and self._judged[0] != self.episodes:
+            level = self.reports[0].confidence
+            widths = [
+                sum(np.ptp(self._difference(*pair, level, way)[1:3]) for pair in self.pairs)
+                for way in (variates, None)
+            ]
+            self._judged = self.episodes, bool(widths[0] < WORTH_TAKING * widths[1])
+        return variates if self._judged[1] else None
 
     def history(self, policy: int, baseline: int | None) -> Differences:
         assert baseline is not None

@@ -13,6 +13,7 @@ from mcrl.options.verbs import Predicting
 from mcrl.sources.base import Needs, Sampler
 
 AnyOptions = TypeVar("AnyOptions", bound=Predicting)
+VARIATES = "control-variates"
 
 
 def needs_for(options: Predicting) -> Needs:
@@ -34,7 +35,7 @@ def settled_for_prediction(options: AnyOptions, sampler: Sampler) -> AnyOptions:
         raise McrlError("A constant --step-size is for on-policy prediction. Leave it out.")
     if not sampler.targets:
         lack = "--policy" if sampler.are_propensities_given else "--behavior"
-        unused = () if options.estimator == "weighted" else ("estimator",)
+        unused = () if options.estimator in ("weighted", VARIATES) else ("estimator",)
         options.refuse(
             f"on-policy. To estimate off-policy, give {lack}",
             "max_weight",
@@ -43,6 +44,10 @@ def settled_for_prediction(options: AnyOptions, sampler: Sampler) -> AnyOptions:
             "behavior",
             *unused,
         )
+    if options.estimator == VARIATES:
+        if sampler.targets or sampler.is_finite:
+            raise McrlError(f"--estimator {VARIATES} is for a policy that plays on a simulator.")
+        options.refuse(f"with --estimator {VARIATES}", "runs", *["step_size"] * has_alpha)
     if has_alpha:
         options.refuse("with a constant --step-size, which gives no interval", "precision")
     if options.given("runs"):
@@ -51,7 +56,9 @@ def settled_for_prediction(options: AnyOptions, sampler: Sampler) -> AnyOptions:
         options,
         visits=options.visits or "first",
         step_size=options.step_size or "average",
-        estimator=(options.estimator or "weighted") if sampler.targets else None,
+        estimator=options.estimator or "weighted"
+        if sampler.targets or options.estimator == VARIATES
+        else None,
     )
 
 

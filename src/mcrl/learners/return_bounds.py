@@ -61,14 +61,21 @@ class ReturnBounds:
 
     def start_range(self, start: Moments) -> Range:
         low, high = self.declared or (-np.inf, np.inf)
-        if not holds(start, low, high).all():
+        if not holds(start, *self._with_overshoot((low, high))).all():
             least, most = start.rows[:, LEAST].min(), start.rows[:, MOST].max()
             raise McrlError(
                 f"An episode's return was {least if least < low else most:.15g}, outside the "
                 f"declared range of {low:.15g} to {high:.15g}. --return-range must hold every "
                 "discounted return."
             )
-        return return_range(start, *_narrowed((low, high), self.start_limits))
+        ranges = map(self._with_overshoot, ((low, high), self.start_limits))
+        return return_range(start, *_narrowed(*ranges))
+
+    def _with_overshoot(self, limits: Limits) -> Limits:
+        """A short tail's correction may take a return a little past them."""
+        (low, high), tails = limits, self.sampler.tails
+        room = tails.overshoot * (high - low) if tails and np.isfinite(high - low) else 0.0
+        return low - room, high + room
 
     def table_range(self, table: Moments, limits: Limits) -> Range:
         """A declared range serves each state whose returns have stayed within it."""

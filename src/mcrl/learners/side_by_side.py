@@ -67,9 +67,12 @@ class SideBySide:
         return list(combinations(range(self.policies), 2))
 
     def pair(self, one: int, other: int) -> Estimates:
+        return self.sides[self.place_of(one, other)]
+
+    def place_of(self, one: int, other: int) -> int:
         first, second = sorted((one, other))
         before = first * self.policies - first * (first + 1) // 2
-        return self.sides[self.policies + before + second - first - 1]
+        return self.policies + before + second - first - 1
 
     def result(self, status: Status = "finished") -> Any:
         self.reports[0].check_cuts(self.sides, status)

@@ -14,6 +14,7 @@ from mcrl.estimators.markov import MarkovScores
 from mcrl.learners.design import Design, design_of
 from mcrl.learners.estimates import Estimates
 from mcrl.learners.return_bounds import ReturnBounds
+from mcrl.learners.variates import StagedVariates
 from mcrl.sources.base import Sampler
 from mcrl.stats import cluster_sums
 from mcrl.stats.cluster_sums import Ends, Totals
@@ -22,7 +23,7 @@ from mcrl.stats.moments import LEAST, MOST, Moments
 from mcrl.stats.per_decision import Steps
 
 _ENOUGH_ALIKE = 300  # effective episodes, to show the range of a policy's returns
-_WORTH_COVARIATES = 0.97  # of the default's width. To take any gain would favour the lucky one
+WORTH_TAKING = 0.97  # of the default's width. To take any gain would favour the lucky one
 
 
 class Start(NamedTuple):
@@ -35,6 +36,7 @@ class Start(NamedTuple):
     steps: Steps | None = None  # where the interval rests on these
     default: "Start | None" = None  # where it rests on --markov, the answer without that
     fitted: Question | None = None  # where it rests on covariates, what was asked of them
+    has_variates: bool = False
 
     def as_dict(self) -> dict[str, float | None]:
         return {"value": self.value, "low": finite(self.low), "high": finite(self.high)}
@@ -55,6 +57,12 @@ class Start(NamedTuple):
         if not ends[0] <= ends[1] or (is_sound and ends[1] - ends[0] >= self.high - self.low):
             return self
         return self._replace(low=ends[0], high=ends[1], steps=steps)
+
+    def by_variates(
+        self, variates: StagedVariates, column: int, bounds: Range, level: float
+    ) -> "Start":
+        value, low, high = variates.estimate(column, bounds, level)
+        return self._replace(value=value, low=low, high=high, has_variates=True)
 
     def narrowed(self, ends: Ends) -> "Start":
         low, high = np.fmax(self.low, ends[0]), np.fmin(self.high, ends[1])
@@ -224,7 +232,7 @@ class StartIntervals:
         elif cases is not None:
             asked = Question(targets, confidence, bounds, side.estimates.extras.segments)
             found = Start(*cases.estimate(asked), bounds, fitted=asked)
-            is_narrower = found.high - found.low < _WORTH_COVARIATES * (default.high - default.low)
+            is_narrower = found.high - found.low < WORTH_TAKING * (default.high - default.low)
             if not (cases.are_estimated or (is_narrower and not cases.fault(asked))):
                 return default
         else:

@@ -25,10 +25,12 @@ from mcrl.learners.extras import Extras
 from mcrl.learners.grounds import grounds_fields
 from mcrl.learners.priors import Priors
 from mcrl.learners.return_bounds import Limits, ReturnBounds
-from mcrl.learners.start_intervals import Side, Start, StartIntervals
+from mcrl.learners.start_intervals import WORTH_TAKING, Side, Start, StartIntervals
 from mcrl.learners.value_fit import MOST_LISTED, ValueFit
 from mcrl.learners.value_table import ValueTable
+from mcrl.learners.variates import StagedVariates
 from mcrl.options.groups import Interval
+from mcrl.report.data import EstimateData
 from mcrl.results.types import Prediction
 from mcrl.run.learner import Status
 from mcrl.sources.base import Sampler
@@ -50,6 +52,7 @@ class ValueReport:
         self.bounds = ReturnBounds(sampler, interval.return_range)
         self.intervals = StartIntervals(sampler, self.bounds, interval.max_weight)
         self._rate, self.markov_fault = vars(interval).get("max_rate"), ""
+        self.variates: StagedVariates | None = None
 
     def new_extras(self) -> Extras:
         """For the estimates that it is to report on."""
@@ -73,7 +76,20 @@ class ValueReport:
         return cases.undoing_odds(gap.fitted)
 
     def start(self, estimates: Estimates) -> Start:
-        return self.intervals.value(Side(estimates, estimates), self.confidence)
+        plain = self.intervals.value(Side(estimates, estimates), self.confidence)
+        if self.variates is None:
+            return plain
+        found = plain.by_variates(self.variates, 0, plain.bounds, self.confidence)
+        return found if found.high - found.low < WORTH_TAKING * (plain.high - plain.low) else plain
+
+    def add_variates(self, result: EstimateData, found: Start) -> None:
+        if found.has_variates:
+            result.estimator, result.history = "control-variates", None
+        elif self.variates is not None:
+            result.notes.append(
+                "Control variates gained nothing here, so this is the plain average. They need "
+                "states that recur, and draws from the generator that mcrl seeds."
+            )
 
     def grounds(self, sides: Sequence[Estimates], found: Start) -> dict[str, Any]:
         """The fields that say what an answer about these policies rests on."""
@@ -121,8 +137,11 @@ class ValueReport:
         )
         if found.fitted:  # the way to it was the plain estimate's
             result.history = None
+        self.add_variates(result, found)
         if isinstance(estimates.fit, ValueFit) and estimates.fit.steps:
             self._add_fit(result, estimates.fit)
+        if estimates.table is None and sampler.tails and sampler.has_states:
+            result.notes.append("So only the start has a value, and there is no table.")
         if estimates.table is not None:
             result.table, result.weights = frames.split_weights(self._table(estimates.table))
             if not self.has_plain_intervals(estimates):
@@ -131,8 +150,9 @@ class ValueReport:
                 result.notes.append(
                     f"Only the start's interval allows for {what}, so states have none."
                 )
-            elif found.default or found.fitted:
+            elif found.default or found.fitted or found.has_variates:
                 what = "--markov bears" if found.default else "The covariates bear"
+                what = "Control variates bear" if found.has_variates else what
                 result.notes.append(f"{what} on the start's value, and not on the states'.")
         result.warnings += self.warnings(estimates, found, status)
         if start.how.off_policy and value is None:

@@ -69,6 +69,7 @@ class Versus:
         )
         if gap.fitted:  # the way to it was the plain estimate's
             result.history = None
+        report.add_variates(result, gap)
         result.warnings += warnings + report.warnings(sides[0], gap, status)
         if result.verdict == "undecided":
             result.advice = advice_for(result, gap, learner)

@@ -24,6 +24,7 @@ EstimatorName = Literal[
     "discounting-aware",
     "weighted-discounting-aware",
     "doubly-robust",
+    "control-variates",
 ]
 MethodName = Literal["exploring-starts", "epsilon-soft", "off-policy", "reinforce"]
 VisitKind = Literal["first", "every"]
@@ -155,7 +156,12 @@ class Initial(Options):
 class EstimatorChoice(Options):
     estimator: Annotated[
         EstimatorName | None,
-        how(Choice("NAME", EstimatorName), "Off-policy; weighted by default.", "fixed"),
+        how(
+            Choice("NAME", EstimatorName),
+            "Off-policy it is weighted by default. On a simulator, control-variates may need "
+            "far fewer episodes than the plain average.",
+            "fixed",
+        ),
     ] = None
 
 

@@ -95,6 +95,10 @@ class EstimateData(ResultData):
     history: pl.DataFrame | None = detail()  # episodes, value, low, high, as the run grew
     sample: pl.DataFrame | None = detail()  # return and weight of up to 20,000 episodes
 
+    @property
+    def is_off_policy(self) -> bool:
+        return self.estimator not in (None, "control-variates")
+
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class PredictionData(EstimateData):

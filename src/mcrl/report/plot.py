@@ -55,7 +55,7 @@ def kinds_for(result: ResultData) -> list[str]:
             "convergence": _has_rows(result.history),
             "learning": isinstance(result, ControlData) and _has_rows(result.curve),
             "returns": _has_rows(result.sample),
-            "weights": _has_rows(result.sample) and result.estimator is not None,
+            "weights": _has_rows(result.sample) and result.is_off_policy,
             "estimators": bool(result.estimates),
             "overlap": _has_rows(result.overlap),
             "balance": _has_rows(result.balance),

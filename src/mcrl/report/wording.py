@@ -157,7 +157,7 @@ def _findings(result: EstimateData) -> list[Fact]:
             f"{result.balance['before'].to_numpy().max():.2f} standard deviations before weighting"
         )
         facts.append(("Balance", f"the widest gap is {gaps}, and {after:.2f} after ({name})"))
-    if result.estimator is not None and not isinstance(result, RankingData):
+    if result.is_off_policy and not isinstance(result, RankingData):
         facts.append(("Weights", _weights(result)))
     return facts
 

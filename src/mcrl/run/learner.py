@@ -38,6 +38,9 @@ class Mergeable(Protocol):
 
 
 class Estimating(Learner, Mergeable, Protocol[AnyResult]):
+    def signature(self) -> object:
+        """Enough to tell whether two chunks came out the same."""
+
     @property
     def found_horizon(self) -> int | None:
         """Where the source has turned out to cut its episodes, if the task has no horizon."""

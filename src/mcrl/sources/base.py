@@ -1,5 +1,6 @@
 """What every source of episodes offers. Nothing above `sources` asks which kind it holds."""
 
+import copy
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ from mcrl.options.verbs import Improving
 from mcrl.policies.policy import Policy
 from mcrl.policies.rules import Rule
 from mcrl.sources.audit import Audit
+from mcrl.sources.tails import Tails
 from mcrl.sources.task import Task
 
 if TYPE_CHECKING:
@@ -42,6 +44,7 @@ class Needs:
     target_rows: bool = False
     observations: bool = False  # continuous ones too, each as a state of its own
     recorded: bool = False  # whole, for the user: with propensities only where they are known
+    chance: bool = False  # for control variates
     paired: bool = False  # episode n meets the same chance events under any policy
 
 
@@ -127,6 +130,10 @@ class Sampler(Chunked):
     code: Any = None  # whatever of the user's it runs
     runs_users_code = False  # to make its episodes
     holds_environment = False
+    takes_tails = False  # whether it can stop its episodes as `tails` says
+    tails: Tails | None = None
+    can_be_watched = False  # at little cost, and to some purpose
+    watched: float = 0  # the chunks that begin before this episode carry their `Chance`
 
     def batches(self, seed: int, chunk: Chunk) -> Iterator[Episodes]:
         """They depend on nothing else. Each is valid only until the next is asked for."""
@@ -192,10 +199,11 @@ class Sampler(Chunked):
 
     def _digest_of(self, content: Callable[[Episodes], Iterable[bytes]]) -> str | None:
         """Of a few episodes from a fixed seed. None if they fail."""
-        hashed, steps = hashlib.sha256(), 0
+        hashed, steps, whole = hashlib.sha256(), 0, copy.copy(self)
+        whole.tails, whole.watched = None, 0
         try:
             for number in range(200 if self.compiled else 10):
-                for episodes in self.batches(0, Chunk(number, number, 1)):
+                for episodes in whole.batches(0, Chunk(number, number, 1)):
                     hashed.update(b"".join(content(episodes)))
                     steps += episodes.steps
                 if steps >= (100_000 if self.compiled else 300):
@@ -267,6 +275,13 @@ class Source:
     def able_to_run(self, task: Task, **policies: Policy | None) -> "Source":
         """This source or, if its fast way cannot run these, the same by a slower way."""
         return self
+
+    def showing_chance(self, task: Task, **policies: Policy | None) -> "Source":
+        """As `able_to_run`, by a way whose episodes can carry their `Chance`."""
+        raise McrlError(
+            "--estimator control-variates needs a simulator's own random draws, which a log does "
+            "not have."
+        )
 
     def inapplicable(self, verb: str) -> Mapping[str, tuple[str, ...]]:
         """The options that mean nothing here, by the end of the sentence that says so."""

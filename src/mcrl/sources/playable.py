@@ -67,7 +67,7 @@ class Playable(Source):
             raise McrlError(
                 f"Comparing on {self.about.name} takes two policies: --policy and --baseline."
             )
-        paired = Needs(states=False, paired=True)
+        paired = Needs(states=False, chance=needs.chance, paired=True)
         return PairedSampler(
             *(self.playing(task, policy, title, None, paired) for title, policy in given.items())
         )
@@ -77,6 +77,9 @@ class Playable(Source):
             raise McrlError("Say which policy to play, such as --policy uniform.")
         needs = Needs(actions=True, rewards=True, propensities=True, recorded=True)
         return self.sampler(task, policy, None, needs)
+
+    def showing_chance(self, task: Task, **policies: Policy | None) -> Source:
+        return self.able_to_run(task, **policies)
 
     def inapplicable(self, verb: str) -> Mapping[str, tuple[str, ...]]:
         return _INAPPLICABLE.get(verb, {})

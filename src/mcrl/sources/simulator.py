@@ -160,6 +160,7 @@ class SimulatorWorld(World):
     def reset(self, seed: int | None) -> tuple[Any, None]:
         if seed is not None:
             self.rng = np.random.Generator(np.random.SFC64(seed))
+            self.rng = self.watcher.adopt(self.rng) if self.watcher else self.rng
         return self.enter(self.simulator.reset(self.rng), "reset"), None
 
     def put(self, state: Any, info: Any) -> tuple[Any, None]:

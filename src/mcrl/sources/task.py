@@ -1,7 +1,9 @@
 """The task: how returns are counted, from where, and where an episode is cut."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from mcrl.core.errors import NeverEndsError
 from mcrl.core.labels import Label
@@ -52,3 +54,4 @@ class Cutoff:
     tail: int = 0
     patience: float = math.inf
     is_horizon: bool = False  # whether the environment is told of the cut
+    limit_of: Callable[[Any], Any] | None = None  # a lower limit, by the episodes' numbers

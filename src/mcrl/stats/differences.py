@@ -17,23 +17,24 @@ _MARGIN_SHARE = 0.4
 def paired_interval(
     differences: Moments, policy: Range, baseline: Range, confidence: float
 ) -> tuple[Floats, Floats]:
-    """On a simulator: the mean of one policy's return less the other's, episode by episode.
+    """On a simulator: the mean of one policy's return less the other's, episode by episode."""
+    bounds, room = paired_range(differences, policy, baseline), policy.rounding + baseline.rounding
+    low, high = value_interval(differences, bounds, confidence)
+    # Two certain returns that differ by rounding alone must not get a verdict.
+    certain = policy.is_point & baseline.is_point
+    return np.where(certain, bounds.low - room, low), np.where(certain, bounds.high + room, high)
 
-    Its range comes from theirs. The differences seen would be too narrow a guide, since two
-    policies may seldom part; they serve only where a policy's returns never varied.
-    """
+
+def paired_range(differences: Moments, policy: Range, baseline: Range) -> Range:
+    """It comes from theirs. The differences seen would be too narrow a guide, since two policies
+    may seldom part; they serve only where a policy's returns never varied."""
     seen = return_range(differences)
-    room = policy.rounding + baseline.rounding
     least, most = policy.low - baseline.high, policy.high - baseline.low
-    bounds = Range(
+    return Range(
         np.where(np.isnan(least), seen.low, least),
         np.where(np.isnan(most), seen.high, most),
         policy.assumed | baseline.assumed,
     )
-    low, high = value_interval(differences, bounds, confidence)
-    # Two certain returns that differ by rounding alone must not get a verdict.
-    certain = policy.is_point & baseline.is_point
-    return np.where(certain, least - room, low), np.where(certain, most + room, high)
 
 
 @np.errstate(all="ignore")

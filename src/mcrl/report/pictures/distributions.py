@@ -19,8 +19,8 @@ def returns(canvas: Canvas, result: EstimateData) -> None:
     seen, weights = style.numbers(result.sample, "return"), style.numbers(result.sample, "weight")
     paired = isinstance(result, ComparisonData) and result.path != "log"
     ax = canvas.panel(titled("Paired differences" if paired else "Returns", result))
-    series = {"Episodes" if result.estimator is None else "As played": np.ones(len(seen))}
-    if result.estimator is not None and weights.max() > 0:
+    series = {"As played" if result.is_off_policy else "Episodes": np.ones(len(seen))}
+    if result.is_off_policy and weights.max() > 0:
         weights = np.minimum(weights, np.finfo(float).max)
         series["Weighted for the policy"] = weights / weights.max()
     centres, width, bins = _bins(seen)

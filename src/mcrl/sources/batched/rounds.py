@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from mcrl.core.arrays import Array, Flags, Ids, Ints
+from mcrl.core.episodes import NO_INTS
 from mcrl.core.errors import McrlError
 from mcrl.core.jit import kernel
 from mcrl.core.scratch import scratch
@@ -23,7 +24,6 @@ from mcrl.sources.task import DEFAULT_MAX_STEPS, Cutoff
 _USUAL_CELLS, MOST_CELLS = 1 << 22, 1 << 27
 _BATCH_STEPS = 1 << 16
 _LEAST_PATIENCE, _MOST_QUIET_STEPS = 10_000, DEFAULT_MAX_STEPS
-_NO_LANES: Ints = np.empty(0, np.int64)
 
 
 class Tape:
@@ -74,10 +74,13 @@ class Round:
         numbers = numbers if refills else numbers[:width]
         self._queue = (FirstFree if lanes.are_alike else InTurn)(numbers, width)
         self._must_end, self._limit = must_end, cutoff.window + cutoff.tail
+        self._limits = np.full(len(numbers), self._limit)  # of each episode
+        if cutoff.limit_of is not None:
+            self._limits = cutoff.limit_of(np.array(numbers))
         self.turn = self.playing = 0
         # For each lane. An episode is known here by its place in the round.
         self.live, self.episode = np.zeros(width, np.bool_), np.zeros(width, np.int64)
-        self.new = _NO_LANES  # the lanes whose episodes begin at this turn
+        self.new = NO_INTS  # the lanes whose episodes begin at this turn
         # For each episode.
         self._lane, self._began, self._ended = np.zeros((3, len(numbers)), np.int64)
         self._truncated, self._stopped = np.zeros((2, len(numbers)), np.bool_)
@@ -92,16 +95,16 @@ class Round:
     def play(self, act: Callable[["Round"], Any], tape: Tape) -> int | None:
         """Returns None, or else the steps of an episode that had to end and has not."""
         lanes, limit, ready, last = self.lanes, self._limit, np.arange(self.width), None
-        quiet_turns = quiet_steps = 0
+        quiet_turns, quiet_steps, soonest = 0, 0, int(self._limits.min())
         for self.turn in count():
             self._start(ready)
             if not self.playing and self._queue.is_empty:
                 return None
-            if self.turn >= limit - 1:
-                last = self.live & (self.step_of(slice(None)) == limit - 1)
+            if self.turn >= soonest - 1:
+                last = self.live & (self.step_of(slice(None)) == self._limits[self.episode] - 1)
             rewards, terminated, truncated = lanes.step(act(self), self.live, last)
             tape.write("rewards", self.turn, np.asarray(rewards).reshape(self.width))
-            done, cut = np.flatnonzero(terminated | truncated), _NO_LANES
+            done, cut = np.flatnonzero(terminated | truncated), NO_INTS
             if len(ended := done[self.live[done]]):
                 self._truncated[self._end(ended)] = ~terminated[ended]
                 quiet_turns = quiet_steps = 0

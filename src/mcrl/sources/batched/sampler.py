@@ -18,7 +18,7 @@ from mcrl.sources.batched.lanes import Lanes
 from mcrl.sources.batched.rounds import Played, Round, Tape
 from mcrl.sources.stepped.sampler import SteppedSampler
 from mcrl.sources.stepped.stepper import Stepper
-from mcrl.sources.task import SHORTEST_WINDOW
+from mcrl.sources.task import SHORTEST_WINDOW, Cutoff
 
 _FIRST_EPISODES = 64
 # A round ends with its lanes waiting for the longest episodes, so a chunk gives each many.
@@ -33,6 +33,7 @@ class BatchedSampler(SteppedSampler):
     def __init__(self, lanes: Lanes, first_chunk: int | None, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.lanes, self._tape = lanes, Tape()
+        self.can_be_watched = False
         smallest = max(first_chunk or min(_FIRST_EPISODES, lanes.most), lanes.fewest)
         each = _IF_WAITING_COSTS if lanes.steps_idle_lanes else _EPISODES_A_LANE
         self.schedule = Schedule(smallest, _MOST_A_LANE * lanes.most, each * lanes.most)
@@ -53,16 +54,19 @@ class BatchedSampler(SteppedSampler):
 
     def batches(self, seed: int, chunk: Chunk) -> Iterator[Episodes]:
         left = range(chunk.first, chunk.first + chunk.size)
+        cutoff = self.cutoff_for(seed, chunk)
         while left:
             stepper = Stepper(self.world, self.label, self.task.horizon is not None)
-            round, actor = self._play(seed, left, stepper if self.has_states else None)
+            round, actor = self._play(seed, left, cutoff, stepper if self.has_states else None)
             for played in round.batches():
-                yield self._episodes(played, actor, stepper)
+                yield self.completed(self._episodes(played, actor, stepper), cutoff, played.first)
                 actor.unlisted.clear()
             left = left[len(round) :]
 
-    def _play(self, seed: int, numbers: range, stepper: Stepper | None) -> tuple[Round, BatchActor]:
-        lanes, cutoff, bindings = self.lanes, self.cutoff, (self.behavior, self.target)
+    def _play(
+        self, seed: int, numbers: range, cutoff: Cutoff, stepper: Stepper | None
+    ) -> tuple[Round, BatchActor]:
+        lanes, bindings = self.lanes, (self.behavior, self.target)
         must_end = not cutoff.tail and self.task.horizon is None
         # A saved run knows its policy by single episodes, whose rewards alone may be the same.
         needs = replace(self.needs, actions=True) if len(numbers) == 1 else self.needs

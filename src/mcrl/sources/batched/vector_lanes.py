@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 
 from mcrl.core.arrays import Flags, Ints
+from mcrl.core.episodes import NO_INTS
 from mcrl.core.generators import Generators, seeder_of
 from mcrl.core.seeds import derive
 from mcrl.core.user_code import blaming
@@ -17,8 +18,6 @@ from mcrl.sources.batched.vector_world import VectorWorld
 from mcrl.sources.batched.vectors import GymVector
 from mcrl.sources.stepped.world import Legal
 from mcrl.sources.task import Cutoff
-
-_NO_LANES: Ints = np.empty(0, np.int64)
 
 
 def _failure() -> str:
@@ -35,7 +34,7 @@ class VectorLanes(Lanes):
             yield self.world.size
 
     def begin(self, seed: int, first: int) -> None:
-        self._resetting = _NO_LANES
+        self._resetting = NO_INTS
         self.world.seed_all(derive(seed, first, "environments"))
 
     def each(self, rows: Ints) -> Sequence[Any]:

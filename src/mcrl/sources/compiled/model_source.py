@@ -94,7 +94,7 @@ class ModelSource(CompiledSource):
         visited[model.observed[reached]] = True
 
         sampler: ChainSampler | PlayedSampler
-        if needs.paired:
+        if needs.paired or needs.chance:
             sampler = PlayedSampler(self.about, task, acting, aim, visited, needs)
             sampler.play_on(ModelStage(model, reached, runs_on=True))
         else:

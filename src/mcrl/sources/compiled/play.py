@@ -12,8 +12,8 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from mcrl.core.arrays import Array, Flags, Floats, Ids
-from mcrl.core.episodes import Columns
+from mcrl.core.arrays import Array, Flags, Floats, Ids, Ints
+from mcrl.core.episodes import NO_INTS, Columns
 from mcrl.core.jit import compile_method, inline, kernel
 from mcrl.core.scratch import scratch
 from mcrl.core.seeds import STRIDE, Bits, draw, to_unit
@@ -131,6 +131,7 @@ def _play(
     first: int,
     anywhere: bool,
     limit: int,
+    limits: Ints,
     columns: Columns,
     starts: Ids,
     endings: Array,
@@ -138,7 +139,8 @@ def _play(
     t = starts[0] = 0
     for count in range(len(endings)):
         opening = open_episode(world, seed, first + count, anywhere)
-        t, endings[count] = play_episode(world, actor, opening, limit, columns, t)
+        most = limits[count] if len(limits) else limit
+        t, endings[count] = play_episode(world, actor, opening, most, columns, t)
         starts[count + 1] = t
         if t >= _BATCH_STEPS or endings[count] == STUCK:
             return count + 1
@@ -146,16 +148,35 @@ def _play(
 
 
 def play(
-    stage: Stage, actor: Any, seed: int, episodes: range, limit: int, *, anywhere: bool = False
+    stage: Stage,
+    actor: Any,
+    seed: int,
+    episodes: range,
+    limit: int,
+    *,
+    anywhere: bool = False,
+    limits: Ints = NO_INTS,
 ) -> tuple[Columns, Ids, Array]:
     """Some of these episodes, from the first: their steps, their starts and their endings.
 
-    After a STUCK ending, which is the last, the columns holds the state at fault.
+    `limits` may give each a lower limit. After a STUCK ending, which is the last, the columns hold
+    the state at fault.
     """
     most = min(len(episodes), _BATCH_STEPS)
     columns = Columns.with_room(_BATCH_STEPS + limit)
     starts, endings = scratch("starts", most + 1, np.uint32), scratch("endings", most, np.int8)
     count = stage.run(
-        _play, actor, Bits(seed), episodes[0], anywhere, limit, columns, starts, endings
+        _play, actor, Bits(seed), episodes[0], anywhere, limit, limits, columns, starts, endings
     )
     return columns, starts[: count + 1], endings[:count]
+
+
+@kernel
+def list_draws(seed: Bits, first: int, starts: Ids, resets: Floats, steps: Floats) -> None:
+    """Those that a model's episodes were given, as `open_episode` and `play_episode` made them."""
+    for episode in range(len(resets)):
+        _, stream = draw(seed + Bits(first + episode) * STRIDE)
+        resets[episode] = to_unit(stream)
+        for t in range(starts[episode], starts[episode + 1]):
+            stream, bits = draw(draw(stream)[0])
+            steps[t] = to_unit(bits)

@@ -7,13 +7,13 @@ import numpy as np
 
 from mcrl.core.arrays import Array, Flags, Floats
 from mcrl.core.chunks import Chunk, Schedule
-from mcrl.core.episodes import NO_FLAGS, NO_FLOATS, Episodes, Sampling, Weighing
+from mcrl.core.episodes import NO_FLAGS, NO_FLOATS, NO_INTS, Chance, Episodes, Sampling, Weighing
 from mcrl.core.gather import gather
 from mcrl.core.seeds import Bits, derive
 from mcrl.models.model import Model
 from mcrl.sources.base import About, Needs, Sampler
 from mcrl.sources.compiled.chain import Chain, Walk
-from mcrl.sources.compiled.play import CUT, STUCK, FixedActor, Stage, play
+from mcrl.sources.compiled.play import CUT, STUCK, FixedActor, Stage, list_draws, play
 from mcrl.sources.compiled.tabulated import Tabulated, ratios_of
 from mcrl.sources.task import Task
 from mcrl.sources.weighing import covering
@@ -65,6 +65,8 @@ class CompiledSampler(Sampler):
         notes = [
             note for policy in (self.behavior, self.target) if policy for note in policy.notes()
         ]
+        if self.tails is not None:
+            return notes + self.tails.notes()
         if self.tail is None or self.steps_per_episode < self.window / 2:
             return notes
         return [
@@ -154,6 +156,8 @@ class ChainSampler(CompiledSampler):
 class PlayedSampler(CompiledSampler):
     """Any compiled world under a fixed policy, one episode at a time."""
 
+    takes_tails = True
+
     def play_on(self, stage: Stage) -> None:
         self.stage, self.actor = stage, FixedActor.of(self.behavior.matrix)
 
@@ -167,8 +171,11 @@ class PlayedSampler(CompiledSampler):
 
     def batches(self, seed: int, chunk: Chunk) -> Iterator[Episodes]:
         left = range(chunk.first, chunk.first + chunk.size)
+        limits = NO_INTS if self.tails is None else self.tails.limits(seed, chunk)
         while left:
-            columns, starts, endings = play(self.stage, self.actor, derive(seed), left, self.limit)
+            columns, starts, endings = play(
+                self.stage, self.actor, derive(seed), left, self.limit, limits=limits
+            )
             if endings[-1] == STUCK:
                 raise self.behavior.fault(int(columns.states[starts[-1]]))
             states, actions, rewards, propensities = columns.up_to(starts[-1])
@@ -186,6 +193,13 @@ class PlayedSampler(CompiledSampler):
                 cut=cut if at_horizon else NO_FLAGS,
                 sampling=Sampling(),
             )
-            left = left[len(endings) :]
+            if chunk.first < self.watched:
+                draws = np.empty(len(episodes)), np.empty(episodes.steps)
+                list_draws(Bits(derive(seed)), left[0], starts, *draws)
+                chance = Chance(*draws, self.behavior.matrix, states)
+                episodes = episodes.but(sampling=Sampling(chance=chance))
+            if self.tails is not None:
+                episodes = self.tails.completed(episodes, limits)
+            left, limits = left[len(endings) :], limits[len(endings) :]
             outlasted = 0 if at_horizon else int(cut.sum())
             yield self.finish(episodes, ratios, int(episodes.lengths.max()), outlasted)

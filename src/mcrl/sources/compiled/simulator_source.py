@@ -14,7 +14,7 @@ from mcrl.core.limits import MAX_ENTRIES, MAX_STATES
 from mcrl.core.stored import Tree
 from mcrl.core.user_code import blame
 from mcrl.policies.policy import Policy
-from mcrl.sources.base import TITLES, About, Holdout, Needs, Sampler
+from mcrl.sources.base import TITLES, About, Holdout, Needs, Sampler, Source
 from mcrl.sources.compiled.samplers import PlayedSampler
 from mcrl.sources.compiled.simulator_stage import SimulatorStage
 from mcrl.sources.compiled.source import CompiledSource
@@ -71,6 +71,10 @@ class CompiledSimulatorSource(CompiledSource):
             return states, legal
         timed = itertools.starmap(Timed, itertools.product(range(task.horizon), states))
         return list(timed), np.tile(legal, (task.horizon, 1))
+
+    def showing_chance(self, task: Task, **policies: Policy | None) -> Source:
+        reason = NeedsStepping("Control variates cannot see the draws of compiled code")
+        return self.stepped(task, reason).able_to_run(task, **policies)
 
     def stage(self, task: Task) -> SimulatorStage:
         if task.start is not None:

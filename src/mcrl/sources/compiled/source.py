@@ -38,14 +38,16 @@ class CompiledSource(Playable):
                 if policy is not None:
                     self.tabulated(policy, task, TITLES.get(role, role))
         except NeedsStepping as reason:
-            self._stepped.append(stepped := self.in_python(task, reason))
-            stepped.say_why(str(reason), reason.mend)
-            return stepped.able_to_run(task, **policies)
+            return self.stepped(task, reason).able_to_run(task, **policies)
         return self
 
+    def stepped(self, task: Task, reason: NeedsStepping) -> SteppedSource:
+        self._stepped.append(stepped := self.in_python(task, reason))
+        stepped.say_why(str(reason), reason.mend)
+        return stepped
+
     def gradient_trainer(self, task: Task) -> GradientTrainer:
-        self._stepped.append(stepped := self.in_python(task, NeedsStepping("")))
-        return stepped.gradient_trainer(task)
+        return self.stepped(task, NeedsStepping("REINFORCE plays it")).gradient_trainer(task)
 
     def close(self) -> None:
         for stepped in self._stepped:

@@ -37,13 +37,17 @@ class PolicyActor:
 
     Args:
         weighed: Whether probabilities are needed. `taken` then holds each step's.
+        kept: Whether it holds them anyway, so that a function may also draw for itself.
     """
 
-    def __init__(self, behavior: Binding, target: Binding | None, weighed: bool) -> None:
+    def __init__(
+        self, behavior: Binding, target: Binding | None, weighed: bool, kept: bool = False
+    ) -> None:
         self.behavior, self.target = behavior, target
         self.taken: list[Plan] = []
         self.unlisted = Counter[str]()  # the steps at which each policy's catch-all answered
-        self._keep, self._checked = weighed or target is not None, 0
+        self._checks_left = _DOUBLE_CHECKED_STEPS if weighed or target is not None else 0
+        self._keep = kept or bool(self._checks_left)
         # One object that is given in both roles must not hear of each step twice.
         self._is_one = target is not None and is_same_function(behavior.rule, target.rule)
         self._bindings = [behavior] if target is None or self._is_one else [behavior, target]
@@ -80,8 +84,8 @@ class PolicyActor:
         return plan.actions[bisect_right(plan.ladder, unit)]
 
     def _plan(self, label: Label, observation: Any, legal: Legal) -> Plan:
-        checks = self._keep and self._checked < _DOUBLE_CHECKED_STEPS
-        self._checked += checks
+        checks = self._checks_left > 0
+        self._checks_left -= checks
         # A function may change what it is given, so each gets a copy if there are several calls.
         shared = checks or len(self._functions) + len(self._catching) > 1
 

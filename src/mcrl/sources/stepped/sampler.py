@@ -8,26 +8,28 @@ from typing import Any
 
 import numpy as np
 
-from mcrl.core.arrays import Floats, Ints
+from mcrl.core.arrays import Floats, Ids, Ints
 from mcrl.core.chunks import Chunk
-from mcrl.core.episodes import NO_FLOATS, Episodes, Sampling, Weighing
+from mcrl.core.episodes import NO_FLOATS, Chance, Episodes, Sampling, Weighing
 from mcrl.core.generators import Generators
 from mcrl.core.labels import Index, Label, to_label
 from mcrl.core.seeds import derive
 from mcrl.methods.importance import importance_ratios
-from mcrl.policies.binding import Binding
+from mcrl.policies.binding import Binding, Choice
 from mcrl.sources.base import About, Needs, Sampler
 from mcrl.sources.stepped.actors import FreeActor, Plan, PolicyActor
+from mcrl.sources.stepped.draws import Watcher
 from mcrl.sources.stepped.stepper import Move, Stepper
 from mcrl.sources.stepped.world import World
 from mcrl.sources.task import SHORTEST_WINDOW, Cutoff, Task
 from mcrl.sources.weighing import covering
 
 _BATCH_STEPS = 1 << 15
+_MOST_ACTIONS_ON_TRIAL = 100
 
 
 class SteppedSampler(Sampler):
-    runs_users_code = holds_environment = True
+    runs_users_code = holds_environment = takes_tails = True
     threaded = False
 
     def __init__(
@@ -46,6 +48,8 @@ class SteppedSampler(Sampler):
         self.behavior, self.target, self.actions = behavior, target, world.actions
         self.action_space = world.action_space
         self.has_states, self.label = label is not None, label or no_label
+        has_table = label not in (None, to_label) and len(self.actions) <= _MOST_ACTIONS_ON_TRIAL
+        self.can_be_watched = has_table and target is None
         tail = task.tail()
         is_horizon = task.horizon is not None and not task.inferred
         self.cutoff = Cutoff(task.window + task.inferred, is_horizon=is_horizon)
@@ -57,7 +61,7 @@ class SteppedSampler(Sampler):
                 self.cutoff = Cutoff(int(patience), tail)
 
     def notes(self) -> list[str]:
-        notes = []
+        notes = self.tails.notes() if self.tails else []
         if not self.has_states and self.needs.states:
             notes.append(
                 f"The observations are {self.world.not_discrete}, so only the start has a value. "
@@ -85,24 +89,39 @@ class SteppedSampler(Sampler):
     def batches(self, seed: int, chunk: Chunk) -> Iterator[Episodes]:
         timed = self.task.horizon is not None and self.has_states
         stepper = Stepper(self.world, self.label, timed)
-        actor = PolicyActor(self.behavior, self.target, self.needs.propensities)
+        is_watched, cutoff = chunk.first < self.watched, self.cutoff_for(seed, chunk)
+        actor = PolicyActor(self.behavior, self.target, self.needs.propensities, is_watched)
         if self.world.free:
             own_seed = derive(seed, chunk.number, "actions")
             actor = FreeActor(self.behavior, stepper, self.needs.actions, own_seed)
         stepper.seed(seed, chunk.number)
+        stepper.watcher = Watcher(derive(seed, chunk.number, "draws")) if is_watched else None
         left = range(chunk.first, chunk.first + chunk.size)
         while left:
             # The user's things are put back before each yield, after which we may never go on.
-            with self.world.running(), self.generators.seeded(derive(seed, left[0]), self.code):
-                stepper.play(
-                    actor.act, self.cutoff, self._batch(left, seed, stepper, actor), self.move
-                )
-            left = left[len(stepper.counted) :]
-            yield self._finish(stepper, actor)
+            with (
+                self.world.running(),
+                self.world.watched_by(stepper.watcher),
+                self.generators.seeded(derive(seed, left[0]), self.code),
+            ):
+                stepper.play(actor.act, cutoff, self._batch(left, seed, stepper, actor), self.move)
+            played, left = left[: len(stepper.counted)], left[len(stepper.counted) :]
+            yield self.completed(self._finish(stepper, actor), cutoff, played[0])
             stepper.clear()
             actor.clear()
             if self.label is to_label:
                 stepper.index, stepper.labels = Index(), []
+
+    def cutoff_for(self, seed: int, chunk: Chunk) -> Cutoff:
+        if self.tails is None:
+            return self.cutoff
+        limits = self.tails.limits(seed, chunk)
+        return Cutoff(self.tails.longest, 1, limit_of=lambda numbers: limits[numbers - chunk.first])
+
+    def completed(self, episodes: Episodes, cutoff: Cutoff, first: int) -> Episodes:
+        if self.tails is None or cutoff.limit_of is None:
+            return episodes
+        return self.tails.completed(episodes, cutoff.limit_of(first + np.arange(len(episodes))))
 
     def _batch(
         self, numbers: range, seed: int, stepper: Stepper, actor: PolicyActor
@@ -130,7 +149,19 @@ class SteppedSampler(Sampler):
         if self.world.free:
             episodes = self.with_free_actions(episodes)
         weighings = () if self.target is None else (self._weigh(self.target, episodes, taken),)
-        return self.sampled(episodes, np.array(stepper.counted), actor.unlisted, weighings)
+        episodes = self.sampled(episodes, np.array(stepper.counted), actor.unlisted, weighings)
+        if stepper.watcher is None:
+            return episodes
+        chance = Chance(*stepper.watcher.take(), *self._rows([p.behavior for p in actor.taken]))
+        return episodes.but(sampling=episodes.sampling._replace(chance=chance))
+
+    def _rows(self, choices: list[Choice | None]) -> tuple[Floats, Ids]:
+        """The probabilities of each distinct choice, and each step's row of those."""
+        distinct = {id(choice): choice or {} for choice in choices}
+        matrix = np.zeros((len(distinct), len(self.actions)))
+        for row, choice in zip(matrix, distinct.values(), strict=True):
+            row[list(choice)] = list(choice.values())
+        return matrix, Index(distinct).add_all(list(map(id, choices))).astype(np.uint32)
 
     def sampled(
         self,
@@ -171,11 +202,8 @@ class SteppedSampler(Sampler):
         weighing = self.weighing(target, episodes, np.array(chances))._replace(most=most)
         if not self.needs.target_rows:
             return weighing
-        matrix = np.zeros((len(taken), len(self.actions)))
-        for t, (plan, _) in enumerate(taken):
-            for action, chance in (plan.target or {}).items():
-                matrix[t, action] = chance
-        return weighing._replace(target=matrix, target_rows=np.arange(len(taken), dtype=np.uint32))
+        matrix, rows = self._rows([plan.target for plan, _ in taken])
+        return weighing._replace(target=matrix, target_rows=rows)
 
 
 def no_label(observation: Any) -> Label:

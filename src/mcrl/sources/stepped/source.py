@@ -224,7 +224,7 @@ class SteppedSource(Playable):
         for binding in bindings if is_weighed else ():
             rehearse(self.world, label or no_label, move, binding)
         given = self.about, self.world, label, move, task, acting, evaluated, needs
-        lanes = self._chosen.lanes
+        lanes = None if needs.chance and label else self._chosen.lanes
         sampler = (
             SteppedSampler(*given) if lanes is None else BatchedSampler(lanes, self.envs, *given)
         )

@@ -16,6 +16,7 @@ from mcrl.core.limits import MAX_REWARD, check_pairs
 from mcrl.core.seeds import derive
 from mcrl.core.user_code import blame
 from mcrl.sources.faults import bad_action, bad_reward, no_legal_action
+from mcrl.sources.stepped.draws import Watcher
 from mcrl.sources.stepped.masks import KEYS
 from mcrl.sources.stepped.world import Legal, World
 from mcrl.sources.task import Cutoff
@@ -47,6 +48,7 @@ class Stepper:
         self.action_labels = world.actions
         self._random = random.Random()
         self._world_seed: int | None = None
+        self.watcher: Watcher | None = None
         self.window = 0  # of the episode under way
         self.starts = [0]
         self.states: list[int] = []
@@ -87,6 +89,9 @@ class Stepper:
         world, ids, labels, rewards = self.world, self.index.ids, self.labels, self.rewards
         step, natives, is_label = world.stepper(), self.natives, self._is_label
         add_state, add_action, add_reward = self.states.append, self.actions.append, rewards.append
+        reset = world.reset
+        if self.watcher is not None:
+            reset, step = self.watcher.around(reset, step)
         always_restricted, (key, other_key) = world.restricts_actions(), KEYS
         unit = self._random.random
         first_window, last_window = int(min(cutoff.window, cutoff.patience)), cutoff.window
@@ -94,9 +99,10 @@ class Stepper:
             elapsed = self._random.randrange(last_window) if at_any_step else 0
             counted = self.window = first_window
             limit, terminated, truncated = counted + cutoff.tail - elapsed, False, False
+            limit = limit if cutoff.limit_of is None else int(cutoff.limit_of(number))
             first_seen: dict[int, int] = {}
             try:
-                observation, info = world.reset(self._world_seed)
+                observation, info = reset(self._world_seed)
                 self._world_seed = None
                 if move is not None:
                     observation, info = move(unit(), observation, info, world)

@@ -13,6 +13,7 @@ from mcrl.core.errors import McrlError
 from mcrl.core.generators import Generators, Turns
 from mcrl.core.labels import Label, to_label
 from mcrl.core.user_code import blame
+from mcrl.sources.stepped.draws import Watcher
 from mcrl.sources.stepped.free_actions import FreeActions, free_actions
 from mcrl.sources.stepped.spaces import can_list, flags_by_part, list_actions, why_not_discrete
 
@@ -41,6 +42,7 @@ class World:
     honours_masks = True
     can_be_put = False
     draws_starts = False
+    watcher: Watcher | None = None
     illegal_mend = ""  # what else the user can do about a policy that takes an illegal action
 
     def describe(self, observation_space: Any, action_space: Any) -> None:
@@ -80,6 +82,15 @@ class World:
     def reset(self, seed: int | None) -> tuple[Any, Any]:
         """The observation and the info. Without a seed, the random stream goes on."""
         raise NotImplementedError
+
+    @contextmanager
+    def watched_by(self, watcher: Watcher | None) -> Iterator[None]:
+        """A generator that it makes from mcrl's seed is then the watcher's."""
+        self.watcher = watcher
+        try:
+            yield
+        finally:
+            self.watcher = None
 
     def repeats_unless_seeded(self) -> bool:
         return False
