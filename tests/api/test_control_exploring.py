@@ -36,9 +36,30 @@ def test_under_a_long_horizon_the_tail_is_half_of_it_and_q_is_still_right():
 
 def test_the_rest_of_a_cut_return():
     rewards = np.array([9.0, 9.0, 1.0, 3.0])
-    assert return_after_cut(rewards, 2, 4, 0.9, np.inf) == pytest.approx(2 / 0.1)
-    assert return_after_cut(rewards, 2, 4, 1.0, -5.0) == -5
-    assert return_after_cut(rewards, 2, 4, 1.0, np.inf) == 0
+    assert return_after_cut(rewards, 2, 4, 0.9, np.zeros(2)) == pytest.approx(2 / 0.1)
+    for endings, charge in ((100, 110), 99), ((1, 1), 0), ((-5, -5), -10), ((np.inf, -np.inf), 0):
+        assert return_after_cut(rewards, 2, 4, 1.0, np.array(endings, float)) == charge
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_where_the_goal_is_the_only_ending_a_loop_is_worse(seed):
+    maze = {"desc": ["SFFFF", "FFFFF", "FFFFF", "FFFFF", "FFFFG"]}
+    assert mcrl.control("FrozenLake-v1", env_args=maze, episodes=5000, seed=seed).value == 1
+
+
+def test_the_curve_has_only_what_was_earned():
+    sim = mcrl.Simulator(lambda rng: 0, lambda s, a, rng: (0, 1.0, False), 2)
+    result = mcrl.control(sim, gamma=0.9, horizon=22, episodes=30, evaluation_episodes=1, seed=0)
+    assert result.curve["mean_return"].to_list() == pytest.approx(
+        [10 * (1 - 0.9**33)] * len(result.curve)
+    )
+
+
+def test_actions_that_do_nothing_seldom_beat_random_play_though_rewards_are_rare():
+    coin = mcrl.Simulator(lambda rng: 0, lambda s, a, rng: (0, rng.random() < 0.05, True), 2)
+    results = [mcrl.control(coin, episodes=300, seed=seed) for seed in range(20)]
+    # Each is a chance of 2.3%, so three of either in twenty has one of 1%.
+    assert sum(r.beats_random for r in results) < 3 > sum(r.still_improving for r in results)
 
 
 @pytest.mark.parametrize("bonus", [1e6, -1e6])

@@ -138,6 +138,30 @@ def test_on_the_short_corridor_the_policy_draws_its_actions():
     assert result.policy.probabilities([0.0])[1] == pytest.approx(0.59, abs=0.1)
 
 
+@pytest.mark.parametrize(("wait", "bonus"), [(50, 0), (5, 100)])
+def test_a_larger_prize_is_waited_for(wait, bonus):
+    def step(t, action, rng):
+        return (
+            t + 1,
+            bonus + 1 if t == action == 0 else (bonus + 2) * (t == wait),
+            t == wait or t == action == 0,
+        )
+
+    task = mcrl.Simulator(lambda rng: 0.0, step, 2)
+    assert mcrl.control(task, episodes=300, **QUICK).value == bonus + 2
+
+
+def test_batches_of_one_step_learn_too():
+    assert mcrl.control(sign_game, episodes=600, batch=1, **QUICK).value > 0.8
+
+
+def test_a_policy_from_its_file_gives_actions_of_the_space(tmp_path):
+    for space in spaces.Box(-1, 1, (2,)), spaces.Dict(u=spaces.Discrete(2), v=spaces.Discrete(3)):
+        env, file = Aim(space, lambda x, a: x), tmp_path / "p.json"
+        mcrl.control(env, episodes=24, policy_out=file, **QUICK)
+        assert space.contains(mcrl.Policy(file)([0.5]))
+
+
 def test_on_a_model_the_result_is_exact():
     options = {"env_args": {"is_slippery": False}, "gamma": 0.9, "method": "reinforce"}
     result = mcrl.control("FrozenLake-v1", episodes=1500, **options, **QUICK)

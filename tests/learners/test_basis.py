@@ -150,6 +150,30 @@ def test_faults_are_named(options, message):
         mcrl.predict("FrozenLake-v1", "uniform", episodes=1000, seed=0, **options)
 
 
+def test_a_text_log_gives_the_fit_of_parquet(tmp_path):
+    values = []
+    for name in ("log.parquet", "log.csv", "log.jsonl"):
+        mcrl.record("CartPole-v1", "uniform", episodes=50, out=tmp_path / name, seed=0)
+        values.append(mcrl.predict(tmp_path / name, basis="fourier").value_of([0, 0, 0, 0]))
+    assert values == pytest.approx([values[0]] * 3, rel=1e-4)
+
+
+def test_a_run_is_not_resumed_with_another_function_of_the_same_name(tmp_path):
+    mcrl.predict(HILL, "uniform", basis=lambda s: [1, s[0]], episodes=50, save=tmp_path / "run")
+    with pytest.raises(mcrl.McrlError, match="another basis"):
+        mcrl.predict(HILL, "uniform", basis=lambda s: [1, s[1]], resume=tmp_path / "run")
+
+
+def test_a_step_size_that_overshoots_is_warned_of_and_then_refused():
+    learner = mcrl.Predictor(
+        basis=lambda state: [3.0], step_size=1
+    )  # each error is −8 times the last
+    learner.update([(0, 0, 1)])
+    assert any("far beyond" in warning for warning in learner.result().warnings)
+    with pytest.raises(mcrl.McrlError, match="diverged"):
+        learner.update([(0, 0, 0), (0, 0, 0), (0, 0, 1)])
+
+
 def test_a_bad_episode_leaves_the_learner_as_it_was():
     learner = mcrl.Predictor(basis="tiles")
     learner.update([(0.5, 0, 1)])

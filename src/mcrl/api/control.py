@@ -68,7 +68,7 @@ def _learn_table(job: Job, task: Task, behavior: Policy | None, options: Control
         method = method_for(options, task.gamma, options.initial)
     trainer = job.source.trainer(task, behavior, Holdout(options.holdout, job.seed))
     if options.markov:
-        trainer.counting_steps()
+        trainer.serve_planning()
     options = replace(
         options, holdout=trainer.holdout, batch=_batch(options, trainer.default_batch)
     )

@@ -29,8 +29,10 @@ from mcrl.sources.task import Task
 # On a source that is stepped in Python:
 _LONGEST_EPISODE = 100_000  # a longer one is taken for a loop
 _STEPS_TO_EVALUATE, _FEWEST_TO_EVALUATE, _PILOT_EPISODES = 400_000, 30, 5
-# A yardstick gets at most the evaluation's episodes, and this share of the steps of learning.
-_YARDSTICK_SHARE, _YARDSTICK_CHUNKS = 0.1, Schedule(10, 100_000, hurried=100_000)
+# A yardstick gets at most the evaluation's episodes, and this share of the steps of learning, or
+# of so many if that is more.
+_YARDSTICK_SHARE, _SHORT_RUN = 0.1, 100_000
+_YARDSTICK_CHUNKS = Schedule(10, 100_000, hurried=100_000)
 
 
 def on_held_out(source: Source, policy: Policy, seed: int, options: ControlOptions) -> Comparison:
@@ -131,6 +133,6 @@ class Evaluation:
             for each in sampler.batches(seed, chunk):
                 returns.append(Scores(each, self._task.gamma, None).returns[each.starts[:-1]])
                 steps += each.steps
-            if 4 * steps > _YARDSTICK_SHARE * self.learner.steps:  # as the next chunk would make it
+            if 2 * steps > _YARDSTICK_SHARE * max(self.learner.steps, _SHORT_RUN):
                 break
         return np.concatenate(returns), steps, sampler.default_episodes

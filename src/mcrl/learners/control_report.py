@@ -145,8 +145,8 @@ class ControlReport(Generic[AnyAgent]):
         task = self.task
         if task.horizon is None and task.gamma == 1 and best.curve.is_mostly_cut():
             result.warnings.append(
-                "Most of the latest episodes were cut before they ended, so learning saw only "
-                "the rewards up to the cut. If episodes are meant to be that long, raise "
+                "Most of the latest episodes were cut before they ended, so what they would "
+                "have earned is unknown. If episodes are meant to be that long, raise "
                 "--max-steps or pass --horizon."
             )
         if self._batch is not None:

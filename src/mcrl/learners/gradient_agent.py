@@ -32,6 +32,7 @@ class GradientAgent(Improver):
     def __init__(self, trainer: GradientTrainer, seed: int) -> None:
         self._begin(seed)
         self._actions, self._states = trainer.choices, trainer.listed_states
+        self._action_names = trainer.action_names
         self._gamma, self._limit = trainer.task.gamma, trainer.cutoff.window
         self._seen: Floats = np.empty((0, trainer.observation_size))  # while it warms up
         self.updates = 0
@@ -46,7 +47,9 @@ class GradientAgent(Improver):
 
     def rule(self, greedy: bool = True, snapshot: Array | None = None) -> LinearRule:
         theta = self._average if snapshot is None else finite_array(snapshot, self._theta.shape)
-        return LinearRule(self._basis, theta, self._actions, greedy)
+        rule = LinearRule(self._basis, theta, self._actions, greedy)
+        rule.action_names = self._action_names
+        return rule
 
     def frozen(self) -> LinearRule | None:
         """None while it warms up."""
@@ -84,16 +87,15 @@ class GradientAgent(Improver):
             kick = self._rng(self.episodes).normal(0, _KICK, (width, len(self._actions)))
             self._theta[1 : 1 + width], self._average = kick, self._theta
         for each in batch:
-            total = _returns([each], self._gamma)[each.starts[:-1]].sum()
+            total = _returns(each, each.rewards, self._gamma)[each.starts[:-1]].sum()
             self.count(len(each), each.steps, float(total), int(each.cut.sum()))
 
     def _update(self, batch: Sequence[Episodes], x: Floats) -> None:
-        t, G = (
-            np.concatenate([each.step_numbers() for each in batch]),
-            _returns(batch, self.discount),
-        )
+        t = np.concatenate([each.step_numbers() for each in batch])
+        G = np.concatenate([self._credited(each) for each in batch])
         delta = G - self._baseline(x, self.discount ** (self._limit - t), G)
-        delta = (delta - delta.mean()) / (delta.std() or 1.0)
+        delta -= delta.mean() if len(delta) > 1 else 0.0
+        delta /= np.sqrt(np.mean(delta**2)) or 1.0
         scores = self._scores(batch, x @ self._theta)
         gradient = reinforce.policy_gradient(x, scores, delta, self._gamma**t)
         self.updates += 1
@@ -101,6 +103,16 @@ class GradientAgent(Improver):
         self._theta = self._theta + reinforce.natural_step(x, scores, gradient, divergence)
         share = (_FORGETTING + 1) / (_FORGETTING + self.updates)
         self._average = self._average + share * (self._theta - self._average)
+
+    def _credited(self, episodes: Episodes) -> Floats:
+        """The returns that it learns from. What an ending pays beyond the step before it counts in
+        full, or the short view would prefer a small prize now to a large one later."""
+        ends = (
+            episodes.last & ~episodes.cut.repeat(episodes.lengths) & (episodes.step_numbers() > 0)
+        )
+        endings = np.diff(episodes.rewards, prepend=0.0) * ends
+        on_the_way = _returns(episodes, episodes.rewards - endings, self.discount)
+        return on_the_way + _returns(episodes, endings, self._gamma)
 
     def _scores(self, batch: Sequence[Episodes], h: Floats) -> Floats:
         if isinstance(self._actions, Continuous):
@@ -143,12 +155,9 @@ class GradientAgent(Improver):
         self._sums = finite_array(tree["sums"], self._sums.shape)
 
 
-def _returns(batch: Sequence[Episodes], gamma: float) -> Floats:
-    rewards, last = (
-        np.concatenate([getattr(e, name) for e in batch]) for name in ("rewards", "last")
-    )
+def _returns(episodes: Episodes, rewards: Floats, gamma: float) -> Floats:
     returns = np.empty(len(rewards))
-    discounted_returns(rewards, Discounts(gamma, last), returns)
+    discounted_returns(rewards, Discounts(gamma, episodes.last), returns)
     return returns
 
 

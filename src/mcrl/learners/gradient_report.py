@@ -21,14 +21,15 @@ class GradientReport(ControlReport[GradientAgent]):
         return Binding(self.rule(agent, snapshot), model.actions).matrix(model.states, model.legal)
 
     def what_to_try(self, agent: GradientAgent) -> str:
-        return "more --episodes, several --runs, or --bins with --markov"
+        if agent.rule().is_continuous:
+            return "more --episodes, or several --runs"
+        return "more --episodes, several --runs, or a table, with --bins or --features"
 
     def _add_policy(self, result: Control, agent: GradientAgent) -> None:
         result.method, result.policy = (
             "reinforce",
             Policy(self.rule(agent), name="the learned policy"),
         )
-        result.policy.action_names = tuple(self.trainer.action_names)
 
     def _add_remarks(self, result: Control, best: GradientAgent) -> None:
         super()._add_remarks(result, best)

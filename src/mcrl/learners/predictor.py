@@ -130,7 +130,9 @@ class Predictor:
 
     def value_of(self, observation: Any, step: int = 0) -> float:
         """With a `basis`, any observation has a value. `step` counts only under a horizon."""
-        if isinstance(fit := self.estimates.fit, ValueFit) and fit.steps:
+        if isinstance(fit := self.estimates.fit, ValueFit):
+            if not fit.steps:
+                raise McrlError("There is no value before the first episode. Pass one to update().")
             return fit.value()(observation, step)
         return self.V[(step, observation) if self.report.sampler.task.horizon else observation]
 

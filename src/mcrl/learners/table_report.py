@@ -34,6 +34,8 @@ class TableReport(ControlReport["Agent"]):
         return matrix if self._real is None else matrix[model.states.positions]  # type: ignore[attr-defined]
 
     def what_to_try(self, agent: "Agent") -> str:
+        if self._real is not None and not self.trainer.always_lists_otherwise:
+            return "more --episodes, or --by-step, which does not favour the sooner rewards"
         if isinstance(agent.table, CountedTable):
             return "more --episodes or, if the state does not tell all that matters, no --markov"
         if self.trainer.always_lists_otherwise:

@@ -1,6 +1,7 @@
 """What prediction keeps under `basis=`, in place of a table: the weights of a linear function."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ from scipy import linalg, sparse
 
 from mcrl.core.arrays import Floats, Ids, Ints
 from mcrl.core.episodes import only_met
-from mcrl.core.errors import McrlError
+from mcrl.core.errors import CannotResume, McrlError
 from mcrl.core.labels import Label, Observe, Timed, show
 from mcrl.core.stored import Tree, checked, restore_labels, store_labels
 from mcrl.core.user_code import is_reference, load_reference, name_of
@@ -20,6 +21,8 @@ from mcrl.results.linear_value import Basis, LinearValue
 
 MOST_LISTED = 2_000  # states, in the result's table
 _STEPS_FOR_RANGE = 100_000  # these first steps settle the range that a named basis covers
+_FAR_OFF, _DIVERGED = 3, 1000  # times the largest return
+_CHECKED = 20  # states, by which a saved fit knows its function
 _MOST_CELLS = 1 << 22  # of features at a time
 
 
@@ -88,6 +91,7 @@ class ValueFit(Gathered):
         self.listed: dict[Label, tuple[Floats, int]] = {}  # each one's point, and its visits
         self._early: list[Steps] = []  # which are learned again if the range widens
         self._learned = 0  # of those
+        self._largest = 0.0  # of the returns
         self._start()
 
     def _start(self) -> None:
@@ -118,6 +122,7 @@ class ValueFit(Gathered):
         is_early = self.basis.is_named and self.steps < _STEPS_FOR_RANGE
         if is_early or not self.steps:
             self._cover(points)
+        self._largest = max(self._largest, float(np.abs(visited.G * visited.W).max()))
         self.steps += int(visited.visits.sum())
         self._early.append((points, *visited[2:]))
         if not (self.basis.is_named and self.steps < _STEPS_FOR_RANGE):
@@ -139,6 +144,18 @@ class ValueFit(Gathered):
         if self.alpha is None and not self._is_solved:
             self._w, self._is_solved = self._least_squares(), True
         return LinearValue(self.basis, self._w.copy(), self._is_timed)
+
+    def warnings(self, values: Floats) -> list[str]:
+        if self.alpha is None or np.abs(values).max() <= _FAR_OFF * self._largest:
+            return []
+        return [f"Some fitted values are far beyond every return. {self._too_large}"]
+
+    @property
+    def _too_large(self) -> str:
+        return (
+            f"--step-size {self.alpha:g} is too large for these features. Pass a smaller one, or "
+            "none, for least squares."
+        )
 
     def _cover(self, points: Floats) -> None:
         basis = self.basis
@@ -166,11 +183,8 @@ class ValueFit(Gathered):
             x, w = sparse.csr_array(x), self._w.copy()
             rows = SparseRows(x.indptr.astype(np.int64), x.indices.astype(np.int64), x.data)
             gradient_monte_carlo(rows, states, G, W, self.alpha, w)
-            if not np.abs(w).max() < 1e100:
-                raise McrlError(
-                    f"The weights have diverged, as --step-size {self.alpha:g} is too large for "
-                    "these features. Pass a smaller one, or none, for least squares."
-                )
+            if not np.abs(x @ w).max() <= _DIVERGED * self._largest:
+                raise McrlError(f"The weights have diverged. {self._too_large}")
             self._w = w
             return
         A, b = normal_equations(x, states, G, W)
@@ -187,10 +201,10 @@ class ValueFit(Gathered):
             # One step's worth of pull towards the mean return settles what the data leave open.
             one = self.basis.named.one
             mean = one @ b / (one @ A @ one or 1.0)
-            pull = max(1.0, 1e-9 * A.diagonal().max())
-            w: Floats = linalg.solve(
-                A + pull * np.eye(len(b)), b + pull * mean * one, assume_a="pos"
-            )
+            pull, met = max(1.0, 1e-9 * A.diagonal().max()), np.flatnonzero(A.diagonal())
+            w: Floats = mean * one
+            A, b = A[np.ix_(met, met)] + pull * np.eye(len(met)), (b + pull * w)[met]
+            w[met] = linalg.cho_solve(linalg.cho_factor(A), b)
             return w
         scale = np.sqrt(
             np.where(A.diagonal() > 0, A.diagonal(), 1.0)
@@ -205,6 +219,7 @@ class ValueFit(Gathered):
         points, visits = zip(*self.listed.values(), strict=True)
         return {
             "steps": self.steps,
+            "largest": self._largest,
             "value": LinearValue(self.basis, self._w, self._is_timed).store(),
             "sums": [self._A, self._b],
             "early": list(map(list, self._early)),
@@ -217,6 +232,7 @@ class ValueFit(Gathered):
         value = LinearValue.restored(tree["value"], self.basis.function)
         self.steps, self.basis, self._is_timed = steps, value.basis, value.is_timed
         self._start()
+        self._largest = float(tree["largest"])
         self._w, width = value.w, len(self.basis.low)
         for ours, stored in zip((self._A, self._b), tree["sums"], strict=True):
             ours[:] = checked(stored, np.float64, *ours.shape)
@@ -224,6 +240,11 @@ class ValueFit(Gathered):
         self._learned, (labels, points, visits) = len(self._early), tree["listed"]
         rows = checked(points, np.float64, None, width), checked(visits, np.int64, None).tolist()
         self.listed = dict(zip(restore_labels(labels), zip(*rows, strict=True), strict=True))
+        now = rows[0][:_CHECKED]
+        with suppress(McrlError):  # a learner's file does not hold the observations as they were
+            now = self.basis.points(list(self.listed)[:_CHECKED], self.observe)
+        if not np.allclose(now, rows[0][:_CHECKED], rtol=1e-4, atol=1e-6):
+            raise CannotResume("It was saved with another basis, which gave other features.")
 
 
 def _checked_steps(width: int, points: Any, states: Any, G: Any, W: Any) -> Steps:

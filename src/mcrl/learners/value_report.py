@@ -230,6 +230,7 @@ class ValueReport:
         }
         if (exact := self.bounds.exact_table(False)) is not None and sampler.states is not None:
             numbers["exact"] = exact[Index(sampler.states).add_all(states)]
+        result.warnings += fit.warnings(numbers["value"])
         result.table = frames.keyed_frame(states, None, sampler.about.state_names, numbers)
         result.notes.append(
             f"States have the values of a linear fit to {counted(fit.basis.size, 'feature')}. Its "

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from mcrl.core.arrays import Floats
+from mcrl.core.figures import figure
 from mcrl.results.types import Control
 
 _STANDARD_ERRORS = 2
@@ -15,15 +16,19 @@ _WORTH_SAYING = 0.02  # a gain, as a share of the value or of the returns' devia
 
 class Worth(NamedTuple):
     value: float
-    error: float = 0.0  # the standard error, which is 0 for an exact value
+    deviation: float = 0.0  # of a return
+    episodes: float = math.inf  # for an exact value
 
     @classmethod
     def of(cls, returns: Floats) -> Self:
-        deviation = float(returns.std(ddof=1)) if len(returns) > 1 else math.inf
-        return cls(float(returns.mean()), deviation / math.sqrt(len(returns)))
+        return cls(float(returns.mean()), float(returns.std()), len(returns))
 
     def beats(self, other: "Worth", by: float = 0.0) -> bool:
-        margin = max(by, _STANDARD_ERRORS * math.hypot(self.error, other.error))
+        """A few episodes may miss a rare reward, so they may vary as much as the others do."""
+        variance = max(self.deviation, other.deviation) ** 2
+        few, many = sorted((self, other), key=lambda side: side.episodes)
+        error = math.sqrt(variance / few.episodes + many.deviation**2 / many.episodes)
+        margin = max(by, _STANDARD_ERRORS * error)
         return self.value - other.value > margin + 1e-12 * abs(self.value)
 
 
@@ -36,25 +41,26 @@ class Yardsticks:
     earlier_episodes: int = 0
 
     def add_to(self, result: Control, what_to_try: str) -> None:
-        result.random_value = self.random and self.random.value
         if result.value is None or result.sample is None:
             return
         deviation = float(np.std(result.sample["return"].to_numpy()))
-        now = Worth(result.value, deviation / math.sqrt(result.evaluation_episodes))
+        now = Worth(result.value, deviation, result.evaluation_episodes)
         now = now if result.exact is None else Worth(result.exact)
-        notable = _WORTH_SAYING * max(abs(now.value), deviation)
-        result.beats_random = self.random and now.beats(self.random)
-        has_room = result.gap is None or result.gap > notable
-        result.still_improving = self.earlier and has_room and now.beats(self.earlier, notable)
-        if self.random and not result.beats_random and result.gap != 0:
-            doubt = ", as far as these episodes show" if now.error or self.random.error else ""
-            result.warnings.append(
-                f"The learned policy is no better than random play{doubt}: {now.value:.4g} against "
-                f"{self.random.value:.4g}. Try {what_to_try}."
-            )
-        if self.earlier and result.still_improving:
-            result.warnings.append(
-                f"The policy was still improving: after {self.earlier_episodes:,} episodes it was "
-                f"worth about {self.earlier.value:.4g}. Try more --episodes; with --save and "
-                "--resume, a run goes on where it stopped."
-            )
+        if self.random is not None:
+            result.random_value, result.beats_random = self.random.value, now.beats(self.random)
+            if not result.beats_random and result.gap != 0:
+                doubt = ", as far as these episodes show" if now.episodes < math.inf else ""
+                result.warnings.append(
+                    f"The learned policy is no better than random play{doubt}: "
+                    f"{figure(now.value)} against {figure(self.random.value)}. Try {what_to_try}."
+                )
+        if self.earlier is not None:
+            notable = _WORTH_SAYING * max(abs(now.value), deviation)
+            has_room = result.gap is None or result.gap > notable
+            result.still_improving = has_room and now.beats(self.earlier, notable)
+            if result.still_improving:
+                result.warnings.append(
+                    f"The policy was still improving: after {self.earlier_episodes:,} episodes it "
+                    f"was worth about {figure(self.earlier.value)}. Try more --episodes; with "
+                    "--save and --resume, a run goes on where it stopped."
+                )

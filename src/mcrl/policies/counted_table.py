@@ -30,7 +30,7 @@ from mcrl.methods.planning import (
 from mcrl.methods.prediction import discounted_returns
 from mcrl.models import solver
 from mcrl.models.model import Model
-from mcrl.policies.q_table import Method, QTable
+from mcrl.policies.q_table import RETURNS, REWARDS, Method, QTable
 
 FEWEST_IN_A_LOG = 10  # tries of an action. Among rarer ones, the best-looking is mostly lucky
 _GROWTH, _MOST_SWEEPS = 1.1, 50
@@ -100,10 +100,10 @@ class CountedTable(QTable):
         return float(returns[starts[:-1]].sum())
 
     def _plan(self) -> None:
-        visits, span = self.column("visits"), span_of(self.extremes[0])
+        visits, span = self.column("visits"), span_of(self.extremes[REWARDS])
         mean_steps = visits.sum() / max(np.count_nonzero(visits), 1)
         self._optimism = self._optimism._replace(
-            best_return=max(float(self.extremes[1, HIGHEST]), 0.0),
+            best_return=max(float(self.extremes[RETURNS, HIGHEST]), 0.0),
             span=span,
             enough=1 + int(math.log2(1 + mean_steps / _STEPS_A_TRY)),
         )
@@ -144,7 +144,7 @@ class CountedTable(QTable):
         reward = self.column("paid")[state, action] / visits[state, action]
         is_known = visits.sum(axis=1) > 0
         is_unknown = (successor != NONE) & ~is_known[successor]
-        reward += is_unknown * _UNKNOWN_STEPS * min(self.extremes[0, LOWEST], 0.0)
+        reward += is_unknown * _UNKNOWN_STEPS * min(self.extremes[REWARDS, LOWEST], 0.0)
         is_rare = (visits > 0) & (visits < FEWEST_IN_A_LOG) & self._is_log
         own, pooled = np.flatnonzero(~is_rare[state, action]), np.flatnonzero(is_rare.sum(1)[state])
         rows, starts = np.append(own, pooled), self.column("starts") * is_known
@@ -169,6 +169,7 @@ class CountedTable(QTable):
         return owners
 
     def copy(self, *, only_to_act: bool = False) -> Self:
+        """It needs all that it has in order to act."""
         twin = super().copy()
         twin._outcomes = self._outcomes.copy()
         twin._name_arrays()

@@ -90,6 +90,7 @@ class Continuous:
 
     low: Floats
     high: Floats
+    dtype: str
 
     def __len__(self) -> int:
         return self.low.size
@@ -100,13 +101,14 @@ class Continuous:
         low = np.where(is_bounded, self.low, np.clip(0, self.low, self.high) - 1)
         span = np.where(is_bounded, self.high - low, 2.0)
         actions: Floats = low + span * (0.5 + _UNIT * h.reshape(-1, *self.low.shape))
-        return actions.clip(self.low, self.high)
+        return actions.clip(self.low, self.high).astype(self.dtype)
 
 
 class LinearRule(BatchRule):
     """Takes the action that it prefers most or, unless it is `greedy`, gives the softmax."""
 
     format = "mcrl-linear"
+    action_names: Sequence[str] = ()  # where an action is a dict
     sigma = 1.0  # of the noise that learning adds to a continuous preference
 
     def __init__(
@@ -138,10 +140,12 @@ class LinearRule(BatchRule):
     def store(self) -> Tree:
         stored: Tree = {"format": self.format, "version": 1, "greedy": self.greedy}
         if isinstance(self.actions, Continuous):  # JSON has no infinity
-            for name, ends in vars(self.actions).items():
+            stored["dtype"] = self.actions.dtype
+            for name, ends in ("low", self.actions.low), ("high", self.actions.high):
                 stored[name] = np.where(np.isinf(ends), np.array(None), ends).tolist()
         else:
             stored["actions"] = store_labels(self.actions)
+            stored |= {"action_names": list(self.action_names)} if self.action_names else {}
         return stored | {"features": self.basis.store(), "weights": self.theta.tolist()}
 
     @classmethod
@@ -154,10 +158,18 @@ class LinearRule(BatchRule):
             actions = restore_labels(stored["actions"])
         else:
             low, high = np.array([stored["low"], stored["high"]], float)
-            actions = Continuous(np.nan_to_num(low, nan=-np.inf), np.nan_to_num(high, nan=np.inf))
+            low, high = (
+                np.where(np.isnan(low), -np.inf, low),
+                np.where(np.isnan(high), np.inf, high),
+            )
+            if stored["dtype"] not in ("float16", "float32", "float64"):
+                raise ValueError("its dtype is not one of floats")
+            actions = Continuous(low, high, stored["dtype"])
         basis = Cosines.restored(stored["features"])
         theta = finite_array(stored["weights"], (len(basis), max(len(actions), 1)))
-        return cls(basis, theta, actions, stored["greedy"])
+        rule = cls(basis, theta, actions, stored["greedy"])
+        rule.action_names = tuple(map(str, stored.get("action_names", ())))
+        return rule
 
 
 def finite_array(numbers: Any, shape: tuple[int, ...]) -> Array:

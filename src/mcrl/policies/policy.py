@@ -109,6 +109,7 @@ class Policy:
         self.name: str = name or default_name
         if isinstance(self._rule, LinearRule) and not isinstance(self._rule.actions, Continuous):
             self.actions = self.actions or list(self._rule.actions)
+            self.action_names = tuple(self._rule.action_names)
         if reset is not None or batched:
             self._rule = _as_function(self._rule, reset, batched)
         if deterministic is not None:

@@ -20,6 +20,7 @@ from mcrl.methods.cuts import return_after_cut
 from mcrl.methods.novelty import Novelty, favour_novelty, widen
 from mcrl.policies.rules import UNIFORM, Origin, Ranking, TableRule
 
+REWARDS, RETURNS, ENDINGS = range(3)  # the rows of a table's `extremes`
 _ACTING = ("greedy", "legal", "legal_count", "epsilon")
 _WORKING = ("legal", "legal_count", "first_step")  # which are not stored as they are
 _IN_FORMAT_1 = ("greedy", "epsilon", "Q", "C", "visits")
@@ -60,8 +61,7 @@ class QTable:
         self.is_numbered, self.index, self.size = legal is not None, Index(), 0
         self.masks_vary = False  # whether some state has been met with different legal actions
         self.arrays = self._blank_arrays()
-        # The lowest and the highest so far: of rewards, of returns, and of rewards at an ending.
-        self.extremes: Floats = np.tile([np.inf, -np.inf], (3, 1))
+        self.extremes: Floats = np.tile([np.inf, -np.inf], (3, 1))  # the lowest and highest so far
         self._choices: Ints | None = None
         self.meet(np.zeros((0, self.width), np.bool_) if legal is None else legal)
 
@@ -260,8 +260,14 @@ class QTable:
         greedy, legal, legal_count, epsilon = (self.arrays[name] for name in _ACTING)
         self.policy = SoftGreedy(greedy, legal, legal_count, epsilon, self.method.exploration)
         self.values = Values._make(map(self.arrays.get, Values._fields))
-        self.learning = Learning(self.values, self.policy, self.method.updating, self.extremes[2])
-        self.novelty = Novelty(self.arrays["U"], *self.extremes[:2]) if "U" in self.arrays else None
+        self.learning = Learning(
+            self.values, self.policy, self.method.updating, self.extremes[ENDINGS]
+        )
+        self.novelty = (
+            Novelty(self.arrays["U"], self.extremes[REWARDS], self.extremes[RETURNS])
+            if "U" in self.arrays
+            else None
+        )
 
     def legal_in(self, states: slice | Ints) -> Flags:
         listed = np.arange(self.width) < self.arrays["legal_count"][states, None]
@@ -294,18 +300,19 @@ def learn_episode(
     counted: int,
     is_cut: bool,
 ) -> float:
-    """Returns its return. Without a tail, a cut is the task's own end."""
-    (values, policy, how, endings), G = learning, 0.0
-    if is_cut and counted < end:
-        G = return_after_cut(steps.rewards, counted, end, how.gamma, endings[0])
+    """Returns what it earned. Without a tail, a cut is the task's own end."""
+    (values, policy, how, endings), rest = learning, 0.0
+    is_guessed = is_cut and counted < end
+    if is_guessed:
+        rest = return_after_cut(steps.rewards, counted, end, how.gamma, endings)
     elif begin < end and not is_cut:
         widen(endings, steps.rewards[np.uint32(end - 1)])
-    G = learn(values, policy, how, steps, begin, end, counted, G)
+    G = learn(values, policy, how, steps, begin, end, counted, rest)
     if novelty is not None:
-        if not (is_cut and counted < end and how.gamma == 1):  # whose return is only a guess
+        if not (is_guessed and how.gamma == 1):
             widen(novelty.returns, G)
         favour_novelty(novelty, values, policy, how, steps, begin, end, counted)
-    return G
+    return G - rest * how.gamma ** (end - begin) if is_guessed else G
 
 
 @kernel

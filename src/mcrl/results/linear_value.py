@@ -46,15 +46,23 @@ class Basis:
         rows: list[Any] = list(map(parts, states))
         if not self.is_named:
             rows = list(map(self._call, observe(list(map(plain, states)))))
+        elif any(isinstance(cell, str) for row in rows for cell in row):  # as a text file has them
+            seen = zip(states, observe(list(map(plain, states))), strict=True)
+            rows = [
+                parts(Timed(s.step, to_label(o)) if isinstance(s, Timed) else to_label(o))
+                for s, o in seen
+            ]
         width = len(self.low) or np.size(rows[0])
         if not _are_sound(rows, width):
             state, row = next(
                 x for x in zip(states, rows, strict=True) if not _are_sound(x[1:], width)
             )
-            what = "The state is" if self.is_named else f"For state {show(state)} the basis gives"
+            is_timed = self.is_named and isinstance(state, Timed)
+            what = f"For state {show(state)} the basis gives {show(to_label(row))}"
+            what = f"The state is {show(plain(state))}" if self.is_named else what
             raise McrlError(
-                f"{what} {show(to_label(row))}, but --basis needs a flat list of finite numbers, "
-                "as many for each state."
+                f"{what}, but --basis needs a flat list of finite numbers, as many for each state "
+                f"({width - is_timed:,})."
             )
         if width > (most := _MOST_NUMBERS if self.is_named else MOST_FEATURES):
             raise McrlError(

@@ -111,9 +111,12 @@ class SavedRun:
             saved = self._point["settings"]
             reads_again = source.was_split_otherwise(saved)
             passed_over = (*source.identity(), _FROM_CODE) if reads_again else ()
-            for name, value in settings.items():
+            # These change other defaults, which would be blamed in their place.
+            for name in sorted(
+                settings, key=lambda name: name not in ("command", "markov", "basis")
+            ):
                 if name not in passed_over:
-                    self._check_unchanged(name, saved.get(name), value, options)
+                    self._check_unchanged(name, saved.get(name), settings[name], options)
             if options.episodes is not None and options.episodes < self._episodes:
                 raise CannotResume(
                     f"{self._path} already has {self._episodes:,} episodes, and --episodes is "

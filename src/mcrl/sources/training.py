@@ -51,11 +51,11 @@ class Trainer(Chunked):
     piece = 1  # the episodes that repay a trip to a worker
     holdout: float | None = None  # the share of its episodes that is not learned from
     held_out: Source | None = None  # episodes on which to compare with the source's own policy
-    counts_steps = False
+    is_for_planning = False
 
-    def counting_steps(self) -> None:
+    def serve_planning(self) -> None:
         """For --markov, which needs far fewer episodes and, as it takes no returns, no tail."""
-        self.counts_steps, self.default_batch = True, None
+        self.is_for_planning, self.default_batch = True, None
         self.schedule, self.default_episodes = Schedule(8, 1024), 10_000
         self.default_steps = 1_000_000
 

@@ -141,7 +141,7 @@ class _Actor:
             h = self._held = np.where(is_held[:, None], self._held, 2 * h)
         if isinstance(choices, Continuous):
             self._tape.write("actions", round.turn, h)
-            return choices.actions(h).astype(self._world.action_space.dtype)
+            return choices.actions(h)
         self._tape.write("legal", round.turn, legal := self._legal(round, seen), np.bool_)
         actions: Array = np.where(legal, h, -np.inf).argmax(axis=1)
         self._tape.write("actions", round.turn, actions, np.int64)
@@ -167,4 +167,4 @@ def _choices_in(world: World) -> Sequence[Label] | Continuous:
             f"Control takes actions that can be listed, or a Box of floats, and not {space}. Wrap "
             "the environment so that it has those."
         )
-    return Continuous(space.low.astype(float), space.high.astype(float))
+    return Continuous(space.low.astype(float), space.high.astype(float), space.dtype.name)

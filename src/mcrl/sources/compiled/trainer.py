@@ -116,13 +116,13 @@ class CompiledTrainer(Trainer):
         self._fixed = FixedActor.of(self._acting.matrix)
         return self
 
-    def counting_steps(self) -> None:
-        super().counting_steps()
+    def serve_planning(self) -> None:
+        super().serve_planning()
         self._limit = self._window
 
     def train(self, agent: TableTrainee, chunk: Chunk) -> None:
         table = agent.table
-        if self.counts_steps:
+        if self.is_for_planning:
             for number in range(chunk.first, chunk.first + chunk.size):
                 stop_if_abandoned()
                 agent.update(*self.play(table, agent.seed, range(number, number + 1)))

@@ -52,8 +52,8 @@ class SteppedTrainer(Trainer):
             )
         self.generators = Generators(world.turns)
 
-    def counting_steps(self) -> None:
-        super().counting_steps()
+    def serve_planning(self) -> None:
+        super().serve_planning()
         self.cutoff = replace(self.cutoff, tail=0)
 
     def train(self, agent: TableTrainee, chunk: Chunk) -> None:
