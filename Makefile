@@ -19,7 +19,7 @@ lint: $(VENV)/.has-lint
 	$(BIN)/lint-imports
 
 bench: $(VENV)/.has-dask $(VENV)/.has-covariates
-	for part in prediction control few_episodes fewer_steps logs covariates simulators batched online release; do $(BIN)/python benchmarks/$$part.py || exit; done
+	for part in prediction corners control few_episodes fewer_steps logs covariates simulators batched online release; do $(BIN)/python benchmarks/$$part.py || exit; done
 
 coverage: $(VENV)/.has-package
 	$(BIN)/python benchmarks/coverage_study.py

@@ -85,8 +85,8 @@ def speed(episodes=20 * MILLION, epsilon=0.1):
         partial(mcrl.control, "Blackjack-v1", **options),
     )
     row("ε-soft on Blackjack-v1: episodes a second", f"{episodes / same / 1e6:.1f}M", "")
-    row("Over the hand-tuned loop, with its ε and its average", f"{hand / same:.2f}", "0.7")
-    row("Over the hand-tuned loop, with the defaults", f"{hand / default:.2f}", "0.7")
+    row("Over the hand-tuned loop, with its ε and its average", f"{hand / same:.2f}", "1")
+    row("Over the hand-tuned loop, with the defaults", f"{hand / default:.2f}", "1")
 
 
 def hard_cases():

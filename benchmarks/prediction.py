@@ -43,7 +43,7 @@ def compiled(env_id, policy, plain_policy, gamma, episodes):
     row(f"{env_id}: a second, on one thread", rates, "")
     row(f"{env_id}: the hand-tuned loop over the dict loop", f"{loop / hand:,.0f}", "")
     row(f"{env_id}: one thread over the dict loop", f"{loop / one:,.0f}", "")
-    row(f"{env_id}: one thread over the hand-tuned loop", f"{hand / one:.2f}", "1.2")
+    row(f"{env_id}: one thread over the hand-tuned loop", f"{hand / one:.2f}", "1.5")
     row(f"{env_id}: two threads over one", f"{one / two:.2f}", "1.7")
 
 

@@ -9,6 +9,7 @@ import numba
 import numpy as np
 from distributed import LocalCluster
 from measuring import heading, race, row
+from tasks import PLACES, compiled_queue, reset, step
 
 import mcrl
 from mcrl.core.chunks import Chunk
@@ -21,18 +22,7 @@ from mcrl.sources.base import Needs
 from mcrl.sources.opening import open_source
 from mcrl.sources.task import Task
 
-PLACES, GAMMA = 50, 0.99
-
-
-def reset(rng):
-    return 0
-
-
-def step(queue, action, rng):
-    """A queue served at one of two speeds, until closing time."""
-    queue += rng.random() < 0.5
-    queue -= queue > 0 and rng.random() < 0.4 + 0.3 * action
-    return min(queue, PLACES - 1), -0.1 * queue - action, rng.random() < 0.02
+GAMMA = 0.99
 
 
 compiled_step = numba.njit(step)
@@ -66,13 +56,14 @@ def by_hand(episodes, policy, rng):
 
 def compiled(episodes=1_000_000):
     policy = (np.arange(PLACES) > 3).astype(np.int64)
-    simulator = mcrl.Simulator(reset, step, 2, states=PLACES, compile=True)
     (hand, expected), (ours, result) = race(
         partial(by_hand, episodes, policy, np.random.default_rng(0)),
-        partial(mcrl.predict, simulator, policy, gamma=GAMMA, episodes=episodes, seed=1, workers=1),
+        partial(
+            mcrl.predict, compiled_queue, policy, gamma=GAMMA, episodes=episodes, seed=1, workers=1
+        ),
     )
     assert abs(result.value - expected) < 2 * (result.high - result.low), "the estimates differ"
-    row("A compiled Simulator over the same loop by hand", f"{hand / ours:.2f}", "0.5")
+    row("A compiled Simulator over the same loop by hand", f"{hand / ours:.2f}", "0.9")
 
 
 def slow_step(place, action, rng):

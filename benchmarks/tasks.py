@@ -11,6 +11,28 @@ class Unknown(gymnasium.Wrapper):
     """Changes nothing, but mcrl cannot know that, so it steps the environment."""
 
 
+def stepped_taxi():
+    return Unknown(gymnasium.make("Taxi-v4"))
+
+
+PLACES = 50
+
+
+def reset(rng):
+    return 0
+
+
+def step(queue, action, rng):
+    """A queue served at one of two speeds, until closing time."""
+    queue += rng.random() < 0.5
+    queue -= queue > 0 and rng.random() < 0.4 + 0.3 * action
+    return min(queue, PLACES - 1), -0.1 * queue - action, rng.random() < 0.02
+
+
+compiled_queue = mcrl.Simulator(reset, step, 2, states=PLACES, compile=True)
+stepped_queue = mcrl.Simulator(reset, step, 2, states=PLACES)
+
+
 def random_model(states, length):
     """Two actions of three random outcomes each; a step ends the episode one time in `length`."""
     rng = np.random.default_rng(0)

@@ -9,6 +9,7 @@ from functools import partial, wraps
 from typing import ParamSpec, TypeVar, cast
 
 from mcrl.api.outputs import check_outputs, write_outputs
+from mcrl.core.compiling import noting_compilation
 from mcrl.core.errors import Interrupted, McrlError, NeverEndsError, SimulatorError, WorkerError
 from mcrl.core.generators import outer_run_set_aside
 from mcrl.core.signals import termination_as_interrupt
@@ -49,13 +50,16 @@ def verb(
             with termination_as_interrupt(), outer_run_set_aside():
                 check_outputs(options)
                 try:
-                    answer = work(options)
+                    with noting_compilation(vars(options).get("progress", True)) as compiling:
+                        answer = work(options)
                 except Interrupted as stop:
                     try:
                         write_outputs(stop.result, options)
                     except McrlError as error:
                         stop.add_note(str(error))
                     raise
+                if isinstance(answer, Result):
+                    answer.seconds_compiling = compiling.seconds
                 write_outputs(answer, options)
                 return answer
 

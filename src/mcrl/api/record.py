@@ -12,7 +12,6 @@ from mcrl.core.chunks import Chunk
 from mcrl.core.episodes import Episodes, only_met
 from mcrl.core.labels import Label, plain
 from mcrl.core.progress import Progress
-from mcrl.learners import frames
 from mcrl.learners.common_fields import header
 from mcrl.logs import write_tables
 from mcrl.logs.formats import format_of
@@ -88,17 +87,17 @@ def _batch(episodes: Episodes, states: LabelColumns, actions: pl.DataFrame, firs
     lengths = episodes.lengths
     cut = np.repeat(episodes.cut_or_not, lengths)
     numbers = {
-        "reward": episodes.rewards,
-        "propensity": episodes.propensities,
+        "reward": episodes.rewards + 0.0,  # a copy, with no −0
+        "propensity": episodes.propensities.copy(),
         "terminated": episodes.last & ~cut,
         "truncated": episodes.last & cut,
     }
     before = [
         pl.Series("episode", np.repeat(np.arange(first, first + len(episodes)), lengths)),
-        pl.Series("step", episodes.step_numbers(), pl.Int64),
+        pl.Series("step", episodes.step_numbers().astype(np.int64)),
     ]
     after = [
         *actions,
-        *(frames.number_column(*each) for each in numbers.items() if len(each[1])),
+        *(pl.Series(name, column) for name, column in numbers.items() if len(column)),
     ]
     return Batch(pl.DataFrame(before), states, episodes.states.copy(), pl.DataFrame(after))

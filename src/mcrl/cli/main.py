@@ -16,6 +16,24 @@ import mcrl
 from mcrl.cli.parameters import signature_for
 from mcrl.options.verbs import COMMANDS
 
+# Help lists these first.
+_MOST_USED = {
+    "predict": ("policy", "gamma", "horizon", "episodes", "precision", "seed", "plot"),
+    "compare": (
+        "policy",
+        "baseline",
+        "gamma",
+        "horizon",
+        "episodes",
+        "one_step",
+        "columns",
+        "report",
+    ),
+    "rank": ("policies", "baseline", "gamma", "horizon", "one_step", "columns", "by", "report"),
+    "control": ("gamma", "horizon", "episodes", "markov", "policy_out", "seed", "plot"),
+    "record": ("policy", "out", "episodes", "horizon", "seed"),
+    "solve": ("policy", "gamma", "horizon", "policy_out"),
+}
 _EXAMPLES = {
     "predict": (
         "mcrl predict FrozenLake-v1 --policy uniform --gamma 0.99",
@@ -33,6 +51,7 @@ _EXAMPLES = {
     "control": (
         "mcrl control Taxi-v4 --gamma 0.99 --policy-out taxi.csv",
         "mcrl control Blackjack-v1 --method epsilon-soft --episodes 1e7",
+        "mcrl control MountainCar-v0 --horizon 200 --policy-out car.json",
         "mcrl control decisions.csv --policy-out rule.csv",
     ),
     "record": ("mcrl record Blackjack-v1 --policy uniform --out hands.csv",),
@@ -99,7 +118,7 @@ def _add_command(name: str) -> None:
 
         run(name, given)
 
-    command.__signature__ = signature_for(COMMANDS[name])  # type: ignore[attr-defined]
+    command.__signature__ = signature_for(COMMANDS[name], _MOST_USED[name])  # type: ignore[attr-defined]
     _command(name, help=COMMANDS[name].__doc__, epilog=_examples(*_EXAMPLES[name]))(command)
 
 

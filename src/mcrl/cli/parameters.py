@@ -1,23 +1,26 @@
 """A verb's options as the parameters of its subcommand, and their words back as values."""
 
 import inspect
+from collections.abc import Sequence
 from dataclasses import MISSING
 from typing import Annotated, Any
 
 import typer
 
-from mcrl.options.option import Declared, Options, declared
+from mcrl.options.option import PANELS, Declared, Options, declared
 
 _JSON = typer.Option(
     "--json", help="Print one JSON object in place of the summary.", rich_help_panel="Output"
 )
 
 
-def signature_for(group: type[Options]) -> inspect.Signature:
+def signature_for(group: type[Options], most_used: Sequence[str]) -> inspect.Signature:
     """What Typer reads. Every value is left as text, for its own form to parse."""
-    options = [each for each in declared(group).values() if each.option.form.metavar]
-    parameters = [*map(_parameter, options), _keyword("json", Annotated[bool, _JSON], False)]
-    return inspect.Signature(parameters)
+    options = {name: each for name, each in declared(group).items() if each.option.form.metavar}
+    first = [_parameter(options.pop(name), "Most used") for name in ("source", *most_used)]
+    rest = sorted(options.values(), key=lambda each: PANELS.index(each.option.panel))
+    parameters = [*first, *(_parameter(each, each.option.panel) for each in rest)]
+    return inspect.Signature([*parameters, _keyword("json", Annotated[bool, _JSON], False)])
 
 
 def values_of(group: type[Options], given: dict[str, Any]) -> dict[str, Any]:
@@ -31,15 +34,16 @@ def values_of(group: type[Options], given: dict[str, Any]) -> dict[str, Any]:
     return values
 
 
-def _parameter(each: Declared) -> inspect.Parameter:
+def _parameter(each: Declared, panel: str) -> inspect.Parameter:
     form = each.option.form
     text = each.help + (" Repeatable." if form.repeats else "")
-    shown: dict[str, Any] = {"help": text, "rich_help_panel": each.option.panel}
+    shown: dict[str, Any] = {"help": text, "rich_help_panel": panel}
     if each.name == "source":
         return _keyword("source", Annotated[str, typer.Argument(metavar=form.metavar, help=text)])
     if not form.width:
         flags = f"{each.flag}/{each.flag_as_given}" if each.default else each.flag
-        return _keyword(each.name, Annotated[bool, typer.Option(flags, **shown)], each.default)
+        switch = typer.Option(flags, show_default=False, **shown)
+        return _keyword(each.name, Annotated[bool, switch], each.default)
     if each.default not in (None, MISSING):
         shown["help"] += f" By default {form.words(each.default)[0]}."
     option = typer.Option(each.flag, metavar=form.metavar, show_default=False, **shown)

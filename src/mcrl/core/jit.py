@@ -13,12 +13,13 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
-from numba.extending import overload_method
+from numba.extending import overload_method, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Counting references and checking for division by zero would halve the speed of an inner loop.
-_LEAN = {"_nrt": False, "error_model": "numpy"}
+_LEAN = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+INLINED = _LEAN | {"forceinline": True}
 _SOURCES = Path(__file__).parents[2]
 _IMPORT = re.compile(rb"^from (mcrl[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
 
@@ -65,8 +66,8 @@ def _read(file: Path) -> tuple[bytes, list[Path]]:
 
 
 def inline(function: Function) -> Function:
-    """Compile a helper into the kernels that call it."""
-    return cast(Function, numba.njit(function, forceinline=True, **_LEAN))
+    """Compile a helper into the kernels that call it. Python calls it as it is."""
+    return cast(Function, register_jitable(**INLINED)(function))
 
 
 @cache
@@ -81,7 +82,7 @@ def compile_method(name: str) -> None:
     def implementation(self: Any, first: Any, second: Any, third: Any) -> Any:
         return getattr(self.instance_class, name, None)
 
-    options = {"forceinline": True, "error_model": "numpy"}
+    options = {"forceinline": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     overload_method(numba.types.BaseNamedTuple, name, strict=False, jit_options=options)(
         implementation
     )

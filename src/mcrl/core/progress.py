@@ -8,12 +8,15 @@ from typing import Any, Self
 _QUIET_SECONDS = 0.5
 
 
+def is_watched() -> bool:
+    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+
+
 class Progress:
     def __init__(self, title: str, total: int | None, wanted: bool = True) -> None:
         self._title, self._total = title, total
         self._bar: _Bar | None = None
-        watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-        self._due = time.monotonic() + _QUIET_SECONDS if wanted and watched else float("inf")
+        self._due = time.monotonic() + _QUIET_SECONDS if wanted and is_watched() else float("inf")
 
     def __enter__(self) -> Self:
         return self

@@ -11,6 +11,7 @@ from numba.extending import overload
 
 from mcrl.core.arrays import Flags
 from mcrl.core.intrinsics import flag
+from mcrl.core.jit import INLINED
 
 
 class Column(Protocol):
@@ -34,8 +35,7 @@ def compile_operator(symbol: Callable[..., Any], kind: type, method: Callable[..
     def choose(self: Any, other: Any) -> Any:
         return method if getattr(self, "instance_class", None) is kind else None
 
-    options = {"forceinline": True, "_nrt": False, "error_model": "numpy"}
-    overload(symbol, strict=False, jit_options=options)(choose)
+    overload(symbol, strict=False, jit_options=INLINED)(choose)
 
 
 compile_operator(operator.getitem, Discounts, Discounts.__getitem__)

@@ -10,12 +10,15 @@ from numba.extending import overload
 
 from mcrl.core.arrays import Floats
 from mcrl.core.intrinsics import multiply_add
-from mcrl.core.jit import inline
+from mcrl.core.jit import INLINED, inline
 from mcrl.core.views import compile_operator
 
 # Far enough inside a float's range that a weight squared, times a return squared, still fits.
 _LARGE = 2.0**128
 _SMALL = 2.0**-128
+# Of two numbers whose exponents are so far apart, the smaller is lost in rounding.
+_FAR = 400.0
+_POWERS_OF_A_HALF = 0.5 ** np.arange(_FAR + 1)
 
 
 class Wide(NamedTuple):
@@ -80,7 +83,9 @@ def _tidy(mantissa: float, exponent: float) -> Wide:
 def _add_apart(left: Wide, right: Wide) -> Wide:
     if right.mantissa != 0.0 and (left.mantissa == 0.0 or left.exponent < right.exponent):
         left, right = right, left
-    smaller = scaled(right.mantissa, right.exponent - left.exponent)
+    smaller = (
+        right.mantissa * _POWERS_OF_A_HALF[int(min(abs(left.exponent - right.exponent), _FAR))]
+    )
     return _tidy(left.mantissa + smaller, left.exponent)
 
 
@@ -112,7 +117,7 @@ def _is_wide(kind: Any) -> bool:
     return getattr(kind, "instance_class", None) is Wide
 
 
-@overload(_as_wide, strict=False, jit_options={"forceinline": True})  # type: ignore[untyped-decorator]
+@overload(_as_wide, strict=False, jit_options=INLINED)  # type: ignore[untyped-decorator]
 def _as_wide_in_kernels(number: Any) -> Any:
     return (lambda number: number) if _is_wide(number) else (lambda number: wide(number))
 
@@ -122,7 +127,7 @@ def _compile_reflected(symbol: Any) -> None:
         is_reflected = _is_wide(right) and isinstance(left, Number)
         return (lambda left, right: symbol(right, left)) if is_reflected else None
 
-    overload(symbol, strict=False, jit_options={"forceinline": True})(choose)
+    overload(symbol, strict=False, jit_options=INLINED)(choose)
 
 
 for _symbol in (operator.mul, operator.add, operator.sub, operator.truediv):

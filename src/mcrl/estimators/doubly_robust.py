@@ -9,6 +9,7 @@ from mcrl.core.arrays import Floats, Ints, with_rows
 from mcrl.core.chunks import Chunk
 from mcrl.core.episodes import Episodes
 from mcrl.core.errors import McrlError
+from mcrl.core.gather import gather
 from mcrl.core.labels import Index, Label
 from mcrl.core.limits import check_pairs
 from mcrl.core.scratch import scratch
@@ -47,6 +48,7 @@ class Fit:
         self._how, self._shape = how, (states, actions)
         self._index = Index() if states is None else None
         self._sums: Floats = np.zeros((states or 0, actions, fitted_q.WIDTH))
+        self._tables: tuple[Floats, Floats] | None = None  # V̂ and Q̂ by the pair, once it is fitted
 
     def fresh(self, chunk: Chunk) -> "Fit":
         return Fit(self._how, *self._shape)
@@ -71,6 +73,8 @@ class Fit:
     def look_up(self, episodes: Episodes, *, leave_out: bool) -> tuple[Floats, Floats]:
         """V̂ and Q̂ at every step, perhaps with each episode left out of its own."""
         sums, weighing = self._sums, episodes.sampling.weighings[self._how.target or 0]
+        if weighing.target_rows is episodes.states and self._index is None and not leave_out:
+            return self._from_tables(episodes, weighing.target)
         if self._index is not None:
             found = np.array([self._index.ids.get(label, -1) for label in episodes.state_labels])
             sums = np.zeros((len(found), *sums.shape[1:]))
@@ -84,6 +88,17 @@ class Fit:
         else:
             fitted_q.look_up(*pairs, *rest)
         return fitted
+
+    def _from_tables(self, episodes: Episodes, target: Floats) -> tuple[Floats, Floats]:
+        """Where the target has a row for each state, each pair is worked out only once."""
+        width = np.uint32(target.shape[1])
+        if self._tables is None:
+            states, actions = np.divmod(np.arange(target.size, dtype=np.uint32), width)
+            tables = np.empty(target.size), np.empty(target.size)
+            fitted_q.look_up(states, actions, target, states, _by_pair(self._sums), *tables)
+            self._tables = tables
+        (V, Q), pairs = self._tables, episodes.states * width + episodes.actions
+        return gather("fitted v", V, pairs), gather("fitted q", Q, pairs)
 
     def _returns_and_weights(self, episodes: Episodes) -> tuple[Floats, Any]:
         scores = Scores(episodes, self._how.gamma, self._how.target, own_action=False)

@@ -4,9 +4,10 @@ import numpy as np
 
 from mcrl.core.arrays import Floats, Ids, Ints
 from mcrl.core.errors import McrlError
-from mcrl.core.scratch import scratch
+from mcrl.core.jit import kernel
 from mcrl.core.stored import Tree, checked
 from mcrl.estimators.base import Estimator
+from mcrl.estimators.lags import lags_that_matter
 from mcrl.estimators.scores import Scores, Visits
 from mcrl.methods import weighted_per_decision as rule
 from mcrl.sources.base import Needs
@@ -52,8 +53,8 @@ class LagSums:
     def add(self, scores: Scores, keys: Ids, visits: Ids) -> None:
         episodes = scores.episodes
         steps = (scores.weighing.ratios, episodes.last, scores.own_action)
-        lags, depth = scratch("lags", episodes.steps, np.int64), self.depth
-        terms = rule.count_lags(keys, visits, *steps, lags, depth)
+        depth = self.depth
+        lags, terms = lags_that_matter(keys, visits, *steps, depth)
         _check_size(terms, _MOST_TERMS)
         self._deepen(depth)
         for some in np.array_split(visits, terms // _TERMS_PER_CALL + 1):  # so that Ctrl-C is heard
@@ -90,9 +91,16 @@ class LagSums:
     def _deepen(self, depth: Ints) -> None:
         if depth.sum() > self.offsets[-1]:
             deeper = LagSums(depth)
-            everything = np.arange(len(depth))
-            rule.add_cells(everything, deeper.offsets, deeper.cells, self.offsets, self.cells)
+            _copy_cells(self.offsets * _CELL, self.cells, deeper.offsets * _CELL, deeper.cells)
             self.offsets, self.cells = deeper.offsets, deeper.cells
+
+
+@kernel
+def _copy_cells(offsets: Ints, cells: Floats, new_offsets: Ints, new_cells: Floats) -> None:
+    for key in range(len(offsets) - 1):
+        old, new = cells[offsets[key] : offsets[key + 1]], new_cells[new_offsets[key] :]
+        for at in range(len(old)):
+            new[at] = old[at]
 
 
 def _check_size(size: int, limit: int) -> None:

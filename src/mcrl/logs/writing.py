@@ -1,22 +1,25 @@
 """Writing tables, whole or not at all."""
 
 import io
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from itertools import chain
-from pathlib import Path
+from queue import Full, Queue
 from typing import BinaryIO
 
 import polars as pl
+from polars.io.plugins import register_io_source
 
 from mcrl.core.errors import McrlError
 from mcrl.core.files import PathLike, atomic_write, check_writable
 from mcrl.core.labels import show_some
-from mcrl.logs import limits
 from mcrl.logs.cells import SPACES
 from mcrl.logs.formats import local_path
 from mcrl.logs.formulas import guard
+
+_MOST_WAITING = 8  # frames
 
 
 def check_table_path(path: PathLike) -> None:
@@ -97,30 +100,33 @@ def _write_json_lines(frames: Iterator[pl.DataFrame], file: BinaryIO) -> None:
 
 
 def _write_parquet(frames: Iterator[pl.DataFrame], file: BinaryIO) -> None:
-    """Polars cannot append to Parquet, so a long table goes through files that it then joins."""
-    batches = _batches(frames)
-    first, second = next(batches), next(batches, None)
-    if second is None:
+    """Polars cannot append to Parquet, but it can take a table piece by piece. It asks on a thread
+    of its own, while the pieces must be made on this one."""
+    first, waiting = next(frames), Queue[pl.DataFrame | None](_MOST_WAITING)
+    if (second := next(frames, None)) is None:
         first.write_parquet(file)
         return
-    with tempfile.TemporaryDirectory(prefix=".mcrl-", dir=Path(file.name).parent) as folder:
-        paths = []
-        for number, batch in enumerate(chain([first, second], batches)):
-            paths.append(Path(folder, f"{number}.parquet"))
-            batch.write_parquet(paths[-1], compression="lz4", statistics=False)
-        pl.scan_parquet(paths, glob=False, hive_partitioning=False).sink_parquet(file)
 
+    def pieces(*_: object) -> Iterator[pl.DataFrame]:
+        while (frame := waiting.get()) is not None:
+            yield frame
 
-def _batches(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    waiting, rows = [], 0
-    for frame in frames:
-        waiting.append(frame)
-        rows += frame.height
-        if rows >= limits.PART_ROWS:
-            yield pl.concat(waiting)
-            waiting, rows = [], 0
-    if waiting:
-        yield pl.concat(waiting)
+    def hand_over(frame: pl.DataFrame | None) -> None:
+        while not writing.done():
+            with suppress(Full):
+                waiting.put(frame, timeout=0.1)
+                return
+
+    with ThreadPoolExecutor(1) as thread:
+        writing = thread.submit(register_io_source(pieces, schema=first.schema).sink_parquet, file)
+        try:
+            for frame in chain([first, second], frames):
+                hand_over(frame)
+                if writing.done():
+                    break
+        finally:
+            hand_over(None)
+    writing.result()
 
 
 _WRITERS: dict[str, Callable[[Iterator[pl.DataFrame], BinaryIO], None]] = {

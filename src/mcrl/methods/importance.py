@@ -3,7 +3,8 @@
 `ratios[t]` is π(A(t)|S(t)) / b(A(t)|S(t)), and ρ(t:h) is their product from t to h. For V,
 `own_action` is true. For Q it is false: the action is given, so its own ratio is left out.
 
-Products of ratios are `Wide` numbers, which neither overflow nor underflow.
+Products of ratios are `Wide` numbers, which neither overflow nor underflow. A recurrence is
+multiplied out where that leaves less to wait for the G of the step after.
 """
 
 import numpy as np
@@ -55,9 +56,9 @@ def per_decision_returns(
     """
     G = wide(0.0)
     for t in range(len(rewards) - 1, -1, -1):
-        given_action = rewards[t] + discounts[t] * G
-        G = ratios[t] * given_action
-        targets[t] = narrow(G if own_action else given_action)
+        later = G
+        G = ratios[t] * rewards[t] + ratios[t] * discounts[t] * later
+        targets[t] = narrow(G if own_action else rewards[t] + discounts[t] * later)
 
 
 @kernel
@@ -102,6 +103,6 @@ def doubly_robust_returns(
     """
     G = wide(0.0)
     for t in range(len(rewards) - 1, -1, -1):
-        given_action = rewards[t] + discounts[t] * G
-        G = fitted_v[t] + ratios[t] * (given_action - fitted_q[t])
-        targets[t] = narrow(G if own_action else given_action)
+        later = G
+        G = fitted_v[t] + ratios[t] * (rewards[t] - fitted_q[t]) + ratios[t] * discounts[t] * later
+        targets[t] = narrow(G if own_action else rewards[t] + discounts[t] * later)

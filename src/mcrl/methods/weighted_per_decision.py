@@ -23,23 +23,6 @@ def _add(cells: Floats, cell: int, which: int, amount: Wide) -> None:
 
 
 @kernel
-def count_lags(
-    keys: Ids, visits: Ids, ratios: Floats, last: Flags, own_action: bool, lags: Ints, depth: Ints
-) -> int:
-    """How many lags of each visit have any weight. `depth` takes each key's most; returns all."""
-    weighty = 0
-    for t in range(len(ratios) - 1, -1, -1):
-        given_action = 1 + weighty * (1 - last[t])
-        weighty = given_action * (ratios[t] > 0.0)
-        lags[t] = weighty if own_action else given_action
-    total = 0
-    for t in visits:
-        depth[keys[t]] = max(depth[keys[t]], lags[t])
-        total += lags[t]
-    return total
-
-
-@kernel
 def add_visits(
     keys: Ids,
     visits: Ids,
@@ -60,7 +43,8 @@ def add_visits(
             cell = offsets[keys[t]] + k
             _add(cells, cell, _PAID, W * rewards[t + k])
             _add(cells, cell, _RUNNING, W)
-            _add(cells, cell, _ENDED, W * (1.0 * last[t + k]))
+        if lags[t] and last[t + lags[t] - 1]:
+            _add(cells, offsets[keys[t]] + lags[t] - 1, _ENDED, W)
 
 
 @kernel

@@ -19,19 +19,19 @@ class TimedLabels(Sequence[Label]):
     """`Timed` labels made on demand, as there may be millions."""
 
     def __init__(self, steps: Ints, positions: Ints, states: Sequence[Label]) -> None:
-        self._steps, self.positions, self._states = steps, positions, states
+        self.steps, self.positions, self._states = steps, positions, states
 
     def __len__(self) -> int:
-        return len(self._steps)
+        return len(self.steps)
 
     def __getitem__(self, at: Any) -> Any:
         if isinstance(at, slice):
-            return TimedLabels(self._steps[at], self.positions[at], self._states)
-        return Timed(int(self._steps[at]), self._states[self.positions[at]])
+            return TimedLabels(self.steps[at], self.positions[at], self._states)
+        return Timed(int(self.steps[at]), self._states[self.positions[at]])
 
     def __iter__(self) -> Iterator[Label]:
         states = map(self._states.__getitem__, self.positions.tolist())
-        return map(Timed, self._steps.tolist(), states)
+        return map(Timed, self.steps.tolist(), states)
 
 
 def with_horizon(model: Model, horizon: int) -> Model:

@@ -46,7 +46,9 @@ PlotKind = Literal[
 ]
 ByCount = Callable[[int], float]
 
-what, how_long, how, interval, reading, where = (partial(Option, panel) for panel in PANELS[:-1])
+what, how_long, how, interval, stepping, reading, where = (
+    partial(Option, panel) for panel in PANELS[:-1]
+)
 output = partial(Option, PANELS[-1], role="means")
 
 EPISODES = Count("N", 1, 10**15)
@@ -86,7 +88,7 @@ class Length(Options):
         int | float | None,
         how_long(
             EPISODES,
-            "How many episodes to run. By default seconds' worth.",
+            "How many episodes to run. The default depends on the source.",
         ),
     ] = None
     max_steps: Annotated[
@@ -255,7 +257,7 @@ class OfLogs(Options):
 class Fitting(Options):
     estimate_propensities: Annotated[
         bool,
-        how(
+        reading(
             Switch(),
             "The log has no propensities: fit them from its states and covariates. The answer is "
             "wrong if anything else affects both action and reward.",
@@ -294,7 +296,7 @@ class Environment(Options):
     ] = None
     env_args: Annotated[
         Mapping[str, Any] | None,
-        reading(
+        stepping(
             forms.Arguments("KEY=VALUE"),
             "For gymnasium.make, or the function that makes the source.",
             flag="--env-arg",
@@ -306,7 +308,7 @@ class Environment(Options):
 class Stepping(Options):
     bins: Annotated[
         int | Sequence[int | Sequence[float]] | None,
-        reading(
+        stepping(
             forms.Bins("BINS"),
             "Cut a continuous observation into a grid: a count, or for each of its numbers a count "
             "or a list of edges.",
@@ -314,19 +316,24 @@ class Stepping(Options):
     ] = None
     features: Annotated[
         Callable[[Any], Hashable] | str | None,
-        reading(Form("FILE:NAME"), "A function from an observation to a hashable label."),
+        stepping(Form("FILE:NAME"), "A function from an observation to a hashable label."),
     ] = None
     set_state: Annotated[
         Callable[[Any, Any], Any] | str | None,
-        reading(
+        stepping(
             Form("FILE:NAME"),
             "A function of (env, state) that moves an environment there, for --start and for "
             "exploring starts.",
         ),
     ] = None
-    masks: Annotated[bool, reading(Switch(), "Honour the environment's action masks.", "fixed")] = (
-        True
-    )
+    masks: Annotated[
+        bool,
+        stepping(
+            Switch(),
+            "Whether to honour the environment's action masks, as is the default.",
+            "fixed",
+        ),
+    ] = True
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -376,7 +383,10 @@ class LogReading(Options):
     ] = None
     encoding: Annotated[
         str | None,
-        reading(Form("NAME"), "That of a log's text, if not UTF-8, UTF-16 or Windows-1252."),
+        reading(
+            Form("NAME"),
+            "The encoding of a log's text, if it is not UTF-8, UTF-16 or Windows-1252.",
+        ),
     ] = None
     ids_per_file: Annotated[
         bool, reading(Switch(), "The same id in two files, or two sheets, is two episodes.")

@@ -16,7 +16,7 @@ from mcrl.options.forms import Choice, Form, Invalid
 
 # In the order in which help lists them.
 PANELS = (
-    *("What to estimate", "How long", "Method", "The interval", "The source"),
+    *("What to estimate", "How long", "Method", "The interval", "Environments", "Logs"),
     *("Seeds and workers", "Output"),
 )
 

@@ -47,6 +47,7 @@ class ResultData:
     table: pl.DataFrame | None = detail()
     weights: pl.DataFrame | None = detail()  # the textbook's C for each of its rows, if not visits
     seconds: float = detail(0.0)
+    seconds_compiling = 0.0  # of those. It is no field, as it is not saved
     workers: str = detail("")
     # For pictures of the known tasks: how to lay them out, the policy's probabilities in every
     # state, and on a racetrack a few episodes (episode, then the state's columns).

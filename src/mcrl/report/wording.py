@@ -22,6 +22,7 @@ from mcrl.report.text import printable
 
 Fact = tuple[str, str]  # a heading, and what is said under it
 
+_NOTICEABLE_SECONDS = 0.5
 _LONGEST_NAME = 200
 _LONGEST_MESSAGE = 2000
 _COMMANDS = {
@@ -275,7 +276,10 @@ def _run(result: ResultData) -> list[Fact]:
     seed = "" if result.seed is None else f", seed {result.seed}"
     if not result.seconds:  # an online learner's
         return facts
-    return [*facts, ("Ran", f"{_how_it_ran(result)}, in {_duration(result.seconds)}{seed}")]
+    took = _duration(result.seconds)
+    if result.seconds_compiling > _NOTICEABLE_SECONDS:
+        took += f" ({_duration(result.seconds_compiling)} of it compiling)"
+    return [*facts, ("Ran", f"{_how_it_ran(result)}, in {took}{seed}")]
 
 
 def _episodes(result: ResultData) -> str:

@@ -33,6 +33,10 @@ class Tails:
     def is_random(self) -> bool:
         return self.begin < self.longest
 
+    @property
+    def mean_limit(self) -> float:
+        return self.begin + 1 / (1 - self.p) if self.is_random else self.longest
+
     def limits(self, seed: int, chunk: Chunk) -> Ints:
         """Each episode's steps at most. Policies that are compared get the same."""
         if not self.is_random:

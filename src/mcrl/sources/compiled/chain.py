@@ -89,7 +89,7 @@ class Chain:
         self.state: Ids = model.observed[inner[kept]]
         self.action: Ids = action[kept].astype(np.uint32)
         self.reward: Floats = model.reward[kept]
-        goes_on = successor != END
+        self.goes_on = goes_on = successor != END
         self.pays_before_the_end = bool(self.reward[goes_on].any())
         self.revisits = _may_revisit(self.state[goes_on], model.observed[successor[goes_on]])
         self.stopped = None if model.stopped is None else model.stopped[kept]

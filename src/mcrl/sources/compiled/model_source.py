@@ -19,6 +19,7 @@ from mcrl.sources.compiled.play import ModelStage
 from mcrl.sources.compiled.samplers import ChainSampler, PlayedSampler
 from mcrl.sources.compiled.source import CompiledSource
 from mcrl.sources.compiled.tabulated import NeedsEnvironment, NeedsStepping, Tabulated
+from mcrl.sources.compiled.timed import untimed
 from mcrl.sources.compiled.trainer import CompiledTrainer
 from mcrl.sources.stepped.source import SteppedSource
 from mcrl.sources.task import SHORTEST_WINDOW, Task
@@ -96,10 +97,12 @@ class ModelSource(CompiledSource):
         sampler: ChainSampler | PlayedSampler
         if needs.paired or needs.chance:
             sampler = PlayedSampler(self.about, task, acting, aim, visited, needs)
-            sampler.play_on(ModelStage(model, reached, runs_on=True))
+            sampler.play_on(ModelStage(model, reached, runs_on=True), is_model=True)
         else:
             sampler = ChainSampler(self.about, task, acting, aim, visited, needs)
-            sampler.fold(model, reached)
+            policies = [each.matrix for each in (acting, aim) if each is not None]
+            whole = self.model_for(Task(start=task.start))
+            sampler.fold(model, reached, untimed(whole, model, *policies) if task.horizon else None)
         sampler.model = model
         may_shorten = sampler.tail is not None and task.max_steps is None
         length = sampler.pilot() if ends or not may_shorten else np.inf

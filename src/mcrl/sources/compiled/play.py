@@ -24,7 +24,8 @@ for _method in ("begin", "advance", "choose"):
     compile_method(_method)
 
 ENDED, CUT, STUCK = range(3)
-_BATCH_STEPS = 1 << 16
+_BATCH_STEPS = 1 << 17
+_GUIDE_CELLS = 1 << 15  # which stay in the cache
 
 
 class Stage(Protocol):
@@ -81,17 +82,36 @@ class ModelStage:
 class FixedActor(NamedTuple):
     probabilities: Floats
     ladder: Floats  # running totals, exactly 1 from the last possible action on
+    guide: Array  # the first action that each equal stretch of the draws can give, or -1
 
     @staticmethod
     def of(probabilities: Floats) -> "FixedActor":
-        ladder = probabilities.cumsum(axis=1)
-        return FixedActor(probabilities, ladder / np.maximum(ladder[:, -1:], 1e-300))
+        (states, width), ladder = probabilities.shape, probabilities.cumsum(axis=1)
+        ladder /= np.maximum(ladder[:, -1:], 1e-300)
+        stretches = 1 << min(16 * width, max(width, _GUIDE_CELLS // states)).bit_length() - 1
+        ends = np.ceil(ladder * stretches).astype(np.int64)
+        ends += (stretches + 1) * np.arange(states)[:, None]
+        passed = np.bincount(ends.ravel(), minlength=states * (stretches + 1)).reshape(states, -1)
+        guide = passed[:, :-1].cumsum(axis=1, dtype=np.int32)
+        return FixedActor(probabilities, ladder, np.where(guide < width, guide, np.int32(-1)))
 
     def choose(self, state: int, step: int, unit: float) -> tuple[int, float]:
-        row, action, width = Bits(state), 0, self.ladder.shape[1]
-        for rung in range(width):
-            action += unit >= self.ladder[row, rung]
-        return (-1, 0.0) if action == width else (action, self.probabilities[row, Bits(action)])
+        row = Bits(state)
+        action = np.int64(self.guide[row, Bits(np.int64(unit * self.guide.shape[1]))])
+        if action < 0:
+            return -1, 0.0
+        while unit >= self.ladder[row, Bits(action)]:
+            action += 1
+        return int(action), self.probabilities[row, Bits(action)]
+
+
+class CertainActor(NamedTuple):
+    """A deterministic policy, whose action need not wait for a draw."""
+
+    actions: Array  # or -1
+
+    def choose(self, state: int, step: int, unit: float) -> tuple[int, float]:
+        return self.actions[Bits(state)], 1.0
 
 
 @inline
@@ -103,21 +123,35 @@ def open_episode(world: Any, seed: Bits, episode: int, anywhere: bool) -> tuple[
 
 
 @inline
+def take_step(
+    world: Any, actor: Any, before: tuple[Bits, Any, int], step: int, columns: Columns, at: Bits
+) -> tuple[Bits, Any, int, bool, bool]:
+    """Write it into the columns. Returns the stream, the inner state and the observed one after
+    it, whether it ended the episode, and whether there was no action to take."""
+    stream, inner, state = before
+    columns.states[at] = state
+    stream, bits = draw(stream)
+    action, columns.propensities[at] = actor.choose(state, step, to_unit(bits))
+    if action < 0:
+        return stream, inner, state, False, True
+    columns.actions[at] = action
+    stream, bits = draw(stream)
+    inner, state, columns.rewards[at], ended = world.advance(inner, action, bits)
+    return stream, inner, state, ended, False
+
+
+@inline
 def play_episode(
     world: Any, actor: Any, opening: tuple[Bits, Any, int], limit: int, columns: Columns, t: int
 ) -> tuple[int, int]:
     """Write one episode into the columns from `t` on. Returns where it stops, and why."""
     stream, inner, state = opening
     for step in range(limit):
-        at = Bits(t + step)
-        columns.states[at] = state
-        stream, bits = draw(stream)
-        action, columns.propensities[at] = actor.choose(state, step, to_unit(bits))
-        if action < 0:
+        stream, inner, state, ended, is_stuck = take_step(
+            world, actor, (stream, inner, state), step, columns, Bits(t + step)
+        )
+        if is_stuck:
             return t + step, STUCK
-        columns.actions[at] = action
-        stream, bits = draw(stream)
-        inner, state, columns.rewards[at], ended = world.advance(inner, action, bits)
         if ended:
             return t + step + 1, ENDED
     return t + limit, CUT
@@ -173,7 +207,7 @@ def play(
 
 @kernel
 def list_draws(seed: Bits, first: int, starts: Ids, resets: Floats, steps: Floats) -> None:
-    """Those that a model's episodes were given, as `open_episode` and `play_episode` made them."""
+    """Those that a model's episodes were given, as `open_episode` and `take_step` made them."""
     for episode in range(len(resets)):
         _, stream = draw(seed + Bits(first + episode) * STRIDE)
         resets[episode] = to_unit(stream)

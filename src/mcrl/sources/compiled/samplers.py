@@ -2,19 +2,31 @@
 
 import hashlib
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
-from mcrl.core.arrays import Array, Flags, Floats
+from mcrl.core.arrays import Array, Flags, Floats, Ids, Ints
 from mcrl.core.chunks import Chunk, Schedule
-from mcrl.core.episodes import NO_FLAGS, NO_FLOATS, NO_INTS, Chance, Episodes, Sampling, Weighing
+from mcrl.core.episodes import (
+    NO_FLAGS,
+    NO_FLOATS,
+    NO_INTS,
+    Chance,
+    Columns,
+    Episodes,
+    Sampling,
+    Weighing,
+)
 from mcrl.core.gather import gather
 from mcrl.core.seeds import Bits, derive
 from mcrl.models.model import Model
 from mcrl.sources.base import About, Needs, Sampler
 from mcrl.sources.compiled.chain import Chain, Walk
-from mcrl.sources.compiled.play import CUT, STUCK, FixedActor, Stage, list_draws, play
+from mcrl.sources.compiled.lanes import play_in_lanes
+from mcrl.sources.compiled.play import CUT, STUCK, CertainActor, FixedActor, Stage, list_draws, play
 from mcrl.sources.compiled.tabulated import Tabulated, ratios_of
+from mcrl.sources.compiled.timed import Untimed
 from mcrl.sources.task import Task
 from mcrl.sources.weighing import covering
 
@@ -116,8 +128,12 @@ class CompiledSampler(Sampler):
 class ChainSampler(CompiledSampler):
     """A model under a fixed policy."""
 
-    def fold(self, model: Model, reached: Flags) -> None:
-        self.chain = chain = Chain(model, self.behavior.matrix, reached)
+    def fold(self, model: Model, reached: Flags, untimed: Untimed | None) -> None:
+        self._untimed, rows = untimed, np.arange(len(model.states))
+        if untimed is not None:
+            model, reached, rows, _ = untimed
+        self.chain = chain = Chain(model, self.behavior.matrix[rows], reached)
+        self._is_cut = chain.stopped if untimed is None else chain.goes_on
         self.columns: dict[str, Array] = {}
         self.pays_throughout = self.target is not None and chain.pays_before_the_end
         if self.target is not None and not self.has_set_length:
@@ -129,12 +145,17 @@ class ChainSampler(CompiledSampler):
         if self.needs.actions:
             self.columns["actions"] = chain.action
         if self.needs.propensities:
-            self.columns["propensities"] = self.behavior.matrix[chain.state, chain.action]
+            self.columns["propensities"] = self.behavior.matrix[rows[chain.state], chain.action]
         if self.ratios is not None:
-            self.columns["ratios"] = self.ratios[chain.state, chain.action]
+            self.columns["ratios"] = self.ratios[rows[chain.state], chain.action]
 
     def _walk(self, stream: Bits, episodes: int, steps: int) -> Walk:
-        return self.chain.walk(stream, episodes, steps, self.window, self.limit, self.task.gamma)
+        walk = self.chain.walk(stream, episodes, steps, self.window, self.limit, self.task.gamma)
+        if self._untimed is None:
+            return walk
+        self._untimed.renumber(walk.episodes.states, walk.episodes.last)
+        sampling = walk.episodes.sampling._replace(revisits=False)
+        return walk._replace(episodes=walk.episodes.but(sampling=sampling), cut=0)
 
     def pilot(self) -> float:
         episodes = self._walk(Bits(0), _PILOT_STEPS, _PILOT_STEPS).episodes
@@ -147,8 +168,8 @@ class ChainSampler(CompiledSampler):
             stream, outcomes, episodes, longest, cut = self._walk(stream, left, steps)
             columns = {name: gather(name, each, outcomes) for name, each in self.columns.items()}
             ratios = columns.pop("ratios", NO_FLOATS)
-            if self.chain.stopped is not None:
-                columns["cut"] = self.chain.stopped[outcomes[episodes.starts[1:] - 1]]
+            if self._is_cut is not None:
+                columns["cut"] = self._is_cut[outcomes[episodes.starts[1:] - 1]]
             left -= len(episodes)
             yield self.finish(episodes.but(**columns), ratios, longest, cut)
 
@@ -158,24 +179,37 @@ class PlayedSampler(CompiledSampler):
 
     takes_tails = True
 
-    def play_on(self, stage: Stage) -> None:
-        self.stage, self.actor = stage, FixedActor.of(self.behavior.matrix)
+    def play_on(self, stage: Stage, is_model: bool) -> None:
+        """Each kind of actor is compiled apart, and a model's lanes hide the wait for a draw."""
+        self.stage, self._is_model = stage, is_model
+        matrix, covered = self.behavior.matrix, self.behavior.covered
+        is_certain = not is_model and (matrix.max(axis=1) == covered).all()
+        certain = CertainActor(np.where(covered, matrix.argmax(axis=1), -1))
+        self.actor: Any = certain if is_certain else FixedActor.of(matrix)
+
+    def _play(
+        self, seed: int, numbers: range, limits: Ints, whole: bool
+    ) -> tuple[Columns, Ids, Array]:
+        given, played = (self.stage, self.actor, seed, numbers), None
+        if self._is_model:
+            length = min(self.steps_per_episode, self.tails.mean_limit if self.tails else np.inf)
+            own = limits if len(limits) else np.array([self.limit])
+            played = play_in_lanes(*given, own, length, only_rewards=not whole)
+        return played or play(*given, self.limit, limits=limits)
 
     def pilot(self) -> float:
         episodes = steps = 0
         while episodes < 64 and steps < _PILOT_STEPS:
-            some = range(episodes, 2 * episodes + 1)
-            _, starts, endings = play(self.stage, self.actor, 0, some, self.limit)
+            _, starts, endings = self._play(0, range(episodes, 2 * episodes + 1), NO_INTS, False)
             episodes, steps = episodes + len(endings), steps + int(starts[-1])
         return max(1.0, steps / episodes)
 
     def batches(self, seed: int, chunk: Chunk) -> Iterator[Episodes]:
         left = range(chunk.first, chunk.first + chunk.size)
+        is_whole = self.needs.states or self.needs.chance or self.behavior.unlisted is not None
         limits = NO_INTS if self.tails is None else self.tails.limits(seed, chunk)
         while left:
-            columns, starts, endings = play(
-                self.stage, self.actor, derive(seed), left, self.limit, limits=limits
-            )
+            columns, starts, endings = self._play(derive(seed), left, limits, is_whole)
             if endings[-1] == STUCK:
                 raise self.behavior.fault(int(columns.states[starts[-1]]))
             states, actions, rewards, propensities = columns.up_to(starts[-1])

@@ -15,7 +15,7 @@ from numba import literal_unroll
 from mcrl.core.arrays import Array
 from mcrl.core.chunks import stop_if_abandoned
 from mcrl.core.errors import McrlError
-from mcrl.core.jit import inline, uncached
+from mcrl.core.jit import inline, kernel, uncached
 from mcrl.core.labels import Label
 from mcrl.core.limits import MAX_REWARD
 from mcrl.core.references import ATOMS, namespace, references
@@ -199,7 +199,7 @@ def _state_of(rng: np.random.Generator) -> Array:
     return np.ctypeslib.as_array((ctypes.c_uint64 * 5).from_address(address))
 
 
-@inline
+@kernel
 def _reseed(state: Array, bits: Bits) -> None:
     for word in range(3):
         bits, state[word] = draw(bits)
