@@ -136,6 +136,38 @@ def paired(episodes, seed, **options):
     return trial_of(result, result.exact)._replace(is_difference=True)
 
 
+@cache
+def near_best(name, epsilon):
+    best = mcrl.solve(lake(name), gamma=0.99).policy
+    count = len(best.actions)
+    return (
+        np.eye(count)[[best(state) for state in lake(name).states]] * (1 - epsilon)
+        + epsilon / count
+    )
+
+
+def with_variates(name, epsilon, episodes, seed, precise=False):
+    """A precision is that which the plain average has after so many episodes."""
+    options = {"gamma": 0.99, "estimator": "control-variates"}
+    if precise:
+        episodes, options["precision"] = None, 1.96 * 0.22 / episodes**0.5
+    return simulated(lake(name), near_best(name, epsilon), episodes, seed, **options)
+
+
+@cache
+def robot():
+    """It never ends, and a rare fall costs much."""
+    high = {0: [(0.7, "high", 2), (0.3, "low", 2)], 1: [(1, "high", 0.5)]}
+    low = {0: [(0.9, "low", 2), (0.1, "high", -20)], 1: [(1, "high", 0)]}
+    return mcrl.Model({"high": high, "low": low}, start="high")
+
+
+def discounted_difference(episodes, seed, **options):
+    options |= {"gamma": 0.9, "episodes": episodes, "seed": seed, **QUIETLY}
+    result = mcrl.compare(robot(), "always:0", "uniform", **options)
+    return trial_of(result, result.exact)._replace(is_difference=True)
+
+
 # Logs. The truth is in closed form.
 
 LOGGING = np.array([0.7, 0.2, 0.08, 0.02])
@@ -235,6 +267,14 @@ SETTINGS: dict[str, Setting] = {
     "Two policies, `--max-weight`": partial(difference, CLICKS, baseline=RIVAL, **BOUNDED),
     "Paired difference": paired,
     "Paired, `--until-decided`": partial(paired, until_decided=True),
+    "Paired, with short tails": discounted_difference,
+    "Control variates: paired": partial(discounted_difference, estimator="control-variates"),
+    "Control variates: FrozenLake 8x8": partial(with_variates, "FrozenLake8x8-v1", 0.0),
+    "Control variates: CliffWalking, ε = 0.1": partial(with_variates, "CliffWalking-v1", 0.1),
+    "Control variates: Taxi, ε = 0.1": partial(with_variates, "Taxi-v4", 0.1),
+    "Control variates: `--precision`": partial(
+        with_variates, "FrozenLake8x8-v1", 0.0, precise=True
+    ),
 }
 
 # Returns far beyond those seen break the assumption, so no coverage is promised here.

@@ -1,5 +1,6 @@
 import inspect
 import json
+import re
 import shlex
 
 import polars as pl
@@ -176,3 +177,10 @@ def test_help_has_examples_that_parse(command, name):
     assert f"mcrl {name} " in command(f"{name} --help").stdout.partition("Examples:")[2]
     for example in COMMANDS[name].epilog.splitlines()[1:]:
         assert COMMANDS[name].make_context(name, shlex.split(example)[2:]).params
+
+
+@pytest.mark.parametrize("name", ["predict", "compare", "rank", "control", "record", "solve"])
+def test_help_begins_with_a_few_options_that_most_people_need(command, name):
+    before, _, rest = command(f"{name} --help").stdout.partition("Most used")
+    assert "--gamma" not in before and "--horizon" in rest.partition("╰")[0]
+    assert 4 <= len(re.findall(r"^│[ *]+--", rest.partition("╰")[0], re.MULTILINE)) <= 8

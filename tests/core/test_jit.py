@@ -6,7 +6,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numba
+from small_envs import Game
+
 import mcrl
+from mcrl.core import compiling
+from mcrl.report import wording
 
 RETURN = """
 import numpy as np
@@ -29,3 +34,13 @@ def test_a_kernel_is_compiled_again_when_only_a_helper_has_changed(tmp_path):
     helper = tmp_path / "mcrl/core/intrinsics.py"
     helper.write_text(helper.read_text().replace("builder.fma(*arguments)", "arguments[2]"))
     assert run() == "1.0 0\n"
+
+
+def test_a_run_that_compiles_says_so(monkeypatch, capsys):
+    monkeypatch.setattr(compiling, "is_watched", lambda: True)
+    monkeypatch.setattr(compiling.Compiling, "is_told", False)
+    monkeypatch.setattr(wording, "_NOTICEABLE_SECONDS", 0)
+    pay = numba.njit(lambda action: 1.0)
+    first, again = (mcrl.predict(Game(pay), "uniform", episodes=2) for _ in range(2))
+    assert capsys.readouterr().err.count("Compiling") == 1
+    assert "of it compiling" in repr(first) and "compiling" not in repr(again)

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 
 import gymnasium
+import numba
 import numpy as np
 import pytest
 
@@ -162,6 +163,9 @@ def test_epsilon_decays_with_a_states_returns():
     assert result.table["visits"][0] == pytest.approx(expected, abs=4 * math.sqrt(expected))
 
 
+compiled_learn = numba.njit(learn)
+
+
 def taught(rule, episodes, greedy=0):
     values = Values(np.zeros((2, 2)), np.zeros((2, 2)), *np.zeros((2, 2, 2), np.int64))
     legal = np.array([[0, 1]] * 2, np.uint32), np.full(2, 2, np.uint32)
@@ -172,7 +176,7 @@ def taught(rule, episodes, greedy=0):
         states, actions, rewards = np.array(episode, float).T.copy()
         ids = states.astype(np.uint32), actions.astype(np.uint32)
         steps = Columns(*ids, rewards, np.full(len(episode), 0.5))
-        learn(values, policy, rule, steps, 0, len(episode), len(episode), 0.0)
+        compiled_learn(values, policy, rule, steps, 0, len(episode), len(episode), 0.0)
     return values.Q
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 from numba.extending import overload
 
-from mcrl.core.arrays import Flags
+from mcrl.core.arrays import Flags, Floats, Ids
 from mcrl.core.intrinsics import flag
 from mcrl.core.jit import INLINED
 
@@ -29,6 +29,17 @@ class Discounts(NamedTuple):
         return discount
 
 
+class LookedUp(NamedTuple):
+    """table[rows]."""
+
+    table: Floats
+    rows: Ids
+
+    def __getitem__(self, t: int) -> float:  # type: ignore[override]
+        number: float = self.table[self.rows[t]]
+        return number
+
+
 def compile_operator(symbol: Callable[..., Any], kind: type, method: Callable[..., Any]) -> None:
     """Let kernels apply an operator to a kind of named tuple, on its left."""
 
@@ -39,3 +50,4 @@ def compile_operator(symbol: Callable[..., Any], kind: type, method: Callable[..
 
 
 compile_operator(operator.getitem, Discounts, Discounts.__getitem__)
+compile_operator(operator.getitem, LookedUp, LookedUp.__getitem__)

@@ -12,8 +12,10 @@ from mcrl.core.scratch import scratch
 from mcrl.core.views import Discounts
 from mcrl.methods.importance import importance_weights
 from mcrl.methods.prediction import discounted_returns, first_visits
+from mcrl.methods.sparse_returns import is_sparse, sparse_returns
 
 _ON_POLICY = Weighing(NO_FLOATS)
+_GLANCE = 1024  # steps, which show how often a batch pays
 
 
 class Scores:
@@ -32,9 +34,7 @@ class Scores:
         known = episodes.sampling.returns
         self.returns = self.array("returns") if known is None else known
         if known is None:
-            discounted_returns(episodes.rewards, self.discounts, self.returns)
-        if known is None and (beyond := episodes.sampling.beyond) is not None:
-            self.returns[episodes.starts[:-1]] += beyond
+            self._work_out_returns()
         self.weights: Floats | None = None
         if target is not None:
             self.weights = self.array("weights", wide=True)
@@ -42,6 +42,18 @@ class Scores:
             importance_weights(self.weighing.ratios, goes_on, own_action, self.weights)
         # An estimator's own, which the start and the table share.
         self.targets: tuple[Floats, Floats | None] | None = None
+
+    def _work_out_returns(self) -> None:
+        episodes, rewards = self.episodes, self.episodes.rewards
+        paid = np.count_nonzero(rewards[:_GLANCE]) / _GLANCE * len(rewards) / len(episodes)
+        if is_sparse(len(rewards), paid):
+            steps, self.returns[:] = scratch("paid", len(rewards), np.uint32), 0.0
+            steps = steps[: list_flagged(rewards != 0, steps)]
+            sparse_returns(steps, rewards, self.discounts.gamma, episodes.last, self.returns)
+        else:
+            discounted_returns(rewards, self.discounts, self.returns)
+        if (beyond := episodes.sampling.beyond) is not None:
+            self.returns[episodes.starts[:-1]] += beyond
 
     @property
     def steps(self) -> tuple[Floats, Floats, Discounts]:

@@ -12,12 +12,13 @@ import numpy as np
 
 from mcrl.core.arrays import Array, Flags, Floats, Ids, Ints
 from mcrl.core.episodes import Episodes, Sampling
-from mcrl.core.intrinsics import flag
+from mcrl.core.intrinsics import flag, list_flagged
 from mcrl.core.jit import inline, kernel
 from mcrl.core.scratch import scratch
 from mcrl.core.seeds import Bits, draw
-from mcrl.core.views import Discounts, compile_operator
+from mcrl.core.views import Discounts, LookedUp, compile_operator
 from mcrl.methods.prediction import discounted_returns
+from mcrl.methods.sparse_returns import is_sparse, sparse_returns
 from mcrl.models.edges import offsets, spans
 from mcrl.models.model import END, Model
 from mcrl.sources.compiled import alias
@@ -29,6 +30,7 @@ _BATCH_STEPS = 1 << 18
 _MOST_PAIRS = 1 << 14  # a larger table of double moves would fall out of the cache
 _PRUNING_ROUNDS = 64
 _ONE = Bits(1)
+_PAYS = np.uint32(1 << 31)  # above any state's number
 
 
 class Walk(NamedTuple):
@@ -89,6 +91,8 @@ class Chain:
         self.state: Ids = model.observed[inner[kept]]
         self.action: Ids = action[kept].astype(np.uint32)
         self.reward: Floats = model.reward[kept]
+        self._marked_states = self.state + _PAYS * (self.reward != 0)
+        self.paid_an_episode = np.inf  # steps, on average, once a pilot has shown that
         self.goes_on = goes_on = successor != END
         self.pays_before_the_end = bool(self.reward[goes_on].any())
         self.revisits = _may_revisit(self.state[goes_on], model.observed[successor[goes_on]])
@@ -116,10 +120,18 @@ class Chain:
 
         outcomes, last = outcomes[:total], last[:total]
         states, returns = scratch("states", total, np.uint32), scratch("sampled returns", total)
-        starts, episode = scratch("starts", count + 1, np.uint32), np.array([count], np.uint64)
-        rewards = _Rewards(outcomes, last, self.reward, self.state, states, starts, episode)
-        discounted_returns(rewards, Discounts(gamma, last), returns)
-        starts[-1] = total
+        starts = scratch("starts", count + 1, np.uint32)
+        if is_sparse(total, self.paid_an_episode):
+            paid = scratch("paid", total, np.uint32)
+            paid = paid[: _states_and_paid(outcomes, self._marked_states, states, paid)]
+            list_flagged(last, starts[1:])
+            starts[0], starts[1:], returns[:] = 0, starts[1:] + 1, 0.0
+            sparse_returns(paid, LookedUp(self.reward, outcomes), gamma, last, returns)
+        else:
+            episode = np.array([count], np.uint64)
+            rewards = _Rewards(outcomes, last, self.reward, self.state, states, starts, episode)
+            discounted_returns(rewards, Discounts(gamma, last), returns)
+            starts[-1] = total
         sampling = Sampling(last=last, returns=returns, revisits=self.revisits)
         batch = Episodes(starts=starts, states=states, sampling=sampling)
         return Walk(Bits(stream), outcomes, batch, longest, cut)
@@ -195,6 +207,18 @@ def _copy(lane: Array, outcomes: Ids, last: Flags) -> int:
         outcomes[step], last[step] = lane[step] >> 1, lane[step] & 1
         ended = np.uint32(ended + (lane[step] & 1))
     return int(ended)
+
+
+@kernel
+def _states_and_paid(outcomes: Ids, marked_states: Ids, states: Ids, paid: Ids) -> int:
+    """Fills in each step's state, and lists the steps that pay. Returns how many do."""
+    count = 0
+    for t in range(len(outcomes)):
+        marked = marked_states[outcomes[t]]
+        states[t] = marked & ~_PAYS
+        if marked & _PAYS:
+            paid[count], count = t, count + 1
+    return count
 
 
 class _Rewards(NamedTuple):

@@ -158,7 +158,8 @@ class ChainSampler(CompiledSampler):
         return walk._replace(episodes=walk.episodes.but(sampling=sampling), cut=0)
 
     def pilot(self) -> float:
-        episodes = self._walk(Bits(0), _PILOT_STEPS, _PILOT_STEPS).episodes
+        _, outcomes, episodes, *_ = self._walk(Bits(0), _PILOT_STEPS, _PILOT_STEPS)
+        self.chain.paid_an_episode = np.count_nonzero(self.chain.reward[outcomes]) / len(episodes)
         return episodes.steps / len(episodes)
 
     def batches(self, seed: int, chunk: Chunk) -> Iterator[Episodes]:
