@@ -82,7 +82,7 @@ def with_full_support(policy: Totals, baseline: Totals | None, confidence: float
         # As if each were left out of its own mean, or an arm of few clusters would look too sure.
         scores += sign * (returns - mean * weights) / weights.mean() / np.sqrt(others)
         estimate += sign * mean
-    low, high = _around(scores, confidence, min(side.effective_size for side in sides))
+    low, high = _error_interval(scores, confidence, min(side.effective_size for side in sides))
     return estimate + low, estimate + high
 
 
@@ -94,16 +94,18 @@ def with_any_support(
     (low, high), episodes = bounds, policy.episodes
 
     def least(terms: Floats) -> float:
+        """A lower bound on their mean per episode."""
         share = terms.sum() / episodes.sum()
         scores = (terms - share * episodes) / episodes.mean()
-        return float(max(0.0, share + _around(scores, confidence, len(scores))[0]))
+        return float(max(0.0, share + _error_interval(scores, confidence, len(scores))[0]))
 
     def beyond(side: Totals, end: float) -> Floats:
+        """Each cluster's Σw|G − end|, with weights that average over 1 scaled back."""
         scale = max(1.0, side.weights.sum() / episodes.sum())
         terms: Floats = np.abs(side.returns - end * side.weights) / scale
         return terms
 
-    if np.isnan(_around(episodes, confidence, len(episodes))[0]):
+    if np.isnan(_error_interval(episodes, confidence, len(episodes))[0]):  # too few clusters
         return np.nan, np.nan
     if baseline is None:
         return low + least(beyond(policy, low)), high - least(beyond(policy, high))
@@ -112,7 +114,7 @@ def with_any_support(
     return gained - (high - low), (high - low) - lost
 
 
-def _around(scores: Floats, confidence: float, size: float) -> Ends:
+def _error_interval(scores: Floats, confidence: float, size: float) -> Ends:
     """How far the scores' expectation may lie from their mean, with `size` effective clusters.
 
     It is the t interval, with one more cluster on each side: the most extreme, and further out if

@@ -7,11 +7,12 @@ from mcrl.core.arrays import Flags, Floats
 from mcrl.stats.frontier import Frontier
 from mcrl.stats.gaffke import lower_bound
 from mcrl.stats.intervals import Range, return_range, scaled_sums, value_interval
+from mcrl.stats.mean_weight import mean_less_error
 from mcrl.stats.moments import LEAST, MOST, Moments
 
 # Of the real episodes' variance. Past this, a rare outcome dominates, and only the bound covers.
 _MADE_UP_SHARE = 1.5
-_MARGIN_SHARE = 0.4
+_MARGIN_SHARE = 0.4  # of an assumed range's padding, that the made-up episodes keep
 
 
 def paired_interval(
@@ -54,7 +55,7 @@ def difference_interval(
     policy's `frontier` gives the exact maximum. `max_weights` bound w and v, which then average 1.
     """
     miss, n = (1 - confidence) / 2, policy.count
-    a, b, ends = _rein(policy), _rein(baseline), []
+    a, b, ends = _weight_scale(policy), _weight_scale(baseline), []
     for flipped in (False, True):
         w, v, wv = (_sums(table, bounds, 1, flipped) for table in (policy, baseline, product))
         ww, vv = (_sums(table, bounds, 2, flipped) for table in (policy, baseline))
@@ -106,10 +107,9 @@ def _plus_four(
     kept = (1 - _MARGIN_SHARE) * bounds.assumed
     least, most = least * kept, 1 - (1 - most) * kept
     heavy, pair = max_weights[0], np.array([least**power + most**power for power in range(3)])
-    beside, other = (
-        (0.0, max_weights[1]) if baseline.weighted else (1.0, 1.0)
-    )  # v where w is W, and 0
-    w, v = w + heavy * pair, v + (beside + other) * pair
+    # The baseline's weight in the made-up episodes where w is greatest, and in those where w is 0.
+    v_heavy, v_light = (0.0, max_weights[1]) if baseline.weighted else (1.0, 1.0)
+    w, v = w + heavy * pair, v + (v_heavy + v_light) * pair
     first, second = w[1] / w[0], v[1] / v[0]
 
     def variance(ww: Floats, wv: Floats, vv: Floats) -> Floats:
@@ -120,23 +120,19 @@ def _plus_four(
         return np.asarray(apart - 2 * about(wv, first, second) / (w[0] * v[0]))
 
     real = variance(ww, wv, vv)
-    made_up = variance(heavy**2 * pair, heavy * beside * pair, (beside**2 + other**2) * pair)
+    made_up = variance(heavy**2 * pair, heavy * v_heavy * pair, (v_heavy**2 + v_light**2) * pair)
     reach = ndtri(1 - miss) * np.sqrt(real + made_up)
     return bounds.span * (first - second), bounds.span * reach, made_up < _MADE_UP_SHARE * real
 
 
-def _rein(moments: Moments) -> Floats:
-    """The factor that brings the mean weight down to one standard error above 1, if it is higher.
-
-    The interval loses as much width as the mean weight exceeds 1, so without this the logs that
-    are heaviest by chance would look the most certain.
-    """
-    n, total, squares = moments.count, moments.sums(1)[0], moments.sums(2)[0]
-    error = np.sqrt(np.maximum(squares - total * total / n, 0.0)) / n
-    factor: Floats = 1 / np.fmax(1.0, (total / n - error) * np.exp2(moments.exponent))
+def _weight_scale(moments: Moments) -> Floats:
+    """The factor that brings the mean weight down to one standard error above 1, if it is over."""
+    mean = mean_less_error(moments.count, moments.sums(1)[0], moments.sums(2)[0])
+    factor: Floats = 1 / np.fmax(1.0, mean * np.exp2(moments.exponent))
     return factor
 
 
 def _sums(moments: Moments, bounds: Range, power: int, flipped: bool) -> Floats:
+    """`scaled_sums` without the row's own unit of weight, so that two rows can be combined."""
     sums = scaled_sums(moments, bounds, power, flipped=flipped)
     return sums * np.exp2(power * moments.exponent)

@@ -78,6 +78,9 @@ class Frontier:
         high, low = (self._points[side, : self._sizes[side]] for side in range(2))
         return np.concatenate([high[:, 0], low[:, 0]]), np.concatenate([high[:, 1], -low[:, 1]])
 
+    def largest_weight(self) -> np.float64:
+        return np.float64(self.points()[0].max())
+
     def store(self) -> Tree:
         return {"points": self._points, "sizes": self._sizes}
 

@@ -97,9 +97,8 @@ def mean_interval(scores: Moments, confidence: float) -> tuple[Floats, Floats]:
     low, high = padded_range(scores)
     ends = value_interval(scores, Range(low, high, np.ones(len(low), np.bool_)), confidence)
     are_equal = np.isnan(low) & (scores.count >= FEWEST_FOR_ASSUMED_RANGE)
-    return np.where(are_equal, scores.rows[:, LEAST], ends[0]), np.where(
-        are_equal, scores.rows[:, MOST], ends[1]
-    )
+    least, most = scores.rows[:, LEAST], scores.rows[:, MOST]
+    return np.where(are_equal, least, ends[0]), np.where(are_equal, most, ends[1])
 
 
 def shared_level(confidence: float, count: int) -> float:

@@ -167,7 +167,7 @@ class Moments:
 
     @property
     def weighted(self) -> bool:
-        return bool(self.rows.shape[1] == WEIGHTED_WIDTH)
+        return self.width == WEIGHTED_WIDTH
 
     def merge(self, keys: Ints, other: "Moments") -> None:
         merge_rows(keys, other.rows, self.rows)

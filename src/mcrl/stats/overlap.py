@@ -12,7 +12,7 @@ from mcrl.stats.moments import Moments
 
 _ENOUGH_EPISODES = 30  # effective ones
 FEWEST_THAT_DIFFER = 10
-_TRUE_LOGS_REFUSED = 1e-9
+_TRUE_LOGS_REFUSED = 1e-9  # the chance of calling true propensities impossible
 
 
 @np.errstate(all="ignore")
@@ -32,9 +32,12 @@ def is_poor(start: Moments, bounds: Range, largest: float) -> bool:
     """Whether the weights leave few episodes to carry the answer. Rare rewards alone do not."""
     size, unweighted = (informative_size(each, bounds) for each in (start, start.without_weights()))
     effective = start.effective_size()[0]
-    are_even = effective * largest < 1.5 * start.count[0] * start.mean_weight()[0]  # as an arm's
-    is_their_doing = effective < _ENOUGH_EPISODES or (size < unweighted / 10 and not are_even)
-    return bool(size < _ENOUGH_EPISODES and is_their_doing)
+    # As for one arm of a trial, where every weight is either 0 or the largest.
+    are_even = effective * largest < 1.5 * start.count[0] * start.mean_weight()[0]
+    weights_are_the_cause = effective < _ENOUGH_EPISODES or (
+        size < unweighted / 10 and not are_even
+    )
+    return bool(size < _ENOUGH_EPISODES and weights_are_the_cause)
 
 
 class Weights(NamedTuple):
@@ -60,7 +63,7 @@ class Weights(NamedTuple):
 
 @np.errstate(all="ignore")
 def weights_of(start: Moments, frontier: Frontier) -> Weights:
-    largest = frontier.points()[0].max() if start.exponent[0] == 0 else None
+    largest = frontier.largest_weight() if start.exponent[0] == 0 else None
     sums = start.count[0], start.sums(1)[0][0], start.sums(2)[0][0]
     return Weights(*sums, largest, np.exp2(-start.exponent[0]))
 

@@ -14,6 +14,7 @@ from mcrl.core.arrays import Floats, Ids
 from mcrl.core.jit import kernel
 from mcrl.core.stored import Tree, checked
 from mcrl.stats.gaffke import lower_bound
+from mcrl.stats.mean_weight import mean_less_error
 from mcrl.stats.moments import Moments
 
 # An episode's terms. B is B_LESS + Γ W, where W is its last weight, and G is its return.
@@ -72,7 +73,7 @@ class PerDecisionSums:
                 )
                 ends.append(self._bound(ours + theirs, miss))
             else:
-                (total, squares) = self._sums(ours)
+                total, squares = self._sums(ours)
                 more, more_squares = baseline._sums(baseline._weighed(steps, not flipped))
                 # Their products were not kept, and the largest that they can be stands in.
                 squares = (np.sqrt(squares) + np.sqrt(more_squares)) ** 2
@@ -86,11 +87,9 @@ class PerDecisionSums:
 
     def _weighed(self, steps: Steps, flipped: bool) -> Floats:
         """A − lo B or hi B − A, as a mix of the terms. Weights whose mean came out over a standard
-        error above 1 are scaled back, or the luckiest logs would look the surest."""
+        error above 1 are scaled back."""
         B = _B_LESS + steps.length * _W
-        (total, squares), n = self._sums(B), self.episodes
-        error = np.sqrt(max(squares - total * total / n, 0.0)) / n
-        scale = max(1.0, (total / n - error) / steps.length)
+        scale = max(1.0, float(mean_less_error(self.episodes, *self._sums(B))) / steps.length)
         mix: Floats = (steps.high * B - _A if flipped else _A - steps.low * B) / scale
         return mix
 
