@@ -1,71 +1,60 @@
 """What would help to decide, with the most useful first."""
 
+import math
+
 from scipy.special import ndtri
 
 from mcrl.core.figures import roughly
 from mcrl.learners.side_by_side import SideBySide
 from mcrl.learners.start_intervals import Start
-from mcrl.learners.weight_checks import POOR_OVERLAP
+from mcrl.learners.weight_checks import warns_of_poor_overlap
 from mcrl.report.data import EstimateData
 from mcrl.stats.intervals import FEWEST_FOR_ASSUMED_RANGE, are_zeros_and_ones
 
 _POWER = 0.8
-_OUT_OF_REACH = 1e6  # more episodes, if that is also 100 times as many
-_FOR_ANYONE = 1e9
-_WORTH_A_BOUND = 1.5  # times the usual interval's width
+# More episodes than are worth suggesting: always, or where that is also 100 times as many.
+_ALWAYS_TOO_MANY, _OFTEN_TOO_MANY = 1e9, 1e6
+_WORTH_A_BOUND = 1.5  # times the usual interval's width, past which a bound would help much
+
+_MARKOV = "--markov, if the state tells all that matters: steps are then weighed singly."
+_MAX_RATE = (
+    "A highest rate, if no context and action can have a mean return above it: --max-rate M."
+)
+_MAX_WEIGHT = (
+    "A weight bound, if the way the log was made limits an episode's weight: --max-weight W."
+)
+_OVERLAP = (
+    "Better overlap: log episodes under a policy that takes the new one's actions more often."
+)
+_RANGE = "A declared range, if returns have known bounds: --return-range LO HI."
 
 
 def advice_for(result: EstimateData, gap: Start, learner: SideBySide) -> list[str]:
-    sampler, first = learner.reports[0].sampler, learner.sides[0]
+    report, first = learner.reports[0], learner.sides[0]
+    sampler, is_one_step = report.sampler, first.steps == first.episodes
     lacks_actions = result.unseen is not None and len(result.unseen) > 0
-    is_poor = any(warning.startswith(POOR_OVERLAP) for warning in result.warnings)
-    is_log, is_one_step = sampler.is_finite, first.steps == first.episodes
-    before, after = list[str](), list[str]()  # more episodes
-    if (
-        is_poor
-        and is_log
-        and sampler.has_states
-        and not is_one_step
-        and not (learner.reports[0].markov_fault or sampler.by_covariates)
-    ):
-        before.append(
-            "--markov, if the state tells all that matters: steps are then weighed singly."
-        )
-    if (
-        sampler.targets
-        and result.max_weight is None
-        and not (lacks_actions or gap.default or gap.fitted)
-    ):
+    is_poor = warns_of_poor_overlap(result.warnings)
+    is_binary = are_zeros_and_ones(first.start.first)[0]
+    # What would help more than further episodes, and what would help less.
+    better, lesser = list[str](), list[str]()
+
+    has_steps_to_join = sampler.is_finite and sampler.has_states and not is_one_step
+    if is_poor and has_steps_to_join and not (report.markov_fault or sampler.by_covariates):
+        better.append(_MARKOV)
+    rests_on_weights = sampler.targets and not (gap.default or gap.fitted)
+    if rests_on_weights and result.max_weight is None and not lacks_actions:
         is_loose = not gap.high - gap.low < _WORTH_A_BOUND * _usual_width(learner)
-        if (
-            is_one_step
-            and first.extras.heaviest is None
-            and are_zeros_and_ones(first.start.first)[0]
-        ):
-            (before if is_loose else after).append(
-                "A highest rate, if no context and action can have a mean return above it: "
-                "--max-rate M."
-            )
-        (before if is_loose and not is_poor else after).append(
-            "A weight bound, if the way the log was made limits an episode's weight: "
-            "--max-weight W."
-        )
-    if lacks_actions or is_poor:
-        overlap = (
-            "Better overlap: log episodes under a policy that takes the new one's actions more "
-            "often."
-        )
-        before.insert(0 if lacks_actions else len(before), overlap)
-    if (
-        result.range_origin == "assumed"
-        and not gap.fitted
-        and not are_zeros_and_ones(first.start.first)[0]
-    ):
-        (after if gap.low == gap.low else before).append(
-            "A declared range, if returns have known bounds: --return-range LO HI."
-        )
+        if is_one_step and is_binary and first.extras.heaviest is None:
+            (better if is_loose else lesser).append(_MAX_RATE)
+        (better if is_loose and not is_poor else lesser).append(_MAX_WEIGHT)
+    if lacks_actions:
+        better.insert(0, _OVERLAP)
+    elif is_poor:
+        better.append(_OVERLAP)
+    if result.range_origin == "assumed" and not gap.fitted and not is_binary:
+        (better if math.isnan(gap.low) else lesser).append(_RANGE)
     clusters = len(first.extras.clusters.weighed.episodes) if first.extras.clusters else 0
-    return before + _more_episodes(gap, result, clusters, lacks_actions, bool(before)) + after
+    return better + _more_episodes(gap, result, clusters, lacks_actions, bool(better)) + lesser
 
 
 def _usual_width(learner: SideBySide) -> float:
@@ -88,8 +77,9 @@ def _more_episodes(
     # difference must be some standard errors greater still.
     reach = difference - low if difference > 0 else high - difference
     reach *= 1 + ndtri(_POWER) / ndtri((1 + result.confidence) / 2)
-    times = (reach / difference) ** 2 - 1 if reach < 1e9 * abs(difference) else float("inf")
-    if (more := result.episodes * times) >= _FOR_ANYONE or (more > _OUT_OF_REACH and times > 100):
+    times = (reach / difference) ** 2 - 1 if reach < 1e9 * abs(difference) else math.inf
+    more = result.episodes * times
+    if more >= _ALWAYS_TOO_MANY or (more > _OFTEN_TOO_MANY and times > 100):
         how = " in this way" if has_remedy else ""
         return [
             f"The difference is too small to detect{how}: more {units} would only narrow the "

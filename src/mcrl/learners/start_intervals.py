@@ -23,7 +23,9 @@ from mcrl.stats.moments import LEAST, MOST, Moments
 from mcrl.stats.per_decision import Steps
 
 _ENOUGH_ALIKE = 300  # effective episodes, to show the range of a policy's returns
-WORTH_TAKING = 0.97  # of the default's width. To take any gain would favour the lucky one
+# Another interval replaces the default only below this share of its width. Always taking the
+# narrower would favour whichever is too narrow by chance.
+WORTH_TAKING = 0.97
 
 
 class Start(NamedTuple):
@@ -33,30 +35,13 @@ class Start(NamedTuple):
     low: float
     high: float
     bounds: Range  # of a return
-    steps: Steps | None = None  # where the interval rests on these
+    steps: Steps | None = None  # where the interval is per-decision, what it assumes
     default: "Start | None" = None  # where it rests on --markov, the answer without that
     fitted: Question | None = None  # where it rests on covariates, what was asked of them
     has_variates: bool = False
 
     def as_dict(self) -> dict[str, float | None]:
         return {"value": self.value, "low": finite(self.low), "high": finite(self.high)}
-
-    def or_by_decision(
-        self, ends: Ends, steps: Steps, sides: "Sequence[Side]", has_bound: bool
-    ) -> "Start":
-        """The narrower of the two. To take the better of each end would cover less than either.
-
-        Where rewards add up and few episodes are like the policy's, the returns seen are no guide
-        to its own, and an interval on their range is never taken.
-        """
-        starts = [side.estimates.start.first for side in sides]
-        enough = min(_ENOUGH_ALIKE, starts[0].count[0] / 2)
-        are_few = not has_bound and any(each.effective_size()[0] < enough for each in starts)
-        add_up = np.ptp(starts[0].rows[0, [LEAST, MOST]]) > steps.high - steps.low
-        is_sound = not (self.bounds.assumed[0] and are_few and add_up)
-        if not ends[0] <= ends[1] or (is_sound and ends[1] - ends[0] >= self.high - self.low):
-            return self
-        return self._replace(low=ends[0], high=ends[1], steps=steps)
 
     def by_variates(
         self, variates: StagedVariates, column: int, bounds: Range, level: float
@@ -100,28 +85,24 @@ class StartIntervals:
         low, high = start.interval(lambda _: bounds, confidence, design.max_weight)
         if start.stays_within_returns:  # but for rounding, or the tail of a cut
             value = np.clip(value, *self._bounds.start_limits)
-        found, extras = (
-            Start(finite(value[0]), float(low[0]), float(high[0]), bounds),
-            estimates.extras,
-        )
+        found = Start(finite(value[0]), float(low[0]), float(high[0]), bounds)
+        extras = estimates.extras
         if extras.per_decision is not None and (steps := self._steps([side])):
             ends = extras.per_decision.value(steps, miss)
-            found = found.or_by_decision(ends, steps, [side], bool(design.max_weight))
+            found = self._or_per_decision(found, ends, steps, [side])
             if found.steps and found.value is not None and start.stays_within_returns:
                 found = found.widened((found.value, found.value))
         if extras.heaviest is not None:
             found = found.narrowed((0.0, self._highest_rate(estimates, miss)))
         if extras.clusters is not None:
-            is_known = design.max_weight is not None or not start.how.off_policy
-            found = _by_cluster(found, extras.clusters.weighed, None, is_known, confidence)
+            has_support = design.max_weight is not None or not start.how.off_policy
+            found = _by_cluster(found, extras.clusters.weighed, None, has_support, confidence)
         return self._by_models(found, side, (start.how.target,), confidence)
 
     def as_logged(self, side: Side, confidence: float) -> Start:
         """The logging policy's, from episodes that were weighed towards another."""
-        plain, bounds = (
-            side.estimates.start.first.without_weights(),
-            self._range(side, weighed=False),
-        )
+        plain = side.estimates.start.first.without_weights()
+        bounds = self._range(side, weighed=False)
         low, high = value_interval(plain, bounds, confidence)
         found = Start(finite(plain.weighted_mean()[0]), low[0], high[0], bounds)
         if (clusters := side.estimates.extras.clusters) is not None:
@@ -133,7 +114,8 @@ class StartIntervals:
     ) -> Start:
         """Less the `other` or, without one, the logging policy. `product` is weighted by both."""
         sides, miss = [side] if other is None else [side, other], (1 - confidence) / 2
-        first, (ours, *theirs) = side.estimates.start, (each.estimates.extras for each in sides)
+        first, ours = side.estimates.start, side.estimates.extras
+        theirs = other.estimates.extras if other else None
         # With each at half the chance of a miss, the two values' intervals bound the difference.
         one = self.value(side, 1 - miss)
         two = self.value(other, 1 - miss) if other else self.as_logged(side, 1 - miss)
@@ -147,16 +129,14 @@ class StartIntervals:
         gap = None if one.value is None or two.value is None else one.value - two.value
         found = Start(gap, float(low[0]), float(high[0]), bounds)
         if ours.per_decision is not None and (steps := self._steps(sides)):
-            baselines = theirs[0].per_decision if theirs else None
+            baselines = theirs.per_decision if theirs else None
             ends = ours.per_decision.difference(baselines, steps, miss)
-            found = found.or_by_decision(ends, steps, sides, bool(max_weights))
+            found = self._or_per_decision(found, ends, steps, sides)
         if ours.heaviest is not None:
             found = found.narrowed((one.low - two.high, one.high - two.low))
         if ours.clusters is not None:
             others = (
-                theirs[0].clusters.weighed
-                if theirs and theirs[0].clusters
-                else ours.clusters.as_logged
+                theirs.clusters.weighed if theirs and theirs.clusters else ours.clusters.as_logged
             )
             found = _by_cluster(found, ours.clusters.weighed, others, bool(max_weights), confidence)
         found = found if gap is None else found.widened((gap, gap))
@@ -197,7 +177,7 @@ class StartIntervals:
             low, high = np.minimum(low, 0.0), np.maximum(high, 0.0)  # as after an episode's end
         total = length if task.gamma == 1 else (1 - task.gamma**length) / (1 - task.gamma)
         steps, declared = Steps(float(low), float(high), total), self._bounds.declared
-        # A declared range that such rewards could not fill speaks of others, which were not seen.
+        # If the rewards seen could not fill the declared range, there are larger ones unseen.
         room = 1e-9 * (high - low) * total
         if (
             declared
@@ -206,6 +186,24 @@ class StartIntervals:
         ):
             return None
         return steps if all(own and own.can_bound(steps) for own, _ in kept) else None
+
+    def _or_per_decision(
+        self, found: Start, ends: Ends, steps: Steps, sides: Sequence[Side]
+    ) -> Start:
+        """The narrower of the two. To take the better of each end would cover less than either.
+
+        Where rewards add up and few episodes are like the policy's, the returns seen are no guide
+        to its own, and an interval on their range is never taken.
+        """
+        starts = [side.estimates.start.first for side in sides]
+        enough = min(_ENOUGH_ALIKE, starts[0].count[0] / 2)
+        has_bound = self.max_weights(sides) is not None
+        are_few = not has_bound and any(each.effective_size()[0] < enough for each in starts)
+        add_up = np.ptp(starts[0].rows[0, [LEAST, MOST]]) > steps.high - steps.low
+        is_sound = not (found.bounds.assumed[0] and are_few and add_up)
+        if not ends[0] <= ends[1] or (is_sound and ends[1] - ends[0] >= found.high - found.low):
+            return found
+        return found._replace(low=ends[0], high=ends[1], steps=steps)
 
     def _highest_rate(self, estimates: Estimates, miss: float) -> float:
         start, heaviest = estimates.start.first, estimates.extras.heaviest

@@ -1,5 +1,6 @@
 """What the weights of an off-policy answer show, and what they warn of."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from mcrl.core.errors import McrlError
@@ -24,7 +25,7 @@ def weight_fields(estimator: Estimator, found: Start) -> dict[str, Any]:
         "estimator": name,
         "ess": finite(start.effective_size()[0]),
         "mean_weight": finite(start.mean_weight()[0]),
-        "largest_weight": finite((estimator.frontier or Frontier()).points()[0].max()),
+        "largest_weight": finite((estimator.frontier or Frontier()).largest_weight()),
         "estimates": {name: finite(each[0]) for name, each in estimates.items()}
         | ({} if found.fitted else {estimator.name: (found.default or found).value})
         | {name: found.value},
@@ -34,7 +35,7 @@ def weight_fields(estimator: Estimator, found: Start) -> dict[str, Any]:
 def check_largest_weight(start: Estimator, bound: float | None) -> None:
     if bound is None or start.frontier is None:
         return
-    if (largest := start.frontier.points()[0].max()) > bound * (1 + 1e-9):
+    if (largest := start.frontier.largest_weight()) > bound * (1 + 1e-9):
         raise McrlError(
             f"An episode has a weight of {largest:,.6g}, above --max-weight {bound:g}. The bound "
             "must hold for the product of an episode's ratios, in every possible episode."
@@ -48,7 +49,7 @@ def weight_warnings(
     start, frontier, warnings = estimates.start.first, estimates.start.frontier or Frontier(), []
     title = sampler.titles[estimates.start.how.target or 0]
     title = title[0].lower() + title[1:]
-    largest, mean = frontier.points()[0].max(), start.mean_weight()[0]
+    largest, mean = frontier.largest_weight(), start.mean_weight()[0]
     check_largest_weight(
         estimates.start, design.max_weight if design.origin == "declared" else None
     )
@@ -86,6 +87,10 @@ def weight_warnings(
             f"{size:.2g} effective episodes of {estimates.episodes:,}. Go by the interval."
         )
     return warnings
+
+
+def warns_of_poor_overlap(warnings: Iterable[str]) -> bool:
+    return any(warning.startswith(POOR_OVERLAP) for warning in warnings)
 
 
 def _weight(weight: float) -> str:
