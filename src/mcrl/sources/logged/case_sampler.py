@@ -9,31 +9,38 @@ import numpy as np
 from mcrl.core.arrays import Floats
 from mcrl.core.errors import McrlError
 from mcrl.covariates.asking import chances_of
-from mcrl.covariates.cases import Cases
+from mcrl.covariates.evaluation import fitted
+from mcrl.covariates.fitting import Fitter
 from mcrl.covariates.scores import Aim, of_logged
 from mcrl.policies.rules import ColumnRule, FunctionRule, Rule
 from mcrl.sources.audit import Audit
 from mcrl.sources.base import TITLES, About, KnownRule, Needs
-from mcrl.sources.logged.sampler import LogSampler, columns_among, with_a_state
+from mcrl.sources.logged.reshaping import with_a_state
+from mcrl.sources.logged.sampler import LogSampler, columns_among
 from mcrl.sources.logged.whole import Loaded
 from mcrl.sources.task import Task
 
 
 class CaseSampler(LogSampler):
-    """`estimated` are the propensities, where the log's own are not used."""
+    """It fits its targets' models as it is made."""
+
+    _always_lists_actions = True
 
     def __init__(
         self,
         about: About,
-        cases: Cases,
+        fitter: Fitter,
         task: Task,
         behavior: Rule | None,
         targets: Mapping[str, Rule],
         needs: Needs,
-        estimated: Floats | None,
+        fits_propensities: bool,
     ) -> None:
+        cases, self.are_propensities_given = fitter.cases, not fits_propensities
         logged, rows = cases.episodes, np.arange(cases.episodes.steps)
-        given = logged.propensities if estimated is None else estimated
+        given = logged.propensities
+        if fits_propensities:
+            given = fitter.of_logged_actions(fitter.best_propensities)
         if isinstance(behavior, FunctionRule):
             given = of_logged(cases, rows, chances_of(behavior, cases, TITLES["behavior"]))
             if not given.all():
@@ -50,17 +57,25 @@ class CaseSampler(LogSampler):
         ]
         whole = with_a_state(logged).but(propensities=given, target_propensities=taken)
         as_columns = {**targets, **{title: ColumnRule(title) for title in functions}}
-        super().__init__(about, [Loaded(whole)], task, behavior, as_columns, needs, logged.observe)
-        self.columns = [*columns_among(targets.values()), *functions]
-        self.has_states, self.actions = len(logged.states) > 0, logged.action_labels
-        self.read_again = (lambda: [whole]) if behavior is None else None
-        self.are_propensities_given = estimated is None
+        super().__init__(
+            about,
+            [Loaded(whole)],
+            task,
+            behavior,
+            as_columns,
+            needs,
+            logged.observe,
+            columns=[*columns_among(targets.values()), *functions],
+            has_states=len(logged.states) > 0,
+            read_again=(lambda: [whole]) if behavior is None else None,
+        )
+        if targets:
+            self.by_covariates = fitted(fitter, self.titles, *self._aims())
 
-    def aims(self) -> tuple[list[Aim], Floats | None]:
+    def _aims(self) -> tuple[list[Aim], Floats | None]:
         """Each policy's, and the propensities if they are known."""
-        needs, self.needs = self.needs, replace(self.needs, target_rows=True)
-        (episodes,) = self.batches(0, next(self.chunks(None)))
-        self.needs, propensities, aims = needs, episodes.propensities.copy(), []
+        (episodes,) = self._weighed(next(self.chunks(None)), replace(self.needs, target_rows=True))
+        propensities, aims = episodes.propensities.copy(), []
         for title, weighing in zip(self.titles, episodes.sampling.weighings, strict=True):
             chances = weighing.target[weighing.target_rows] if len(weighing.target) else None
             aims.append(Aim(weighing.ratios * propensities, self._asked.get(title, chances)))
@@ -77,4 +92,4 @@ class CaseSampler(LogSampler):
         return known._replace(assumes_actions=False) if known and is_asked else known
 
     def _held_out(self) -> None:
-        """Its episodes were chosen already."""
+        """None, as the cases are only those that count."""

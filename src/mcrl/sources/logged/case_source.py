@@ -14,7 +14,6 @@ from mcrl.core.progress import Progress
 from mcrl.core.stored import Tree
 from mcrl.covariates import columns
 from mcrl.covariates.cases import Cases
-from mcrl.covariates.evaluation import fitted
 from mcrl.covariates.fitting import Fitter
 from mcrl.covariates.improvement import improve
 from mcrl.covariates.models import families
@@ -29,7 +28,8 @@ from mcrl.sources.base import Holdout, LearnedRule, Needs
 from mcrl.sources.logged.case_sampler import CaseSampler
 from mcrl.sources.logged.holdout import HELD_OUT_NOTE, LogTrace, Share, held_out_of
 from mcrl.sources.logged.logging_rule import rule_for_any_policy
-from mcrl.sources.logged.sampler import LogSampler, columns_among, without_states
+from mcrl.sources.logged.reshaping import without_states
+from mcrl.sources.logged.sampler import LogSampler, columns_among
 from mcrl.sources.logged.table_source import TableSource
 from mcrl.sources.logged.weigher import Pairs
 from mcrl.sources.logged.whole import joined, selected
@@ -49,7 +49,10 @@ class CaseSource(TableSource):
     def __init__(self, log: Log, options: Learning) -> None:
         super().__init__(log)
         columns.check_roles(log.columns)
-        self._estimates, self._shows_progress = options.estimate_propensities, options.progress
+        self._fits_propensities, self._shows_progress = (
+            options.estimate_propensities,
+            options.progress,
+        )
         self._families = families(options.outcome_model, options.propensity_model)
         self._notes: list[str] = []
         if not (log.has("covariate") or log.has("state")):
@@ -63,13 +66,13 @@ class CaseSource(TableSource):
         return {**super().inapplicable(verb), "where models are fitted to a log": _UNUSED + more}
 
     def identity(self) -> Tree:
-        return super().identity() | {"estimate_propensities": self._estimates}
+        return super().identity() | {"estimate_propensities": self._fits_propensities}
 
     def notes(self, task: Task) -> list[str]:
         return [*super().notes(task), *dict.fromkeys(self._notes)]
 
     def learn_rule(self, task: Task, behavior: Policy | None, holdout: Holdout) -> LearnedRule:
-        share = Share(holdout.seed, holdout.share or 0.5, held_out=False)
+        share = Share.to_learn_from(holdout)
         whole = self._read(task, behavior, [])
         if task.horizon is None and (found := Cuts.of(whole).own_horizon):
             task = replace(task, horizon=found, inferred=True)
@@ -77,7 +80,7 @@ class CaseSource(TableSource):
             raise McrlError(f"{self.about.name} shows only one action, so there is none to choose.")
         cases = self._cases(whole, task, share)
         Cuts.of(cases.episodes).check(self.about.name, len(cases.episodes), task.horizon)
-        with self._fitter(cases, 1 + self._estimates) as fitter:
+        with self._fitter(cases, 1 + self._fits_propensities) as fitter:
             sampler = self._sampler(fitter, task, behavior, {}, Needs())
             (episodes,) = sampler.batches(0, next(sampler.chunks(None)))
             is_even = rule_for_any_policy(Pairs(without_states(episodes)).shown) is not None
@@ -105,16 +108,14 @@ class CaseSource(TableSource):
         if (share := self._share or held_out_of(rules, [[form] for form in forms])) != self._share:
             self._notes.append(HELD_OUT_NOTE)
         cases = self._cases(whole, task, share)
-        with self._fitter(cases, len(rules) + self._estimates) as fitter:
-            sampler = self._sampler(fitter, task, behavior, rules, needs)
-            sampler.by_covariates = fitted(fitter, list(rules), *sampler.aims())
-        return sampler
+        with self._fitter(cases, len(rules) + self._fits_propensities) as fitter:
+            return self._sampler(fitter, task, behavior, rules, needs)
 
     def _read(self, task: Task, behavior: Policy | None, rules: Sequence[Rule]) -> LoggedEpisodes:
         self.read_columns(names := columns_among(rules))
         roles = {"action", *filter(self.has, ("state", "covariate", "cluster", SEGMENT))}
         roles |= {"target_propensity"} if names else set()
-        roles |= set() if self._estimates or behavior else {"propensity"}
+        roles |= set() if self._fits_propensities or behavior else {"propensity"}
         count = len(self.log.columns.get("covariate", ()))
         _check_limit(count, MOST_COVARIATES, "covariates")
         parts = self.parts(roles, None if task.inferred else task.horizon)
@@ -145,7 +146,7 @@ class CaseSource(TableSource):
                 continue
             if columns.is_an_id(column, episodes):
                 left_out = f"The models leave out {show(column.name)}, which is like an id."
-                self.warnings = [left_out] if self._estimates else []
+                self.warnings = [left_out] if self._fits_propensities else []
             else:
                 known[column.name] = column
                 codes += [column.name] * column.dtype.is_integer()
@@ -184,10 +185,8 @@ class CaseSource(TableSource):
         rules: Mapping[str, Rule],
         needs: Needs,
     ) -> CaseSampler:
-        acting, estimated = self.rule(behavior) if behavior else None, None
-        if self._estimates:
-            estimated = fitter.of_logged_actions(fitter.best_propensities)
-        return CaseSampler(self.about, fitter.cases, task, acting, rules, needs, estimated)
+        acting = self.rule(behavior) if behavior else None
+        return CaseSampler(self.about, fitter, task, acting, rules, needs, self._fits_propensities)
 
 
 def _check_limit(count: int, most: int, what: str) -> None:

@@ -21,12 +21,13 @@ from mcrl.core.seeds import derive
 from mcrl.logs import LoggedEpisodes
 from mcrl.policies.rules import Rule, TableRule
 from mcrl.policies.tree import TreeRule
+from mcrl.sources.base import Holdout
 
 WHOLE_LOG = "digest/"  # begins the trace of a policy that knows its log only by its digest
 HELD_OUT_NOTE = "A policy was learned from this log, so only the episodes held out count."
 _ODD = np.uint64(0x9E3779B97F4A7C15)
-_WITNESSES = 40  # hashes in each of the two samples
-_BITS = np.uint64(16)  # dropped from each, to keep the trace short
+_SAMPLE_SIZE = 40  # hashes in each of the two samples
+_DROPPED_BITS = np.uint64(16)  # of each, to keep the trace short
 _RUN_LENGTHS = (4, 8, 16, 32, 64)
 _SELDOM = 0.002  # the share of a log's hashes that may be repeats, if they are to tell it apart
 _TELLING_TOTAL = 9.0  # how surprising a match of totals must be, in nats, to be more than chance
@@ -40,6 +41,10 @@ class Share:
     holdout: float
     held_out: bool
     else_as_logged: bool = False  # whether a policy acts as the log does where it has no action
+
+    @classmethod
+    def to_learn_from(cls, holdout: Holdout) -> Self:
+        return cls(holdout.seed, holdout.share or 0.5, held_out=False)
 
     def members(self, part: int, episodes: Episodes) -> Flags:
         """A cluster stays whole."""
@@ -107,7 +112,7 @@ class LogTrace:
             singles |= _found(self.singles, exact)
         if sums.in_order == self.in_order:
             return Share(self.seed, self.holdout, held_out=True)
-        by_chance = _WITNESSES * _SELDOM * sums.size / self.size
+        by_chance = _SAMPLE_SIZE * _SELDOM * sums.size / self.size
         if runs or len(singles) > 2 + 5 * by_chance or sums.total == self.in_any_order:
             raise McrlError(
                 f"{title} was learned from episodes that this log holds, and would look too good "
@@ -176,17 +181,17 @@ def _stretches(hashes: Array, length: int) -> Array:
 
 
 def _seldom_recur(hashes: Array) -> bool:
-    return len(hashes) >= _WITNESSES and len(np.unique(hashes)) >= (1 - _SELDOM) * len(hashes)
+    return len(hashes) >= _SAMPLE_SIZE and len(np.unique(hashes)) >= (1 - _SELDOM) * len(hashes)
 
 
 def _sample(hashes: Array) -> tuple[int, ...]:
     """Evenly spaced, so that any large piece of the log holds some."""
-    return tuple((hashes[:: -(-len(hashes) // _WITNESSES) or 1] >> _BITS).tolist())
+    return tuple((hashes[:: -(-len(hashes) // _SAMPLE_SIZE) or 1] >> _DROPPED_BITS).tolist())
 
 
 def _found(sample: tuple[int, ...], hashes: Array) -> set[int]:
     wanted = np.array(sample, np.uint64)
-    return set(wanted[np.isin(wanted, hashes >> _BITS)].tolist())
+    return set(wanted[np.isin(wanted, hashes >> _DROPPED_BITS)].tolist())
 
 
 def _hashed(labels: Sequence[Label], role: str) -> Array:

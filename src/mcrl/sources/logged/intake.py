@@ -20,7 +20,7 @@ from mcrl.sources.base import TITLES, KnownRule, Needs, Sampler
 from mcrl.sources.faults import draws_its_own, never_logged, never_taken, no_propensities
 from mcrl.sources.logged import coverage
 from mcrl.sources.logged.in_memory import GIVEN, EpisodesSource
-from mcrl.sources.logged.sampler import timed
+from mcrl.sources.logged.reshaping import timed
 from mcrl.sources.logged.weigher import Pairs
 from mcrl.sources.task import Task
 

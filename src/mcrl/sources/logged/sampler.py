@@ -9,10 +9,9 @@ from typing import Any, Protocol
 import numpy as np
 import polars as pl
 
-from mcrl.core.arrays import Ints
 from mcrl.core.chunks import Chunk
-from mcrl.core.episodes import AnyEpisodes, Episodes, Sampling, pairs_met
-from mcrl.core.labels import Index, Observe, Timed, plain
+from mcrl.core.episodes import Episodes, Sampling
+from mcrl.core.labels import Index, Label, Observe
 from mcrl.core.shown import NOTHING_SHOWN, Shown
 from mcrl.logs import LoggedEpisodes
 from mcrl.policies.bins import Grid
@@ -24,6 +23,7 @@ from mcrl.sources.logged.answers import Answers
 from mcrl.sources.logged.holdout import HELD_OUT_NOTE, Share, held_out_of
 from mcrl.sources.logged.logging_rule import lacks_mass, rule_for_any_policy
 from mcrl.sources.logged.policy_reading import PolicyReading
+from mcrl.sources.logged.reshaping import binned, first_steps, timed, with_a_state
 from mcrl.sources.logged.weigher import Pairs, Weigher
 from mcrl.sources.task import Task
 
@@ -33,19 +33,18 @@ class Part(Protocol):
 
 
 class LogSampler(Sampler):
-    """`actions` lists all of the log's where a policy needs that, and is otherwise empty.
-
-    Args:
-        targets: By their titles.
+    """Args:
+    targets: By their titles.
+    has_densities: Whether the propensities may be densities, which say nothing of other actions.
+    grid: That of --bins. Policies are asked about the states as they were logged.
+    share: The episodes that count. By default all, or those that a learned policy held out.
+    read_again: Gives the parts with their states and actions, or none if those are faulty.
+    columns: The targets that are columns, in the order in which the parts have them.
     """
 
     is_finite = True
     are_propensities_given = True
-    columns: Sequence[str] = ()  # the names of the targets that are columns, as the parts have them
-    has_densities = False  # or may have, so that a propensity says nothing of the other actions
-    grid: Grid | None = None  # of --bins. Policies are asked about the states as they were logged
-    # Gives the parts with their states and actions after all, or none if those are faulty.
-    read_again: Callable[[], Iterable[LoggedEpisodes]] | None = None
+    _always_lists_actions = False  # in `actions`, and not only where a policy needs them
 
     def __init__(
         self,
@@ -56,7 +55,16 @@ class LogSampler(Sampler):
         targets: Mapping[str, Rule],
         needs: Needs,
         observe: Observe,
+        *,
+        columns: Sequence[str],
+        has_states: bool,
+        read_again: Callable[[], Iterable[LoggedEpisodes]] | None,
+        has_densities: bool = False,
+        grid: Grid | None = None,
+        share: Share | None = None,
     ) -> None:
+        self.columns, self.has_states, self.read_again = columns, has_states, read_again
+        self.has_densities, self.grid = has_densities, grid
         self.about, self.parts, self.task, self.needs = about, parts, task, needs
         self.targets, self._observe = len(targets), observe
         self._answers: dict[str, Answers] = {}
@@ -66,10 +74,13 @@ class LogSampler(Sampler):
         self._readings = [PolicyReading(rule, title, first) for title, rule in given.items()]
         read = [each.rule for each in self._readings]
         self.behavior, self._targets = read.pop(0) if behavior else None, read
-        self.share = self._held_out()
-        self._is_narrowed = self.share is not None
+        held_out = self._held_out()
+        self.share, self._was_learned_from = share or held_out, held_out is not None
         self.depends_on_step = any(rule.timed for rule in self._targets)
         self.code = [rule.code for rule in self.rules]
+        has_uniform = any(rule.uses_uniform for rule in self.rules)
+        if self._always_lists_actions or needs.target_rows or has_uniform:
+            self.actions = actions_in(parts)
 
     def _held_out(self) -> Share | None:
         return held_out_of(
@@ -149,7 +160,7 @@ class LogSampler(Sampler):
 
     def notes(self) -> list[str]:
         notes = [note for reading in self._readings for note in reading.notes]
-        if self._is_narrowed:
+        if self._was_learned_from:
             notes.append(HELD_OUT_NOTE)
         if any(rule.uses_uniform for rule in self.rules):
             notes.append(
@@ -158,13 +169,16 @@ class LogSampler(Sampler):
         return notes
 
     def batches(self, seed: int, chunk: Chunk) -> Iterator[Episodes]:
+        return self._weighed(chunk, self.needs)
+
+    def _weighed(self, chunk: Chunk, needs: Needs) -> Iterator[Episodes]:
         logged: LoggedEpisodes = chunk.part.load()
         for reading in self._readings:
             reading.check(logged)
         episodes, rows = self._episodes(logged, chunk.number)
         if not len(episodes):
             return
-        weigher = Weigher(logged, episodes, rows, self.behavior, self.needs, self._answers)
+        weigher = Weigher(logged, episodes, rows, self.behavior, needs, self._answers)
         else_as_logged = self.share is not None and self.share.else_as_logged
         weighings = tuple(
             weigher.by_column(self.columns.index(target.name))
@@ -194,7 +208,7 @@ class LogSampler(Sampler):
             kept = np.minimum(episodes.lengths, horizon or episodes.steps).astype(np.int64)
             if self.share is not None:
                 kept *= self.share.members(number, logged)
-            episodes, rows = shortened(episodes, kept)
+            episodes, rows = first_steps(episodes, kept)
         if len(episodes.states) and (self.task.horizon or any(rule.timed for rule in self.rules)):
             episodes = timed(episodes)
         if self.actions and len(episodes.actions):
@@ -206,49 +220,18 @@ class LogSampler(Sampler):
         return episodes, rows
 
 
+def actions_in(parts: Sequence[Part]) -> list[Label]:
+    return list(dict.fromkeys(label for part in parts for label in part.load().action_labels))
+
+
 def columns_among(rules: Iterable[Rule]) -> list[str]:
     return list(dict.fromkeys(rule.name for rule in rules if isinstance(rule, ColumnRule)))
 
 
-def with_a_state(episodes: AnyEpisodes) -> AnyEpisodes:
-    """Actions that were logged without states are all taken in one."""
-    if len(episodes.states) or not len(episodes.actions):
-        return episodes
-    return without_states(episodes)
-
-
-def without_states(episodes: AnyEpisodes) -> AnyEpisodes:
-    return episodes.but(states=np.zeros_like(episodes.actions), state_labels=[None])
-
-
-def binned(episodes: Episodes, grid: Grid, observe: Observe) -> Episodes:
-    labels = episodes.state_labels
-    cells = (
-        Timed(label.step, grid(seen)) if isinstance(label, Timed) else grid(seen)
-        for label, seen in zip(labels, observe(list(map(plain, labels))), strict=True)
-    )
-    numbers = (index := Index()).add_all(list(cells)).astype(np.uint32)
-    return episodes.but(states=numbers[episodes.states], state_labels=index.labels)
-
-
-def shortened(episodes: Episodes, kept: Ints) -> tuple[Episodes, Ints]:
-    """So many of each episode's first steps, and which steps those are."""
-    lengths = episodes.lengths
-    rows = np.flatnonzero(episodes.step_numbers() < np.repeat(kept, lengths))
-    starts = np.concatenate([[0], kept[kept > 0].cumsum()]).astype(np.uint32)
-    return episodes.of_steps(rows, starts, (episodes.cut & (kept == lengths))[kept > 0]), rows
-
-
-def timed(episodes: Episodes) -> Episodes:
-    """With the step as a part of each state."""
-    labels = episodes.state_labels
-    states, pairs = pairs_met(episodes.step_numbers(), episodes.states, len(labels))
-    timed_labels = [Timed(step, labels[state]) for step, state in pairs]
-    return replace(episodes, states=states, state_labels=timed_labels)
-
-
 @dataclass
 class _Loading:
+    """Loads the parts anew each time that it is iterated over."""
+
     parts: Sequence[Part]
 
     def __iter__(self) -> Iterator[LoggedEpisodes]:

@@ -3,10 +3,10 @@
 import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property, partial
 
 from mcrl.core.errors import McrlError
-from mcrl.core.labels import Label
 from mcrl.logs import LoggedEpisodes
 from mcrl.logs.roles import SEGMENT
 from mcrl.options.groups import MethodName
@@ -16,13 +16,14 @@ from mcrl.policies.policy import Policy
 from mcrl.policies.rules import ColumnRule, ConstantRule, Rule
 from mcrl.sources.base import TITLES, Holdout, Needs, Sampler, Source
 from mcrl.sources.logged.holdout import Share
-from mcrl.sources.logged.sampler import LogSampler, Part, columns_among, with_a_state
+from mcrl.sources.logged.reshaping import with_a_state
+from mcrl.sources.logged.sampler import LogSampler, Part, actions_in, columns_among
 from mcrl.sources.logged.trainer import LogTrainer
 from mcrl.sources.task import Task
 from mcrl.sources.training import Trainer
 
 _LEARNING = ("predict", "compare", "rank", "control")
-_GIVEN = (
+_FOR_SIMULATORS = (
     *("start", "max_steps", "episodes", "precision", "until_decided"),
     *("evaluation_episodes", "runs", "batch", "by_step", "epsilon", "epsilon_decay"),
 )
@@ -74,7 +75,7 @@ class LoggedSource(Source):
         return self._weighed(task, behavior, targets, needs)
 
     def one_action_policies(self, task: Task) -> dict[str, Policy]:
-        actions = sorted(_actions_in(self.parts({"action"}, task.horizon)), key=str)
+        actions = sorted(actions_in(self.parts({"action"}, task.horizon)), key=str)
         return {
             action if isinstance(action, str) else f"always:{action}": Policy(
                 ConstantRule(action), name=f"always:{action}"
@@ -89,17 +90,17 @@ class LoggedSource(Source):
 
     def trainer(self, task: Task, behavior: Policy | None, holdout: Holdout) -> Trainer:
         needs = Needs(actions=True, propensities=True, target_rows=True)
-        share = Share(holdout.seed, holdout.share or 0.5, held_out=False)
+        share = Share.to_learn_from(holdout)
         trainer = LogTrainer(self._weighed(task, behavior, {}, needs), share)
         trainer.held_out = held_out = copy.copy(self)
-        held_out._share = Share(share.seed, share.holdout, held_out=True, else_as_logged=True)
+        held_out._share = replace(share, held_out=True, else_as_logged=True)
         return trainer
 
     def player(self, task: Task, policy: Policy | None) -> Sampler:
         raise McrlError(f"{self.about.name} is a log already. Only a simulator plays new episodes.")
 
     def inapplicable(self, verb: str) -> Mapping[str, tuple[str, ...]]:
-        return {"to a log, whose episodes are given": _GIVEN} if verb in _LEARNING else {}
+        return {"to a log, whose episodes are given": _FOR_SIMULATORS} if verb in _LEARNING else {}
 
     def control_method(self, options: Improving) -> MethodName:
         if options.method not in (None, "off-policy"):
@@ -151,23 +152,25 @@ class LoggedSource(Source):
         }
         horizon = None if task.inferred else task.horizon
         parts = self.parts({role for role, wanted in is_read.items() if wanted}, horizon)
-        sampler = LogSampler(self.about, parts, task, acting, rules, needs, self.observe)
-        sampler.has_states, sampler.share = is_read["state"], self._share or sampler.share
-        sampler.grid = self.grid
-        sampler.columns, sampler.has_densities = (
-            columns,
-            bool(columns) and self.may_hold_densities(),
-        )
-        if needs.target_rows or any(rule.uses_uniform for rule in sampler.rules):
-            sampler.actions = _actions_in(parts)
-        if not is_read["action"] and self.has("action") and not sampler.has_densities:
+        has_densities, read_again = bool(columns) and self.may_hold_densities(), None
+        if not is_read["action"] and self.has("action") and not has_densities:
             roles = {"action", "propensity", *filter(self.has, ["state", "target_propensity"])}
-            sampler.read_again = partial(_if_sound, lambda: self.parts(roles, horizon))
-        return sampler
-
-
-def _actions_in(parts: Sequence[Part]) -> list[Label]:
-    return list(dict.fromkeys(label for part in parts for label in part.load().action_labels))
+            read_again = partial(_if_sound, lambda: self.parts(roles, horizon))
+        return LogSampler(
+            self.about,
+            parts,
+            task,
+            acting,
+            rules,
+            needs,
+            self.observe,
+            columns=columns,
+            has_states=is_read["state"],
+            read_again=read_again,
+            has_densities=has_densities,
+            grid=self.grid,
+            share=self._share,
+        )
 
 
 def _if_sound(read: Callable[[], Sequence[Part]]) -> Iterator[LoggedEpisodes]:

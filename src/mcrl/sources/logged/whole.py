@@ -10,7 +10,7 @@ import polars as pl
 from mcrl.core.arrays import Ints
 from mcrl.core.episodes import only_met, renumbered
 from mcrl.logs import LoggedEpisodes
-from mcrl.sources.logged.sampler import shortened
+from mcrl.sources.logged.reshaping import first_steps
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def selected(logged: LoggedEpisodes, kept: Ints) -> LoggedEpisodes:
     if (kept == logged.lengths).all():
         return logged
     episodes: Any
-    episodes, rows = shortened(logged, kept)
+    episodes, rows = first_steps(logged, kept)
     states, state_labels = only_met(episodes.states, logged.state_labels)
     some: LoggedEpisodes = episodes.but(
         states=states,
