@@ -305,7 +305,6 @@ def test_an_encoding_can_be_named(write):
     result = mcrl.predict(read_log(path, encoding="shift_jis"))
     assert set(result.table["state"]) == {"東南", "南"}
     assert "read as Windows-1252. --encoding names another" in notes(path)
-    assert read_table(path, encoding="shift_jis").labels("state") == ["東南", "南"]
     for encoding, problem in [("ascii", "not text in ascii"), ("zip", "not known")]:
         with pytest.raises(McrlError, match=problem):
             value(path, encoding=encoding)

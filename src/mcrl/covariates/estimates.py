@@ -29,6 +29,11 @@ class Question(NamedTuple):
     bounds: Range  # of a return
     segments: Collection[Label] = ()  # whose episodes count, if not all
 
+    @property
+    def policies(self) -> list[int]:
+        """The sides other than the logging policy."""
+        return [side for side in self.sides if side is not None]
+
 
 class Checks(NamedTuple):
     """Of estimated propensities."""
@@ -66,10 +71,11 @@ class CaseEstimates:
         ones the interval holds every family's."""
         scores = [self._scores(question, family) for family in range(len(self._fits[0]))]
         ends = np.array([self._interval(question, each) for each in scores])
-        means = np.array([each[self._members(question)].mean() for each in scores])
+        members = self._members(question)
+        means = np.array([each[members].mean() for each in scores])
         if self.checks is not None:
-            lacking = (self.checks.lacking[side] for side in question.sides if side is not None)
-            if any(each[self._members(question)].mean() > MOST_LACKING for each in lacking):
+            lacking = (self.checks.lacking[side] for side in question.policies)
+            if any(each[members].mean() > MOST_LACKING for each in lacking):
                 return np.nan, np.nan, np.nan  # in a segment, as the whole would have been refused
             return float(means.mean()), ends[:, 0].min(), ends[:, 1].max()
         best = int(np.argmin(ends[:, 1] - ends[:, 0]))
@@ -78,7 +84,7 @@ class CaseEstimates:
     def fault(self, question: Question) -> str:
         """Why covariates cannot be relied on beside known propensities, if they cannot."""
         members = self._members(question)
-        for side in (side for side in question.sides if side is not None):
+        for side in question.policies:
             w, G = self._weights[side][members], self.cases.returns[members]
             if not w.sum() ** 2 > _FEWEST_EFFECTIVE * (w @ w):
                 return "too few episodes follow the policy"
@@ -150,7 +156,7 @@ class CaseEstimates:
     def _unseen_reach(self, question: Question, members: Any) -> float:
         """How far beyond the scores seen an episode's might lie, by what is known of returns."""
         bounds, G, reach = question.bounds, self.cases.returns[members], 0.0
-        for side in (side for side in question.sides if side is not None):
+        for side in question.policies:
             w = self._weights[side][members]
             # Beside known propensities the plain interval can take over, so the test is stricter.
             left = self._fits[side][0].residuals[self.cases.firsts][members]

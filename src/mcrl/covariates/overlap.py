@@ -39,11 +39,13 @@ def checked(fitter: Fitter, aims: Sequence[Aim], titles: Sequence[str]) -> Check
 def _lacking(fitter: Fitter, taken: Floats, chances: Floats, title: str) -> tuple[Flags, list[str]]:
     """The rows in which the policy needs an action that is too seldom there, and any warning."""
     cases, episodes = fitter.cases, fitter.cases.episodes
+    policy = title[0].lower() + title[1:]
+    # A row is reached if the policy could have taken every earlier action of its episode.
     strays = np.cumsum(taken == 0) - (taken == 0)
     is_reached = strays == np.repeat(strays[cases.firsts], episodes.lengths)
     for row in np.flatnonzero(is_reached & (chances.sum(axis=1) < 1 - 1e-6))[:1].tolist():
         raise McrlError(
-            f"{episodes.place(row)}: {title[0].lower()}{title[1:]} takes an action that the log "
+            f"{episodes.place(row)}: {policy} takes an action that the log "
             f"never shows. Its actions are {show_some(episodes.action_labels)}."
         )
     lacks = (chances * too_seldom(fitter) > fitter.best_propensities) & is_reached[:, None]
@@ -57,7 +59,7 @@ def _lacking(fitter: Fitter, taken: Floats, chances: Floats, title: str) -> tupl
         return lacks.any(axis=1), []
     action = int(lacks.sum(axis=0).argmax())
     problem = (
-        f"in {share:.0%} of episodes {title[0].lower()}{title[1:]} takes an action that the log "
+        f"in {share:.0%} of episodes {policy} takes an action that the log "
         f"almost never does, with a propensity under {too_seldom(fitter):.2g}. Most are of "
         f"{show(episodes.action_labels[action])}, {_described(cases, lacks[:, action])}."
     )

@@ -124,7 +124,7 @@ def to_labels(values: pl.Series, spelling: Spelling) -> list[Label]:
     if values.dtype.is_integer() or values.dtype in (pl.String, pl.Boolean, pl.Float64):
         return cells
     labels = [_plain(to_label(cell)) for cell in cells]
-    return list(map(shortened, labels)) if "Float32" in str(values.dtype) else labels
+    return list(map(with_short_floats, labels)) if "Float32" in str(values.dtype) else labels
 
 
 def _check_keys(texts: list[str]) -> None:
@@ -135,10 +135,10 @@ def _check_keys(texts: list[str]) -> None:
         raise ValueError(f"its objects differ in their keys: {show_some(keys)}. Give all the same.")
 
 
-def shortened(label: Label) -> Label:
+def with_short_floats(label: Label) -> Label:
     """A label whose 32-bit floats are the numbers that they show: 0.1, not 0.10000000149."""
     if isinstance(label, tuple):
-        return tuple(map(shortened, label))
+        return tuple(map(with_short_floats, label))
     if isinstance(label, float) and abs(label) < 1e38 and float(np.float32(label)) == label:
         return float(str(np.float32(label)))
     return label

@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 
+from mcrl.core.figures import counted
 from mcrl.logs.log import Log
 from mcrl.logs.part import Parts
 
@@ -16,7 +17,7 @@ def describe(log: Log, parts: Parts | None, horizon: int | None) -> list[str]:
             "The log has no step column, so each episode's rows are taken in file order. "
             "If a column gives their order, name it with --column step=NAME."
         )
-    rows = "" if parts is None else f"{_counted(parts.rows, 'row')} from "
+    rows = "" if parts is None else f"{counted(parts.rows, 'row')} from "
     notes.append(f"Read {rows}{_sources(log)}. Columns: {log.list_roles()}.")
     if log.empty_files:
         notes.append(f"Passed over as empty: {_some([str(path) for path in log.empty_files])}.")
@@ -27,7 +28,7 @@ def _sources(log: Log) -> str:
     names = [sheet.name for sheet in log.sheets]
     if len(names) == 1:
         return names[0] if log.name in names[0] else f"1 file, {names[0]}"
-    count = _counted(len(log.paths), "file")
+    count = counted(len(log.paths), "file")
     if len(names) > len(log.paths):
         count = f"{len(names):,} sheets of {count}"
     ids = ", each with its own ids" if log.choices.ids_per_file else ""
@@ -49,7 +50,7 @@ def _remarks(log: Log) -> list[str]:
 def _endings(log: Log, parts: Parts | None, horizon: int | None) -> list[str]:
     if parts is not None and parts.left_out:
         return [
-            f"Left out: {_counted(parts.left_out, 'episode')} that began too late to have had "
+            f"Left out: {counted(parts.left_out, 'episode')} that began too late to have had "
             f"{horizon} steps before the log ends. The others are taken as complete up to there."
         ]
     if log.has("terminated"):
@@ -64,10 +65,6 @@ def _endings(log: Log, parts: Parts | None, horizon: int | None) -> list[str]:
             "the value counts rewards only until the log ends."
         )
     return [note]
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _some(names: list[str]) -> str:

@@ -16,7 +16,7 @@ from mcrl.logs.blocks import Block
 from mcrl.logs.cells import reading
 from mcrl.logs.codes import number_rows
 from mcrl.logs.episodes import LoggedEpisodes
-from mcrl.logs.label_cells import MISSING, shortened, to_labels
+from mcrl.logs.label_cells import MISSING, to_labels, with_short_floats
 from mcrl.logs.observations import DECIMAL, Observer
 from mcrl.logs.roles import SEGMENT
 from mcrl.logs.rows import PLACE, ROW_BITS, RowReader
@@ -154,7 +154,7 @@ class LogPart:
                 self._check_none_missing(cells[-1], rows[PLACE], firsts, role)
         labels: list[Label] = cells[0] if len(cells) == 1 else list(zip(*cells, strict=True))
         if role == "state" and self.observer.has_short_floats:
-            labels = list(map(shortened, labels))
+            labels = list(map(with_short_floats, labels))
         if len(set(labels)) < len(labels):  # Such as JSON's true and 1, which Python holds equal.
             index = Index()
             codes, labels = index.add_all(labels).astype(np.uint32)[codes], index.labels

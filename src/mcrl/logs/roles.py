@@ -81,7 +81,8 @@ def expected_names(chosen: Columns) -> Expected:
     states = [f"state_{part}" for part in range(10)]
     others = [name for names in (*_OTHER_NAMES.values(), *chosen.values()) for name in names]
     telling = [name for role in ("episode", "reward") for name in chosen.get(role, [role])]
-    return Expected([*ROLES[:-2], *states, *others], telling)
+    roles = [role for role in ROLES if role not in ("cluster", "covariate")]
+    return Expected([*roles, *states, *others], telling)
 
 
 def assign_roles(sheet: Sheet, chosen: Columns, one_step: bool) -> Columns:
@@ -100,7 +101,7 @@ def assign_roles(sheet: Sheet, chosen: Columns, one_step: bool) -> Columns:
             found[role] = [column]
         elif role == "state" and (parts := _state_parts(sheet)):
             found[role] = parts
-        elif role in FLAG_ROLES and not one_step and (flag := _other_flag(sheet, role, chosen)):
+        elif role in FLAG_ROLES and not one_step and (flag := _other_flag(sheet, role, taken)):
             found[role] = [flag]
     return found
 
@@ -109,9 +110,8 @@ def is_by_other_name(role: str, names: Sequence[str], chosen: Columns) -> bool:
     return role not in chosen and plain(names[0]) in _OTHER_NAMES.get(role, ())
 
 
-def _other_flag(sheet: Sheet, role: str, chosen: Columns) -> str | None:
+def _other_flag(sheet: Sheet, role: str, taken: set[str]) -> str | None:
     """A column such as `done`, unless it holds something else: `timeout` may be in seconds."""
-    taken = {plain(name) for names in chosen.values() for name in names}
     free = set(map(plain, sheet.columns)) - taken
     for column in (sheet.require(name) for name in _OTHER_NAMES[role] if name in free):
         sample = sheet.sample(column)

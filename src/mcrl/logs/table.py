@@ -69,11 +69,9 @@ def _has_twins(values: pl.Series) -> bool:
     return any(repr(text) in texts and from_literal(text) != text for text in texts)
 
 
-def read_table(
-    source: object, *, expected: Collection[str] = (), encoding: str | None = None
-) -> Table:
+def read_table(source: object, *, expected: Collection[str] = ()) -> Table:
     """Read a file or frame whole. The names in `expected` help to find a header under a title."""
-    (sheet,) = open_sheets(source, Expected(expected, expected), None, encoding, every_column=True)
+    (sheet,) = open_sheets(source, Expected(expected, expected), every_column=True)
     columns = list(dict.fromkeys(sheet.columns))
     if not columns:
         raise McrlError(f"{sheet.name} has no named columns.")

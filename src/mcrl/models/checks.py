@@ -55,10 +55,10 @@ def as_numbers(values: Any, what: str) -> Floats:
         raise McrlError(f"`{what}` must be a rectangular array of numbers: {error}") from None
 
 
-def plain(label: Any) -> Label:
+def without_numpy(label: Any) -> Label:
     """A label without NumPy parts. A named tuple keeps its names."""
     if isinstance(label, tuple) and hasattr(label, "_make"):
-        named: Label = label._make(plain(part) for part in label)
+        named: Label = label._make(without_numpy(part) for part in label)
         return named
     return to_label(label)
 
@@ -68,7 +68,9 @@ def as_labels(labels: Any, what: str) -> Sequence[Label]:
     if isinstance(labels, range):
         return labels
     try:
-        kept = tuple(label if type(label) in (int, str) else plain(label) for label in labels)
+        kept = tuple(
+            label if type(label) in (int, str) else without_numpy(label) for label in labels
+        )
         numbers = Index(kept).ids
     except TypeError as error:
         raise McrlError(f"`{what}` must be a list of hashable labels: {error}.") from None

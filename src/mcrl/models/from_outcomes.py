@@ -7,7 +7,7 @@ import numpy as np
 
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import Index, Label, show, show_some, to_label
-from mcrl.models.checks import END, Listing, as_labels, check_size, plain, several
+from mcrl.models.checks import END, Listing, as_labels, check_size, several, without_numpy
 
 _OUTCOME = "(probability, next_state, reward) or (probability, next_state, reward, ended)"
 
@@ -20,7 +20,7 @@ def read_outcomes(outcomes: Any, terminal: Any) -> Listing:
         )
     check_size(len(outcomes), 1)
     choices = dict(_items(outcomes))
-    choices.update({plain(state): {} for state in several(terminal)})
+    choices.update({without_numpy(state): {} for state in several(terminal)})
     states = _compact(as_labels(choices, "outcomes"))
     actions = _actions(choices)
     check_size(len(states), len(actions))

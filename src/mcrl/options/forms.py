@@ -12,8 +12,9 @@ import numpy as np
 
 from mcrl.core.labels import Label, from_text, to_label
 
-NUMBER = r"-?[0-9](?:[0-9,.e+-]*[0-9])?"
-PLACEHOLDER = r"[A-Z]+\b"
+_NUMBER = r"-?[0-9](?:[0-9,.e+-]*[0-9])?"
+_PLACEHOLDER = r"[A-Z]+\b"  # such as the H of "--horizon H"
+_NUMBER_OR_PLACEHOLDER = f"{_NUMBER}|{_PLACEHOLDER}"
 _MOST_ITEMS_DESCRIBED = 64
 _WORDS = {
     "none": None,
@@ -31,12 +32,12 @@ class Form:
 
     repeats = False  # whether the flag may be given several times
     width = 1  # the words that follow the flag
-    pattern = PLACEHOLDER  # of its value, where a message suggests one
+    pattern = _PLACEHOLDER  # of its value, where a message suggests one
 
     def __init__(self, metavar: str = "", suggested: str = "") -> None:
         self.metavar = metavar
         if suggested:
-            self.pattern = rf"{PLACEHOLDER}|{suggested}\b"
+            self.pattern = rf"{_PLACEHOLDER}|{suggested}\b"
 
     def check(self, value: Any) -> Any:
         """The value as it is used."""
@@ -44,7 +45,7 @@ class Form:
 
     def parse(self, words: list[str]) -> Any:
         """The value that a command's words give."""
-        return words[0]
+        return words if self.repeats else words[0]
 
     def words(self, value: Any) -> list[str]:
         """The reverse of `parse`, for what `describe` gives."""
@@ -94,9 +95,6 @@ class Several(Form):
             raise Invalid("a dict of policies by name, or a list of them")
         return value
 
-    def parse(self, words: list[str]) -> Any:
-        return words
-
     def words(self, value: Any) -> list[str]:
         return list(map(str, value))
 
@@ -135,7 +133,7 @@ class Choice(Form):
 class Count(Form):
     """A whole number, also as 1e6, 1_000_000 or 1,000,000."""
 
-    pattern = f"{NUMBER}|{PLACEHOLDER}"
+    pattern = _NUMBER_OR_PLACEHOLDER
 
     def __init__(self, metavar: str, least: int, most: int) -> None:
         super().__init__(metavar)
@@ -171,7 +169,7 @@ class Number(Form):
         *,
         by_count: bool = False,
     ) -> None:
-        super().__init__(metavar, f"(?:{'|'.join((NUMBER, *names))})")
+        super().__init__(metavar, f"(?:{'|'.join((_NUMBER, *names))})")
         self.wanted, self.holds, self.names, self.by_count = wanted, holds, names, by_count
 
     def check(self, value: Any) -> Any:
@@ -192,7 +190,7 @@ class Bounds(Form):
     """One end may be infinite."""
 
     width = 2
-    pattern = f"(?:{NUMBER}|{PLACEHOLDER}) (?:{NUMBER}|{PLACEHOLDER})"
+    pattern = f"(?:{_NUMBER_OR_PLACEHOLDER}) (?:{_NUMBER_OR_PLACEHOLDER})"
 
     def check(self, value: Any) -> tuple[float, float]:
         ends = tuple(value) if isinstance(value, tuple | list | np.ndarray) else ()
@@ -213,7 +211,7 @@ class Bounds(Form):
 class State(Form):
     """Its parts with commas between or, where that would be read otherwise, JSON."""
 
-    pattern = f"{NUMBER}|{PLACEHOLDER}"
+    pattern = _NUMBER_OR_PLACEHOLDER
 
     def check(self, value: Any) -> Label:
         return to_label(value)
@@ -230,7 +228,7 @@ class State(Form):
 
 
 class Bins(Form):
-    pattern = f"{NUMBER}|{PLACEHOLDER}"
+    pattern = _NUMBER_OR_PLACEHOLDER
 
     def parse(self, words: list[str]) -> Any:
         text = words[0]
@@ -248,9 +246,6 @@ class Names(Form):
 
     def check(self, value: Any) -> list[str]:
         return [str(name) for name in _listed(value)]
-
-    def parse(self, words: list[str]) -> Any:
-        return words
 
     def words(self, value: Any) -> list[str]:
         return _listed(value)

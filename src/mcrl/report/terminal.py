@@ -19,9 +19,9 @@ _HEADING_WIDTH, _GAP = 11, "  "
 _PLAIN_WIDTH = 100
 
 
-def safe_text(message: str, style: str = "") -> Text:
+def safe_text(message: str) -> Text:
     """The message as it is written: never markup, nor escape codes. It keeps its lines."""
-    return Text("\n".join(map(printable, message.expandtabs(4).split("\n"))), style)
+    return Text("\n".join(map(printable, message.expandtabs(4).split("\n"))))
 
 
 def renderable(result: ResultData) -> RenderableType:

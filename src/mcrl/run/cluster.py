@@ -60,7 +60,7 @@ class Watch:
     def __init__(self, executor: Executor) -> None:
         client: Any = getattr(executor, "_client", executor)
         self._client = client if hasattr(client, "nthreads") else None
-        self._unwell_since: float | None = None
+        self._failing_since: float | None = None
         self.capacity = self._threads() if self._client else getattr(executor, "_max_workers", None)
         self.had_workers = bool(self.capacity)
         if self.capacity == 0:  # no error: a cluster may start its workers on demand
@@ -72,10 +72,10 @@ class Watch:
         began, threads = time.monotonic(), self._threads()
         self.had_workers |= bool(threads)
         if threads or (threads == 0 and not self.had_workers):
-            self._unwell_since = None
+            self._failing_since = None
             return
-        self._unwell_since = self._unwell_since or began
-        if self._client.status != "running" or began - self._unwell_since > _PATIENCE_SECONDS:
+        self._failing_since = self._failing_since or began
+        if self._client.status != "running" or began - self._failing_since > _PATIENCE_SECONDS:
             raise self.loss(threads)
 
     def explain(self) -> WorkerError | None:

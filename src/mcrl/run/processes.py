@@ -66,6 +66,7 @@ def _ctrl_c_masked() -> Iterator[None]:
 
 
 def _prepare(parent: int, version: object) -> None:
+    """`version` is unused here: loky replaces its workers when these arguments change."""
     # Environments that start processes of their own expect the usual way, and not loky's.
     multiprocessing.set_start_method(None, force=True)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C does

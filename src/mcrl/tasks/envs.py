@@ -33,14 +33,14 @@ class ModelEnv(gymnasium.Env[Any, Any]):
         self.action_space = _space(model.actions)
         self._action_numbers = Index(model.actions).ids
         self._masked = not model.legal[model.legal.any(axis=1)].all()
-        self._start_ladder = np.cumsum(model.start)
+        self._cumulative_start = np.cumsum(model.start)
         self._state = END
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
-        self._state = self._draw(self._start_ladder)
+        self._state = self._draw(self._cumulative_start)
         return self._observe(self._state)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
@@ -74,8 +74,8 @@ class ModelEnv(gymnasium.Env[Any, Any]):
             "info['action_mask'] marks those that are."
         )
 
-    def _draw(self, ladder: Floats) -> int:
-        return int(ladder.searchsorted(self.np_random.random() * ladder[-1], "right"))
+    def _draw(self, cumulative: Floats) -> int:
+        return int(cumulative.searchsorted(self.np_random.random() * cumulative[-1], "right"))
 
     def _observe(self, state: int) -> tuple[Label, dict[str, Any]]:
         seen = self.model.observed[state]

@@ -14,7 +14,7 @@ MAX_SIDE = 200
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _KEY = "Use # for wall, . for track, S for start and F for finish."
-_STRANGER = re.compile(r"[^#.SFsf]")
+_NOT_A_CELL = re.compile(r"[^#.SFsf]")
 
 
 def read_track(track: PathLike) -> tuple[str, ...]:
@@ -55,9 +55,9 @@ def _parse(text: str, source: str) -> tuple[str, ...]:
         if not row:
             continue
         place = f"{source}, line {number}"
-        if stranger := _STRANGER.search(row):
+        if wrong := _NOT_A_CELL.search(row):
             raise McrlError(
-                f"{place}, column {stranger.start() + 1}: {stranger[0]!r} is not a cell. {_KEY}"
+                f"{place}, column {wrong.start() + 1}: {wrong[0]!r} is not a cell. {_KEY}"
             )
         if len(row) > MAX_SIDE or len(rows) == MAX_SIDE:
             raise McrlError(f"{place}: a track has at most {MAX_SIDE} rows and {MAX_SIDE} columns.")
