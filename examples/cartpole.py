@@ -1,6 +1,6 @@
 """Balance CartPole's pole with a table: python examples/cartpole.py
 
-The observation is four continuous numbers. `bins` cuts them into 48 cells, which is few enough
+The observation is four continuous numbers. `bins` cuts them into 180 cells, which is few enough
 for whole episodes to fill in.
 """
 

@@ -188,3 +188,15 @@ def test_many_arms_with_rare_clicks_share_one_warning_and_may_be_numbers():
         mcrl.rank(log, baseline="contrl", one_step=True)
     with pytest.raises(mcrl.McrlError, match="names the log's action"):
         mcrl.rank(log, by="Action", one_step=True)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_advice_knows_of_actions_that_either_side_lacks(order):
+    rng = np.random.default_rng(0)
+    states = rng.integers(2, size=400)
+    columns = {"state": states, "action": states * rng.integers(2, size=400)}
+    log = pl.DataFrame(columns | {"reward": rng.random(400), "propensity": 1 - states / 2})
+    policies = ["always:0", "always:1"][::order]
+    for result in (mcrl.rank(log, policies, **ONE), mcrl.compare(log, *policies, **ONE)):
+        assert result.advice[0].startswith("Better overlap")
+        assert "--max-weight" not in " ".join(result.advice)

@@ -7,7 +7,7 @@ from small_logs import column, log_of
 
 import mcrl
 from mcrl.methods.importance import average_weighted_returns
-from mcrl.stats.clusters import episode_totals, ratio_half_width
+from mcrl.stats.every_visit import episode_totals, ratio_half_width
 from mcrl.stats.moments import Moments
 
 # Ten steps that pay 0 or 2. The first visit to the one label is worth 10, and the average 5.5.

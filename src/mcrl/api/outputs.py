@@ -15,8 +15,7 @@ from mcrl.options.verbs import ControlOptions, policy_forms
 from mcrl.policies.json_files import check_json_path, is_json
 from mcrl.report.plot import check_plot_path
 from mcrl.run.run_file import may_replace
-from mcrl.sources.logged.opening import fits_models
-from mcrl.sources.logged.table_source import log_named
+from mcrl.sources.logged.opening import fits_models, log_named
 
 OUTPUTS = ("table", "policy_out", "plot", "plot_kind", "report")
 _INPUTS = ("source", "features", "set_state")

@@ -23,7 +23,7 @@ _MISSING_Z, _UNBALANCED_Z = 3.0, 3.5
 Sides = tuple[int | None, ...]  # a policy's number, and perhaps another's or None for the log's
 
 
-class Question(NamedTuple):
+class Estimand(NamedTuple):
     sides: Sides
     confidence: float
     bounds: Range  # of a return
@@ -66,25 +66,25 @@ class CaseEstimates:
         """Of the propensities."""
         return self.checks is not None
 
-    def estimate(self, question: Question) -> tuple[float, float, float]:
+    def estimate(self, estimand: Estimand) -> tuple[float, float, float]:
         """With known propensities any fit is unbiased, and the narrowest serves. With estimated
         ones the interval holds every family's."""
-        scores = [self._scores(question, family) for family in range(len(self._fits[0]))]
-        ends = np.array([self._interval(question, each) for each in scores])
-        members = self._members(question)
+        scores = [self._scores(estimand, family) for family in range(len(self._fits[0]))]
+        ends = np.array([self._interval(estimand, each) for each in scores])
+        members = self._members(estimand)
         means = np.array([each[members].mean() for each in scores])
         if self.checks is not None:
-            lacking = (self.checks.lacking[side] for side in question.policies)
+            lacking = (self.checks.lacking[side] for side in estimand.policies)
             if any(each[members].mean() > MOST_LACKING for each in lacking):
                 return np.nan, np.nan, np.nan  # in a segment, as the whole would have been refused
             return float(means.mean()), ends[:, 0].min(), ends[:, 1].max()
         best = int(np.argmin(ends[:, 1] - ends[:, 0]))
         return float(means[best]), ends[best, 0], ends[best, 1]
 
-    def fault(self, question: Question) -> str:
+    def fault(self, estimand: Estimand) -> str:
         """Why covariates cannot be relied on beside known propensities, if they cannot."""
-        members = self._members(question)
-        for side in question.policies:
+        members = self._members(estimand)
+        for side in estimand.policies:
             w, G = self._weights[side][members], self.cases.returns[members]
             if not w.sum() ** 2 > _FEWEST_EFFECTIVE * (w @ w):
                 return "too few episodes follow the policy"
@@ -100,63 +100,63 @@ class CaseEstimates:
                 )
         return ""
 
-    def undoing_odds(self, question: Question) -> float:
+    def undoing_odds(self, estimand: Estimand) -> float:
         """The least factor, up to MOST_ODDS, by which a hidden cause would have to change the odds
         of an action for a difference's interval to reach 0."""
         from scipy.optimize import brentq  # slow to import
 
-        sign = 1 if self.estimate(question)[0] > 0 else -1
-        aims = [None if side is None else self._aims[side] for side in question.sides]
+        sign = 1 if self.estimate(estimand)[0] > 0 else -1
+        aims = [None if side is None else self._aims[side] for side in estimand.sides]
         if len(self.cases.rows_by_step) == 1:  # where both act alike, the doubt cancels
             aims = [_beyond(aims[0], aims[1]), _beyond(aims[1], aims[0])]
 
         def margin(log_odds: float) -> float:
             ends = list[float]()
             for family in range(len(self._fits[0])):
-                scores = self._scores(question, family)
-                for side, aim, way in zip(question.sides, aims, (1, -1), strict=True):
+                scores = self._scores(estimand, family)
+                for side, aim, way in zip(estimand.sides, aims, (1, -1), strict=True):
                     if side is not None and aim is not None:
                         given = self._fits[side][family], np.exp(log_odds), -sign * way
                         scores = scores + way * furthest_move(self.cases, aim, *given)
-                ends += self._interval(question, scores)
+                ends += self._interval(estimand, scores)
             return float((sign * np.array(ends)).min())
 
         if margin(most := np.log(MOST_ODDS)) > 0:
             return MOST_ODDS
         return float(np.exp(brentq(margin, 0, most, xtol=1e-3))) if margin(0) > 0 else 1.0
 
-    def _scores(self, question: Question, family: int) -> Floats:
+    def _scores(self, estimand: Estimand, family: int) -> Floats:
         one, *other = (
             self.cases.returns if side is None else self._fits[side][family].scores
-            for side in question.sides
+            for side in estimand.sides
         )
         return one - other[0] if other else one
 
-    def _members(self, question: Question) -> Any:
+    def _members(self, estimand: Estimand) -> Any:
         episodes = self.cases.episodes
-        if not question.segments or episodes.segments is None:
+        if not estimand.segments or episodes.segments is None:
             return slice(None)
-        is_asked = np.array([label in question.segments for label in episodes.segment_labels])
+        is_asked = np.array([label in estimand.segments for label in episodes.segment_labels])
         return is_asked[episodes.segments]
 
-    def _interval(self, question: Question, scores: Floats) -> Ends:
-        members = self._members(question)
-        sums, reach = Moments.of(scores := scores[members]), self._unseen_reach(question, members)
+    def _interval(self, estimand: Estimand, scores: Floats) -> Ends:
+        members = self._members(estimand)
+        sums, reach = Moments.of(scores := scores[members]), self._unseen_reach(estimand, members)
         low, high = padded_range(sums)
-        if not (reach > 0 or low[0] < high[0] or question.bounds.span[0] > 0):
+        if not (reach > 0 or low[0] < high[0] or estimand.bounds.span[0] > 0):
             return np.nan, np.nan
         low, high = np.fmin(low, scores.min() - reach), np.fmax(high, scores.max() + reach)
         bounds = Range(low, high, high > low)
-        low, high = (end[0] for end in value_interval(sums, bounds, question.confidence))
+        low, high = (end[0] for end in value_interval(sums, bounds, estimand.confidence))
         if (totals := self._by_cluster(scores, members)) is not None:
-            wider = with_full_support(totals, None, question.confidence)
+            wider = with_full_support(totals, None, estimand.confidence)
             low, high = np.minimum(low, wider[0]), np.maximum(high, wider[1])
         return float(low), float(high)
 
-    def _unseen_reach(self, question: Question, members: Any) -> float:
+    def _unseen_reach(self, estimand: Estimand, members: Any) -> float:
         """How far beyond the scores seen an episode's might lie, by what is known of returns."""
-        bounds, G, reach = question.bounds, self.cases.returns[members], 0.0
-        for side in question.policies:
+        bounds, G, reach = estimand.bounds, self.cases.returns[members], 0.0
+        for side in estimand.policies:
             w = self._weights[side][members]
             # Beside known propensities the plain interval can take over, so the test is stricter.
             left = self._fits[side][0].residuals[self.cases.firsts][members]

@@ -6,6 +6,7 @@ from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from mcrl.core.arrays import Array, Floats, Ints
 from mcrl.core.user_code import blame
@@ -15,6 +16,9 @@ from mcrl.covariates.models import Family, Matrix, Model
 
 _FEWEST_ROWS = 20  # to fit a model to, and not only a mean
 _BLOCK = 20_000
+# In smaller fits, threads mostly wait for each other, and on a busy machine for very long.
+_FEWEST_FOR_THREADS = 50_000
+_THREAD_POOLS = ThreadpoolController()
 
 
 class Fitter:
@@ -118,8 +122,9 @@ def _can_fit(matrix: Matrix, y: Array) -> bool:
 
 
 def _fit_and(method: str, model: Model, matrix: Matrix, rows: Ints, y: Array, own: Ints) -> Floats:
+    threads = _THREAD_POOLS.limit(limits=1 if len(rows) < _FEWEST_FOR_THREADS else None)
     try:
-        with warnings.catch_warnings(action="ignore"):  # the held-out loss judges a poor fit
+        with threads, warnings.catch_warnings(action="ignore"):  # the held-out loss judges a fit
             fitted = models.built(model, matrix, len(rows)).fit(matrix.cells[rows], y)
             blocks = (own[first : first + _BLOCK] for first in range(0, len(own), _BLOCK))
             found = np.concatenate([getattr(fitted, method)(matrix.cells[at]) for at in blocks])

@@ -12,8 +12,8 @@ from mcrl.estimators.scores import Scores, Visits
 from mcrl.methods.importance import average_weighted_returns
 from mcrl.methods.prediction import average_returns
 from mcrl.sources.base import Needs, Sampler
-from mcrl.stats.clusters import episode_totals, ratio_half_width
 from mcrl.stats.differences import difference_interval
+from mcrl.stats.every_visit import episode_totals, ratio_half_width
 from mcrl.stats.frontier import Frontier
 from mcrl.stats.intervals import Range, value_interval
 from mcrl.stats.moments import Moments, append_all, append_all_weighted

@@ -1,10 +1,13 @@
 """What would help to decide, with the most useful first."""
 
 import math
+from collections.abc import Sequence
 
+import polars as pl
 from scipy.special import ndtri
 
 from mcrl.core.figures import roughly
+from mcrl.learners.estimates import Estimates
 from mcrl.learners.side_by_side import SideBySide
 from mcrl.learners.start_intervals import Start
 from mcrl.learners.weight_checks import warns_of_poor_overlap
@@ -29,10 +32,20 @@ _OVERLAP = (
 _RANGE = "A declared range, if returns have known bounds: --return-range LO HI."
 
 
-def advice_for(result: EstimateData, gap: Start, learner: SideBySide) -> list[str]:
-    report, first = learner.reports[0], learner.sides[0]
+def advice_for(
+    result: EstimateData,
+    gap: Start,
+    learner: SideBySide,
+    first: Estimates,
+    unseen: Sequence[pl.DataFrame | None],
+) -> list[str]:
+    """Args:
+    first: The side that `gap` is the lead of.
+    unseen: The actions of either side that the episodes lack.
+    """
+    report = learner.reports[0]
     sampler, is_one_step = report.sampler, first.steps == first.episodes
-    lacks_actions = result.unseen is not None and len(result.unseen) > 0
+    lacks_actions = any(each is not None and len(each) > 0 for each in unseen)
     is_poor = warns_of_poor_overlap(result.warnings)
     is_binary = are_zeros_and_ones(first.start.first)[0]
     # What would help more than further episodes, and what would help less.
@@ -43,7 +56,7 @@ def advice_for(result: EstimateData, gap: Start, learner: SideBySide) -> list[st
         better.append(_MARKOV)
     rests_on_weights = sampler.targets and not (gap.default or gap.fitted)
     if rests_on_weights and result.max_weight is None and not lacks_actions:
-        is_loose = not gap.high - gap.low < _WORTH_A_BOUND * _usual_width(learner)
+        is_loose = not gap.high - gap.low < _WORTH_A_BOUND * _usual_width(first, learner.confidence)
         if is_one_step and is_binary and first.extras.heaviest is None:
             (better if is_loose else lesser).append(_MAX_RATE)
         (better if is_loose and not is_poor else lesser).append(_MAX_WEIGHT)
@@ -57,12 +70,12 @@ def advice_for(result: EstimateData, gap: Start, learner: SideBySide) -> list[st
     return better + _more_episodes(gap, result, clusters, lacks_actions, bool(better)) + lesser
 
 
-def _usual_width(learner: SideBySide) -> float:
-    """About that of a normal interval for the first policy's value."""
-    start = learner.sides[0].start.first
+def _usual_width(side: Estimates, confidence: float) -> float:
+    """About that of a normal interval for the policy's value."""
+    start = side.start.first
     count, total, squares = start.sums(0)[:, 0]
     variance = max(squares / count - (total / count) ** 2, 0.0) / max(start.effective_size()[0], 1)
-    return float(2 * ndtri((1 + learner.confidence) / 2) * variance**0.5)
+    return float(2 * ndtri((1 + confidence) / 2) * variance**0.5)
 
 
 def _more_episodes(

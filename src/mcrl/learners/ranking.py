@@ -35,7 +35,7 @@ class Candidates:
 
     def result(self, learner: SideBySide, status: Status) -> Ranking:
         report, sides = learner.reports[0], learner.sides[: learner.policies]
-        _, warnings = learner.review(status)
+        unseen, warnings = learner.review(status)
         rows = self.rows(learner, learner.confidence)
         best, *others = (self.names.index(row["name"]) for row in rows)
         level = shared_level(learner.confidence, len(others))
@@ -66,7 +66,8 @@ class Candidates:
             if best != self.baseline:
                 result.lift = lift_of(learner.difference(best, self.baseline, level), baseline)
         if result.may_be_best[1:]:
-            result.advice = advice_for(result, lead, learner)
+            lacking = unseen[best], unseen[nearest]
+            result.advice = advice_for(result, lead, learner, sides[best], lacking)
         else:
             result.undoing_cost = undoing_cost(lead, [sides[best], sides[nearest]])
             result.undoing_odds = min(

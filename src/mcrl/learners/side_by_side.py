@@ -53,9 +53,9 @@ class SideBySide:
         """Those of a comparison that depend on how the episodes were had."""
         raise NotImplementedError
 
-    def review(self, status: Status) -> tuple[Any, list[str]]:
-        """The first policy's actions that the episodes lack, and warnings."""
-        return None, []
+    def review(self, status: Status) -> tuple[list[Any], list[str]]:
+        """Each policy's actions that the episodes lack, and warnings."""
+        return [None] * self.policies, []
 
     @property
     def confidence(self) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 
 from mcrl.core.errors import McrlError
 from mcrl.core.figures import finite
-from mcrl.covariates.estimates import Question, Sides
+from mcrl.covariates.estimates import Estimand, Sides
 from mcrl.estimators.base import Estimator
 from mcrl.estimators.markov import MarkovScores
 from mcrl.learners.design import Design, design_of
@@ -37,11 +37,14 @@ class Start(NamedTuple):
     bounds: Range  # of a return
     steps: Steps | None = None  # where the interval is per-decision, what it assumes
     default: "Start | None" = None  # where it rests on --markov, the answer without that
-    fitted: Question | None = None  # where it rests on covariates, what was asked of them
+    fitted: Estimand | None = None  # where it rests on covariates, what was asked of them
     has_variates: bool = False
 
     def as_dict(self) -> dict[str, float | None]:
         return {"value": self.value, "low": finite(self.low), "high": finite(self.high)}
+
+    def is_clearly_narrower(self, other: "Start") -> bool:
+        return self.high - self.low < WORTH_TAKING * (other.high - other.low)
 
     def by_variates(
         self, variates: StagedVariates, column: int, bounds: Range, level: float
@@ -228,9 +231,9 @@ class StartIntervals:
         if self.markov is not None:
             found = Start(*self.markov.estimate(targets, confidence), bounds, default=default)
         elif cases is not None:
-            asked = Question(targets, confidence, bounds, side.estimates.extras.segments)
+            asked = Estimand(targets, confidence, bounds, side.estimates.extras.segments)
             found = Start(*cases.estimate(asked), bounds, fitted=asked)
-            is_narrower = found.high - found.low < WORTH_TAKING * (default.high - default.low)
+            is_narrower = found.is_clearly_narrower(default)
             if not (cases.are_estimated or (is_narrower and not cases.fault(asked))):
                 return default
         else:

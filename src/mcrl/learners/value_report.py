@@ -9,7 +9,7 @@ import polars as pl
 from mcrl.core.arrays import Floats
 from mcrl.core.figures import counted, finite
 from mcrl.core.labels import Index, Label
-from mcrl.covariates.estimates import Question
+from mcrl.covariates.estimates import Estimand
 from mcrl.estimators.base import Estimator, Prior
 from mcrl.estimators.markov import markov_scores
 from mcrl.learners import frames, weight_checks
@@ -25,7 +25,7 @@ from mcrl.learners.extras import Extras
 from mcrl.learners.grounds import grounds_fields
 from mcrl.learners.priors import Priors
 from mcrl.learners.return_bounds import Limits, ReturnBounds
-from mcrl.learners.start_intervals import WORTH_TAKING, Side, Start, StartIntervals
+from mcrl.learners.start_intervals import Side, Start, StartIntervals
 from mcrl.learners.value_fit import MOST_LISTED, ValueFit
 from mcrl.learners.value_table import ValueTable
 from mcrl.learners.variates import StagedVariates
@@ -80,7 +80,7 @@ class ValueReport:
         if self.variates is None:
             return plain
         found = plain.by_variates(self.variates, 0, plain.bounds, self.confidence)
-        return found if found.high - found.low < WORTH_TAKING * (plain.high - plain.low) else plain
+        return found if found.is_clearly_narrower(plain) else plain
 
     def add_variates(self, result: EstimateData, found: Start) -> None:
         if found.has_variates:
@@ -106,7 +106,7 @@ class ValueReport:
                 f"--markov was not used, as {self.markov_fault}. This is the default answer."
             )
         cases, own = self.sampler.by_covariates, (estimates.start.how.target,)
-        if cases and not found.fitted and (fault := cases.fault(Question(own, 0, found.bounds))):
+        if cases and not found.fitted and (fault := cases.fault(Estimand(own, 0, found.bounds))):
             warnings.append(f"The covariates were not used, as {fault}.")
         if estimates.start.has_interval and finite(found.low) is None:
             if clusters is not None and not np.isnan(found.bounds.span[0]):

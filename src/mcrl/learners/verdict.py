@@ -61,7 +61,7 @@ class Versus:
             episodes=learner.episodes,
             table=pl.DataFrame([pl.Series("name", [*self.names, "difference"]), *columns]),
             history=frames.history_frame(*learner.history(0, other), [learner.episodes, *gap[:3]]),
-            unseen=unseen,
+            unseen=unseen[0],
             notes=learner.notes(),
             **header(report.sampler, status),
             **report.grounds(sides, gap),
@@ -72,7 +72,7 @@ class Versus:
         report.add_variates(result, gap)
         result.warnings += warnings + report.warnings(sides[0], gap, status)
         if result.verdict == "undecided":
-            result.advice = advice_for(result, gap, learner)
+            result.advice = advice_for(result, gap, learner, sides[0], unseen)
         result.sentence = self._sentence(result)
         return result
 

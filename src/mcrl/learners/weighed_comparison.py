@@ -83,10 +83,11 @@ class WeighedComparison(SideBySide):
         weights = weight_fields(side.start, self.value(policy, self.confidence))
         return weights | {"steps": side.steps, "sample": frames.sample_frame(side.sample)}
 
-    def review(self, status: Status) -> tuple[Any, list[str]]:
+    def review(self, status: Status) -> tuple[list[Any], list[str]]:
         (report,), sides = self.reports, self.sides[: self.policies]
         reviews = [report.review(side, report.start(side).bounds, status) for side in sides]
-        return reviews[0][0], [warning for _, warnings in reviews for warning in warnings]
+        unseen, warnings = zip(*reviews, strict=True)
+        return list(unseen), [warning for each in warnings for warning in each]
 
     def _side(self, policy: int) -> Side:
         return Side(self.sides[policy], (self.whole or self).sides[policy])

@@ -1,6 +1,7 @@
 """Opening a model, a simulator or an environment: compiled where that is sure, or else stepped."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -61,12 +62,8 @@ def open_environment(given: Any, request: Request) -> Source | None:
     if not isinstance(given, gymnasium.Env):
         return None
     name = request.name or (given.spec.id if given.spec else type(given.unwrapped).__name__)
-    try:
+    with _closed_on_failure(given, request):
         return _open_env(given, request.factory, name, request)
-    except BaseException:
-        if request.factory is not None:
-            given.close()
-        raise
 
 
 def open_vector(given: Any, request: Request) -> Source | None:
@@ -75,17 +72,13 @@ def open_vector(given: Any, request: Request) -> Source | None:
     request.options.refuse(
         "to a vector. Pass a function that makes one environment", "start", "set_state"
     )
-    try:
+    with _closed_on_failure(given, request):
         world = VectorWorld(given, request.factory, _stepping(request).masks)
         if vars(request.options).get("envs") not in (None, world.size):
             request.options.refuse(f"to a vector, which has its own {world.size:,}", "envs")
         name, env_args = world.vector.name(), request.options.among(Environment).get("env_args", {})
         identity = [name, world.size, without_addresses(sorted(env_args.items()))]
         source = open_world(world, request.name or name, identity, request)
-    except BaseException:
-        if request.factory is not None:
-            given.close()
-        raise
     source.time_limit, source.shared = world.time_limit, request.factory is None
     return source
 
@@ -95,6 +88,16 @@ def open_world(world: World, name: str, identity: Any, request: Request) -> Step
     stepping = _stepping(request)
     stepping.refuse(f"to {name}", "set_state")
     return _stepped(world, name, identity, request)
+
+
+@contextmanager
+def _closed_on_failure(env: Any, request: Request) -> Iterator[None]:
+    try:
+        yield
+    except BaseException:
+        if request.factory is not None:  # otherwise it is the user's to close
+            env.close()
+        raise
 
 
 def _open_env(env: Any, factory: Callable[[], Any] | None, name: str, request: Request) -> Source:

@@ -26,6 +26,10 @@ class Task:
     stands_in: bool = False  # for a task whose horizon is `max_steps`, while control learns
 
     @property
+    def given_horizon(self) -> int | None:
+        return None if self.inferred else self.horizon
+
+    @property
     def window(self) -> int:
         """Visits from this step on are not counted."""
         return self.horizon or self.max_steps or DEFAULT_MAX_STEPS

@@ -118,7 +118,7 @@ class CaseSource(TableSource):
         roles |= set() if self._fits_propensities or behavior else {"propensity"}
         count = len(self.log.columns.get("covariate", ()))
         _check_limit(count, MOST_COVARIATES, "covariates")
-        parts = self.parts(roles, None if task.inferred else task.horizon)
+        parts = self.parts(roles, task.given_horizon)
         _check_limit(parts.rows, min(MOST_ROWS, MOST_CELLS // max(count, 1)), "rows")
         whole = joined([part.load() for part in parts])
         _check_limit(len(whole.action_labels), MOST_ACTIONS, "actions")
@@ -141,15 +141,17 @@ class CaseSource(TableSource):
                 f"Fitting models takes {FEWEST_CLUSTERS} clusters, and the log has fewer."
             )
         known, codes = {column.name: column for column in episodes.covariates}, []
+        ids = []
         for column in map(columns.settled, self._labels_by_row(episodes)):
             if column.name in known:
                 continue
             if columns.is_an_id(column, episodes):
-                left_out = f"The models leave out {show(column.name)}, which is like an id."
-                self.warnings = [left_out] if self._fits_propensities else []
+                ids.append(show(column.name))
             else:
                 known[column.name] = column
                 codes += [column.name] * column.dtype.is_integer()
+        if self._fits_propensities:
+            self.warnings = [f"The models leave out {name}, which is like an id." for name in ids]
         if not known:
             raise McrlError(
                 f"No column of {self.about.name} describes its cases. Name a covariate."

@@ -18,6 +18,12 @@ from mcrl.sources.logged.table_source import TableSource
 from mcrl.sources.request import Request
 
 
+def log_named(options: Options) -> Log | None:
+    """The log that is the options' source, if it is one."""
+    given = vars(options)["source"]
+    return read_log(given, **options.among(LogReading)) if is_log(given) else None
+
+
 def open_log(given: Any, request: Request) -> Source | None:
     options = request.options
     if request.factory is not None or not is_log(given):

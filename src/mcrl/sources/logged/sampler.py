@@ -203,7 +203,7 @@ class LogSampler(Sampler):
         """The part's share up to the horizon, and which of its rows those are."""
         episodes: Episodes = with_a_state(logged)
         rows: Any = slice(None)
-        horizon = None if self.task.inferred else self.task.horizon
+        horizon = self.task.given_horizon
         if horizon is not None or self.share is not None:
             kept = np.minimum(episodes.lengths, horizon or episodes.steps).astype(np.int64)
             if self.share is not None:

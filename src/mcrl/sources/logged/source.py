@@ -150,7 +150,7 @@ class LoggedSource(Source):
             "target_propensity": bool(columns),
             **{role: self.has(role) for role in ("cluster", SEGMENT)},
         }
-        horizon = None if task.inferred else task.horizon
+        horizon = task.given_horizon
         parts = self.parts({role for role, wanted in is_read.items() if wanted}, horizon)
         has_densities, read_again = bool(columns) and self.may_hold_densities(), None
         if not is_read["action"] and self.has("action") and not has_densities:

@@ -12,11 +12,9 @@ from mcrl.core.errors import McrlError
 from mcrl.core.labels import Label, show, show_some
 from mcrl.core.labels import plain as without_step
 from mcrl.core.stored import Tree
-from mcrl.logs import Log, Parts, is_log, read_log
+from mcrl.logs import Log, Parts
 from mcrl.logs.notes import describe
 from mcrl.logs.sheet import plain
-from mcrl.options.groups import LogReading
-from mcrl.options.option import Options
 from mcrl.policies.bins import USUAL, Grid, numbers_in
 from mcrl.policies.policy import Policy
 from mcrl.policies.rules import FeatureRule, Rule
@@ -24,12 +22,6 @@ from mcrl.sources.base import About
 from mcrl.sources.logged.holdout import WHOLE_LOG
 from mcrl.sources.logged.source import LoggedSource
 from mcrl.sources.task import Task
-
-
-def log_named(options: Options) -> Log | None:
-    """The log that is the options' source, if it is one."""
-    given = vars(options)["source"]
-    return read_log(given, **options.among(LogReading)) if is_log(given) else None
 
 
 class TableSource(LoggedSource):

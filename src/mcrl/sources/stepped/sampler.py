@@ -51,7 +51,7 @@ class SteppedSampler(Sampler):
         has_table = label not in (None, to_label) and len(self.actions) <= _MOST_ACTIONS_ON_TRIAL
         self.can_be_watched = has_table and target is None
         tail = task.tail()
-        is_horizon = task.horizon is not None and not task.inferred
+        is_horizon = task.given_horizon is not None
         self.cutoff = Cutoff(task.window + task.inferred, is_horizon=is_horizon)
         self.generators = Generators(world.turns)
         if tail is not None:
