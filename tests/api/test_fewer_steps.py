@@ -13,6 +13,7 @@ from scipy import stats
 from toys import Stepped, contents, stepped_lake
 
 import mcrl
+from mcrl.core.labels import printed
 from mcrl.methods.control_variates import BINS, haar_fit
 from mcrl.methods.short_tails import added_variance, tail_corrections
 from mcrl.sources.stepped.draws import Watcher
@@ -77,13 +78,14 @@ def test_a_known_range_still_holds_the_corrected_returns(options):
     assert result.steps < 2 * 100 * result.episodes
 
 
-def test_a_reward_that_comes_late_is_not_stopped_short_of():
+@pytest.mark.parametrize(("last", "worth"), [(70, 60), (99, 3), (180, 3)])
+def test_a_reward_that_comes_late_is_not_stopped_short_of(last, worth):
     def step(day, action, rng):
-        return day + 1, rng.random() + (day == 70) * 1e5 * (action + rng.random()), day == 70
+        return day + 1, rng.random() + (day == last) * action * worth / 0.9**last, day == last
 
     harvest = mcrl.Simulator(lambda rng: 0, step, 2)
     result = mcrl.compare(harvest, "always:1", "always:0", gamma=0.9, episodes=50, seed=0)
-    assert result.steps == 2 * 50 * 71 and result.difference == pytest.approx(1e5 * 0.9**70)
+    assert result.steps == 2 * 50 * (last + 1) and result.difference == pytest.approx(worth)
 
 
 @pytest.mark.parametrize("envs", [None, 16])
@@ -222,7 +224,7 @@ def test_it_resumes_to_the_same_bits_on_any_workers(estimator, first, tmp_path):
         cliff, policy, episodes=600, resume=tmp_path / "run", workers=2, **options
     )
     assert contents(resumed) == contents(mcrl.predict(cliff, policy, episodes=600, **options))
-    is_advised = any("control-variates would need" in note for note in resumed.notes)
+    is_advised = any("control-variates may need" in note for note in resumed.notes)
     assert is_advised == (estimator is None)
 
 
@@ -244,3 +246,85 @@ def test_where_they_gain_nothing_the_answer_is_the_plain_one_and_no_run_advises_
 def test_logs_behaviours_and_runs_are_refused(source, options):
     with pytest.raises(mcrl.McrlError, match="control-variates"):
         mcrl.predict(source, "uniform", **options, **VARIATES)
+
+
+class Levels(gymnasium.Env):
+    """Pays its first draw, from a generator that `reseed` puts on one of 20 seeds."""
+
+    observation_space, action_space = gymnasium.spaces.Discrete(1), gymnasium.spaces.Discrete(2)
+
+    def __init__(self, reseed):
+        self.reseed = reseed
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.reseed(self, int(self.np_random.integers(20)) if seed is not None else self.next)
+        self.next = np.random.randint(20)
+        return 0, {}
+
+    def step(self, action):
+        return 0, self.np_random.random(), True, False, {}
+
+
+def replace_generator(env, level):
+    env._np_random = np.random.default_rng(level)
+
+
+def overwrite_state(env, level):
+    env.np_random.bit_generator.state = np.random.PCG64(level).state
+
+
+@pytest.mark.parametrize("reseed", [replace_generator, overwrite_state])
+def test_a_generator_that_is_seeded_by_level_is_not_trusted(reseed):
+    plain, ours = (
+        mcrl.predict(Levels(reseed), "uniform", episodes=600, seed=0, **e) for e in ({}, VARIATES)
+    )
+    assert ours.low < np.mean([np.random.default_rng(n).random() for n in range(20)]) < ours.high
+    assert ours.value == plain.value and not plain.notes
+
+
+def test_terms_whose_mean_is_not_that_of_the_returns_are_given_up():
+    def step(state, action, rng):
+        rng.bit_generator.state = np.random.SFC64(action).state
+        return 0, rng.random(), True
+
+    draws = [np.random.Generator(np.random.SFC64(n)).random() for n in range(2)]
+    rigged = mcrl.Simulator(lambda rng: 0, step, 2)
+    result = mcrl.predict(rigged, "uniform", episodes=2000, seed=0, **VARIATES)
+    assert result.low < np.mean(draws) < result.high
+
+
+def test_watching_leaves_other_generators_working():
+    def step(state, action, rng):
+        return 0, rng.spawn(1)[0].random(), True
+
+    class Legacy(Levels):
+        def reset(self, *, seed=None, options=None):
+            super(Levels, self).reset(seed=seed)
+            self._np_random = np.random.RandomState(None if seed is None else seed % 2**32)
+            return 0, {}
+
+    for source in (mcrl.Simulator(lambda rng: 0, step, 2), Legacy(None)):
+        result = mcrl.predict(source, "uniform", episodes=100, seed=0)
+        assert result.value == pytest.approx(0.5, abs=4 / 1200**0.5)
+
+
+def test_sets_of_texts_print_alike_in_every_process():
+    assert printed((1, frozenset("ba"), frozenset([8, 1]))) == (
+        "(1, frozenset({'a', 'b'}), frozenset({8, 1}))"
+    )
+
+
+def test_a_table_that_is_asked_for_is_kept(tmp_path):
+    options = {"gamma": 0.7, "episodes": 100, "seed": 0, **VARIATES}
+    assert mcrl.predict(ROBOT, "uniform", values="action", **options).table.height == 4
+    mcrl.predict(ROBOT, "uniform", table=tmp_path / "values.csv", **options)
+    assert "high" in (tmp_path / "values.csv").read_text()
+
+
+def test_control_says_that_its_evaluation_has_short_tails_and_can_turn_them_off():
+    noise = mcrl.Simulator(lambda rng: 0, lambda s, a, rng: (0, rng.random(), False), 2)
+    options = {"gamma": 0.9, "episodes": 10, "evaluation_episodes": 50, "seed": 0}
+    for max_steps in (None, 10):
+        notes = " ".join(mcrl.control(noise, max_steps=max_steps, **options).notes)
+        assert ("stopped at random" in notes) == (max_steps is None)

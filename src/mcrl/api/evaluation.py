@@ -106,10 +106,11 @@ class Evaluation:
 
     @property
     def _task(self) -> Task:
-        """Learning's cut is no part of it."""
-        task = self.job.task
+        """Without learning's cut. With a discount, `max_steps` cuts nothing that counts."""
+        if (task := self.job.task).tail():
+            return task
         longest = max(_LONGEST_EPISODE, task.max_steps or 0)
-        return replace(task, max_steps=longest if self._is_stepped and not task.tail() else None)
+        return replace(task, max_steps=longest if self._is_stepped else None)
 
     def _affordable_episodes(self, policy: Policy, seed: int) -> int:
         """Fewer than usual if they are long. Their length comes from other episodes, since stopping

@@ -18,9 +18,10 @@ def keeps_only_start(
     sampler: Sampler, options: PredictOptions | Comparing, only_start: bool
 ) -> bool:
     """Shortens the sampler's tails if it may. Control variates serve only the start's value, so
-    they too give up the states' where that saves many steps."""
+    they too give up the states' where that saves many steps, unless those were asked for."""
     has_variates = options.estimator == VARIATES
-    if sampler.targets or not (only_start or has_variates):
+    is_asked = isinstance(options, PredictOptions) and (options.table or options.values != "state")
+    if sampler.targets or not (only_start or (has_variates and not is_asked)):
         return False
     gain = _HOPED_GAIN if has_variates else 1.0
     return shorten_tails(sampler, options, wants_table=not only_start, gain=gain)

@@ -62,6 +62,17 @@ def parts(label: Label) -> tuple[Label, ...]:
     return tuple(cell for part in label for cell in parts(part))
 
 
+def printed(label: Any) -> str:
+    """Its repr, but the same in every process, where a set of texts has an order of its own."""
+    if "frozenset" not in (text := repr(label)):
+        return text
+    if isinstance(label, frozenset) and ("'" in text or '"' in text):
+        return "frozenset({" + ", ".join(sorted(map(printed, label))) + "})"
+    for part in label if isinstance(label, tuple | list) else ():
+        text = text.replace(repr(part), printed(part))
+    return text
+
+
 def show(label: Label) -> str:
     """A label for a message."""
     if isinstance(label, Timed):

@@ -9,7 +9,7 @@ from scipy.sparse.linalg import bicgstab
 
 from mcrl.core.arrays import Floats, Ids, Ints, sums_by_key
 from mcrl.core.episodes import NO_IDS, NO_INTS, Chance, Episodes, only_met
-from mcrl.core.labels import Index
+from mcrl.core.labels import Index, printed
 from mcrl.core.stored import Tree, checked
 from mcrl.estimators.weighted import Weighted
 from mcrl.methods.control_variates import BINS, RESET, Variates, haar_fit, subtract_variates
@@ -55,7 +55,7 @@ class Played(NamedTuple):
             actions[:] = 0
             chance = chance._replace(policy=np.ones((1, 1)), rows=actions)
         columns = states, actions, episodes.rewards.copy(), episodes.starts.copy()
-        return cls(list(map(repr, labels)), *columns, chance, G)
+        return cls(list(map(printed, labels)), *columns, chance, G)
 
     def between(self, begin: int, end: int) -> Self:
         starts, (resets, draws, policy, rows) = self.starts[begin : end + 1], self.chance

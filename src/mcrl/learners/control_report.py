@@ -21,6 +21,7 @@ from mcrl.policies.rules import Rule
 from mcrl.results.types import Comparison, Control, Prediction
 from mcrl.run.learner import Status
 from mcrl.sources.base import LearnedRule
+from mcrl.sources.tails import STOPPED_EARLY
 from mcrl.sources.task import Task
 from mcrl.sources.training import Trainer
 
@@ -186,6 +187,7 @@ def _add_evaluation(result: Control, evaluation: Prediction | Comparison) -> Non
         _, result.value, result.low, result.high = evaluation.table.row(0)
         result.comparison, evaluation.horizon = evaluation, result.horizon
     result.evaluation_episodes = evaluation.episodes
+    result.notes += [f"Of the evaluation: {n}" for n in evaluation.notes if STOPPED_EARLY in n]
     result.warnings = list(dict.fromkeys(result.warnings + evaluation.warnings))
 
 

@@ -2,7 +2,7 @@
 
 import math
 from contextlib import suppress
-from itertools import combinations
+from itertools import chain, combinations
 
 import numpy as np
 
@@ -16,8 +16,8 @@ from mcrl.sources.base import Sampler
 from mcrl.sources.tails import Tails
 
 _DISCOUNTS = (0.1, 0.05, 0.02, 0.01, 0.005, 0.002, 0.001)  # at the steps that are tried
-_PILOT_DISCOUNT, _PILOT = 1e-4, (Chunk(0, 0, 3), Chunk(1, 3, 17))
-_MOST_PILOT_STEPS = 100_000  # in an episode
+_PILOT = Chunk(0, 0, 3), Chunk(1, 3, 17)
+_FEWEST_STEPS, _MOST_STEPS = 45, 1_000_000  # in a whole episode, and in one of every policy
 # Stopping may add these shares to a return's variance, and to each side of a known range.
 _MORE_VARIANCE, _OVERSHOOT = 0.03, 0.02
 _IF_DECLARED = 0.005  # the highest discount, as that range does not bound each reward
@@ -48,21 +48,19 @@ def _stopping_early(sampler: Sampler, interval: Interval, whole: Tails, share: f
     gamma, bounds = whole.gamma, [ReturnBounds(s, interval.return_range) for s in sampler.members]
     highest = min(_highest_discount(each, whole) for each in bounds)
     begins = [_steps_until(each, gamma) for each in _DISCOUNTS if each <= highest]
-    width = _steps_until(_PILOT_DISCOUNT, gamma)
-    if not begins or not 20 < width <= _MOST_PILOT_STEPS:
+    if not begins or not _FEWEST_STEPS < whole.longest <= _MOST_STEPS / len(bounds):
         return whole
-    if (sides := _pilot(sampler, Tails(gamma, width, width), 2 * begins[0])) is None:
+    if (sides := _pilot(sampler, whole, 2 * begins[0])) is None:
         return whole
-    contrasts = [*sides, *(one - other for one, other in combinations(sides, 2))]
-    returns = [each @ gamma ** np.arange(width) for each in contrasts]
+    discounts, any_vary = gamma ** np.arange(whole.longest), False
+    for rewards in chain(sides, (one - other for one, other in combinations(sides, 2))):
+        G = rewards @ discounts
+        any_vary |= np.ptp(G) > 1e-12 * np.abs(G).max()
+        while added_variance(rewards, begins[0], whole.p, gamma) > share * G.var(ddof=1):
+            if not (begins := begins[1:]):
+                return whole
     # Where returns do not vary here, any that do are rare, and may differ only late.
-    if all(np.ptp(each) <= 1e-12 * np.abs(each).max() for each in returns):
-        return whole
-    for begin in begins:
-        added = (added_variance(each, begin, whole.p, gamma) for each in contrasts)
-        if all(more <= share * G.var(ddof=1) for more, G in zip(added, returns, strict=True)):
-            return Tails(gamma, begin, whole.longest, _OVERSHOOT)
-    return whole
+    return Tails(gamma, begins[0], whole.longest, _OVERSHOOT) if any_vary else whole
 
 
 def _highest_discount(bounds: ReturnBounds, tails: Tails) -> float:

@@ -87,8 +87,8 @@ class ValueReport:
             result.estimator, result.history = "control-variates", None
         elif self.variates is not None:
             result.notes.append(
-                "Control variates gained nothing here, so this is the plain average. They need "
-                "states that recur, and draws from the generator that mcrl seeds."
+                "Control variates gained nothing here, so this is the plain average. "
+                + self.variates.why_idle()
             )
 
     def grounds(self, sides: Sequence[Estimates], found: Start) -> dict[str, Any]:

@@ -19,6 +19,7 @@ from mcrl.stats.moments import COUNT, LEAST, MOST, PLAIN_WIDTH, SHIFT, Moments
 _FIRST_STAGE, _GROWTH = 32, 1.25
 _WORTH_IT = 1.1  # the least gain, over the later half of the episodes, for the next stage to use Y
 _FULL_WEIGHT_FROM = 0.15  # of the way through the run
+_PLAINLY_APART = 4.0  # standard errors
 _G, _Y, _TERMS = range(3)
 
 
@@ -65,16 +66,33 @@ class StagedVariates:
         """How many times less Y varies than G, over the later half of the episodes since a fit."""
         ends = np.cumsum([stage[_G, 0, COUNT] for stage in self._stages])
         later = [s for s, end in zip(self._stages[1:], ends[1:], strict=True) if 2 * end > ends[-1]]
-        if not later:
+        if not later or self._is_biased():
             return 1.0
         plain, ours = (
             _spread(_merged([s[kind] for s in later]))[self.asked].sum() for kind in (_G, _Y)
         )
         return float(plain / max(ours, 1e-12 * plain)) if plain > 0 and np.isfinite(ours) else 1.0
 
+    def _is_biased(self) -> bool:
+        """Y has the mean of G, unless the simulator's draws are not as random as they seem."""
+        plain, ours = (_merged([stage[kind] for stage in self._stages]) for kind in (_G, _Y))
+        G, Y = plain.weighted_mean(), ours.weighted_mean()
+        error = sum(np.sqrt(_spread(each).clip(0)) for each in (plain, ours)) / self.episodes
+        return bool((abs(Y - G) > _PLAINLY_APART * error + 1e-9 * abs(G)).any())
+
+    def why_idle(self) -> str:
+        """Why they may have given no narrower interval."""
+        if self.episodes < 2 * self._first:
+            return "They need more episodes to learn from."
+        if self.gain() >= _WORTH_IT:
+            return "They cut the variance, but the range of the returns keeps the interval wide."
+        return "They need states that recur, and draws from the generator that mcrl seeds."
+
     def estimate(self, column: int, bounds: Range, confidence: float) -> tuple[float, float, float]:
         """The value and its interval. `bounds` is the range of the plain terms, which also allows
         for an outcome that neither the fit nor these terms have met."""
+        if self._is_biased():
+            return math.nan, math.nan, math.nan
         rows = np.array([stage[_TERMS, column] for stage in self._stages])
         count = rows[:, COUNT]
         weights = np.minimum((count.cumsum() - count / 2) / count.sum() / _FULL_WEIGHT_FROM, 1.0)

@@ -58,7 +58,7 @@ class WithVariates(Generic[AnyResult]):
         result = self._learner.result(status)
         if self._gain >= _WORTH_SAYING:
             result.notes.append(
-                "--estimator control-variates would need far fewer episodes for this precision: on "
+                "--estimator control-variates may need far fewer episodes for this precision: on "
                 f"a trial, it cut the variance {roughly(min(self._gain, 100))} times or more."
             )
         return result

@@ -12,7 +12,7 @@ from mcrl.core.arrays import Array, Floats
 from mcrl.core.chunks import Chunk, Schedule
 from mcrl.core.episodes import Episodes
 from mcrl.core.errors import McrlError
-from mcrl.core.labels import Label
+from mcrl.core.labels import Label, printed
 from mcrl.core.layout import Layout
 from mcrl.core.stored import Tree
 from mcrl.models.model import Model
@@ -181,7 +181,7 @@ class Sampler(Chunked):
 
         def content(episodes: Episodes) -> Iterator[bytes]:
             states = episodes.states[:100].tolist()
-            yield repr([episodes.state_labels[s] for s in states]).encode()
+            yield printed([episodes.state_labels[s] for s in states]).encode()
             for array in _numbers_in(episodes):
                 yield array.tobytes()
 

@@ -10,6 +10,8 @@ from mcrl.core.episodes import Episodes
 from mcrl.core.seeds import derive
 from mcrl.methods.short_tails import tail_corrections
 
+STOPPED_EARLY = "To save steps, episodes were stopped at random"
+
 
 @dataclass(frozen=True)
 class Tails:
@@ -56,6 +58,6 @@ class Tails:
         if not self.is_random:
             return []
         return [
-            f"To save steps, episodes were stopped at random from step {self.begin:,} on, and "
-            "their returns corrected for that without bias. --max-steps turns this off."
+            f"{STOPPED_EARLY} from step {self.begin:,} on, and their returns corrected for that "
+            "without bias. --max-steps turns this off."
         ]

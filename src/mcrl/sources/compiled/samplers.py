@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -130,6 +131,7 @@ class ChainSampler(CompiledSampler):
 
     def fold(self, model: Model, reached: Flags, untimed: Untimed | None) -> None:
         self._untimed, rows = untimed, np.arange(len(model.states))
+        self._timed = untimed and partial(Chain, model, self.behavior.matrix, reached)
         if untimed is not None:
             model, reached, rows, _ = untimed
         self.chain = chain = Chain(model, self.behavior.matrix[rows], reached)
@@ -158,8 +160,11 @@ class ChainSampler(CompiledSampler):
         return walk._replace(episodes=walk.episodes.but(sampling=sampling), cut=0)
 
     def pilot(self) -> float:
-        _, outcomes, episodes, *_ = self._walk(Bits(0), _PILOT_STEPS, _PILOT_STEPS)
-        self.chain.paid_an_episode = np.count_nonzero(self.chain.reward[outcomes]) / len(episodes)
+        # The chunks of saved runs were sized by the timed chain, whose draws fall differently.
+        chain, self._timed = self._timed() if self._timed else self.chain, None
+        cuts = self.window, self.limit, self.task.gamma
+        _, outcomes, episodes, *_ = chain.walk(Bits(0), _PILOT_STEPS, _PILOT_STEPS, *cuts)
+        self.chain.paid_an_episode = np.count_nonzero(chain.reward[outcomes]) / len(episodes)
         return episodes.steps / len(episodes)
 
     def batches(self, seed: int, chunk: Chunk) -> Iterator[Episodes]:

@@ -1,9 +1,11 @@
 """Acting by a policy in Python, one step at a time."""
 
+import math
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from itertools import accumulate
 from typing import Any
 
@@ -32,22 +34,30 @@ class Plan:
     unlisted: list[str]  # the titles of the policies whose catch-all gave their answer
 
 
+@cache
+def _certain(action: int) -> Plan:
+    return Plan(actions=[action], ladder=[], behavior={action: 1.0}, target=None, unlisted=[])
+
+
 class PolicyActor:
     """Each policy is asked once a step, as in the user's own loop.
 
     Args:
         weighed: Whether probabilities are needed. `taken` then holds each step's.
-        kept: Whether it holds them anyway, so that a function may also draw for itself.
+        kept: How many of a function's it holds anyway, which lets it draw for itself too. Later
+            steps are held as if their actions had been certain.
     """
 
     def __init__(
-        self, behavior: Binding, target: Binding | None, weighed: bool, kept: bool = False
+        self, behavior: Binding, target: Binding | None, weighed: bool, kept: float = 0
     ) -> None:
         self.behavior, self.target = behavior, target
         self.taken: list[Plan] = []
         self.unlisted = Counter[str]()  # the steps at which each policy's catch-all answered
         self._checks_left = _DOUBLE_CHECKED_STEPS if weighed or target is not None else 0
-        self._keep = kept or bool(self._checks_left)
+        self._keep, self._room = bool(kept or self._checks_left), math.inf
+        if not self._checks_left and behavior.sees_observations:
+            self._room = kept
         # One object that is given in both roles must not hear of each step twice.
         self._is_one = target is not None and is_same_function(behavior.rule, target.rule)
         self._bindings = [behavior] if target is None or self._is_one else [behavior, target]
@@ -77,11 +87,12 @@ class PolicyActor:
             plan = self._plan(label, observation, legal)
         elif (plan := plans.get(key)) is None:  # type: ignore[assignment]
             plan = plans[key] = self._plan(label, observation, legal)
+        action = plan.actions[bisect_right(plan.ladder, unit)]
         if self._keep:
-            self.taken.append(plan)
+            self.taken.append(plan if len(self.taken) < self._room else _certain(action))
         for title in plan.unlisted:
             self.unlisted[title] += 1
-        return plan.actions[bisect_right(plan.ladder, unit)]
+        return action
 
     def _plan(self, label: Label, observation: Any, legal: Legal) -> Plan:
         checks = self._checks_left > 0

@@ -60,9 +60,16 @@ class Watcher:
         self.first: Stretch | None = _NONE  # None while one is awaited
         self._resets, self._steps = list[Stretch](), list[Stretch]()
         self._rng = np.random.default_rng(seed)
+        self._is_sound, self._expected = True, list[tuple[Any, int]]()
 
-    def adopt(self, generator: np.random.Generator) -> np.random.Generator:
-        watched = _Watched(generator.bit_generator)
+    def adopt(self, generator: Any, seed: int | None = None) -> Any:
+        """With Gymnasium's `seed`, each reset must leave it on that seed's stream. The draws from a
+        few seeds of the environment's own, such as one for each level, are not uniform."""
+        if type(generator) is not np.random.Generator:
+            return generator
+        bits = generator.bit_generator
+        self._expected = [] if seed is None else [(bits, _stream(np.random.PCG64(seed)))]
+        watched = _Watched(bits)
         watched.watcher = self
         return watched
 
@@ -77,21 +84,30 @@ class Watcher:
 
             return call
 
-        return noting(reset, self._resets.append), noting(step, self._steps.append)
+        def note_reset(stretch: Stretch) -> None:
+            self._resets.append(stretch)
+            self._is_sound &= all(_stream(bits) == stream for bits, stream in self._expected)
+
+        return noting(reset, note_reset), noting(step, self._steps.append)
 
     def take(self) -> tuple[Floats, Floats]:
         """The draws of the resets and of the steps since it was last asked. A whole number is
         placed at random within its stretch, which makes every draw uniform."""
         draws = []
         for stretches in (self._resets, self._steps):
-            low, high = np.array(stretches, float).T
+            low, high = np.array(stretches, float).T * (1 if self._is_sound else math.nan)
             draws.append(low + self._rng.random(len(low)) * (high - low))
             stretches.clear()
         return draws[0], draws[1]
 
 
+def _stream(bits: Any) -> Any:
+    """PCG64's increment, which its seed sets and no draw changes."""
+    return bits.state["state"].get("inc")
+
+
 class _Watched(np.random.Generator):
-    watcher: Watcher
+    watcher = Watcher(0)  # which awaits nothing, for the children that `spawn` makes
 
 
 def _watching(name: str) -> Any:

@@ -136,9 +136,8 @@ class GymWorld(World):
                 raise
             self._seeds = _NARROW_SEEDS
             outcome = self._env.reset(seed=seed % self._seeds)
-        # The draws of a generator with a seed of the environment's own might not be uniform.
-        if self.watcher and self._core._np_random_seed == seed % self._seeds:
-            self._core._np_random = self.watcher.adopt(self._core._np_random)
+        if self.watcher:
+            self._core._np_random = self.watcher.adopt(self._core._np_random, seed % self._seeds)
         return outcome
 
     def _takes_wide_seeds(self) -> bool:

@@ -26,6 +26,7 @@ from mcrl.sources.weighing import covering
 
 _BATCH_STEPS = 1 << 15
 _MOST_ACTIONS_ON_TRIAL = 100
+_CHANCES_ON_TRIAL = 500_000  # that are held at once, which bounds the memory
 
 
 class SteppedSampler(Sampler):
@@ -90,7 +91,9 @@ class SteppedSampler(Sampler):
         timed = self.task.horizon is not None and self.has_states
         stepper = Stepper(self.world, self.label, timed)
         is_watched, cutoff = chunk.first < self.watched, self.cutoff_for(seed, chunk)
-        actor = PolicyActor(self.behavior, self.target, self.needs.propensities, is_watched)
+        room = math.inf if self.needs.chance else _CHANCES_ON_TRIAL / max(len(self.actions), 1)
+        kept = room if is_watched else 0
+        actor = PolicyActor(self.behavior, self.target, self.needs.propensities, kept)
         if self.world.free:
             own_seed = derive(seed, chunk.number, "actions")
             actor = FreeActor(self.behavior, stepper, self.needs.actions, own_seed)

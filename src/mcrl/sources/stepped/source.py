@@ -224,6 +224,8 @@ class SteppedSource(Playable):
         for binding in bindings if is_weighed else ():
             rehearse(self.world, label or no_label, move, binding)
         given = self.about, self.world, label, move, task, acting, evaluated, needs
+        if needs.chance and label and (self.envs or 1) > 1:
+            raise McrlError("--envs does not apply with control variates, which watch one copy.")
         lanes = None if needs.chance and label else self._chosen.lanes
         sampler = (
             SteppedSampler(*given) if lanes is None else BatchedSampler(lanes, self.envs, *given)
