@@ -282,3 +282,11 @@ mcrl.compare(log, "always:call", **{KNOWN})
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.stdout.strip() in ("better", "undecided") and "mcrl[covariates]" in done.stderr
+
+
+def test_each_part_of_the_state_that_is_like_an_id_is_named():
+    ids = {name: pl.format(name + "{}", pl.int_range(pl.len())) for name in ("user", "visit")}
+    columns = {"covariate": ["age"], "state": list(ids)}
+    log = observed(400).with_columns(**ids)
+    warnings = " ".join(mcrl.compare(log, *ARMS, **ESTIMATED | {"columns": columns}).warnings)
+    assert "leave out 'user'" in warnings and "leave out 'visit'" in warnings

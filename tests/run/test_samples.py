@@ -4,6 +4,10 @@ import pytest
 from run.make_samples import EPISODES, FOLDER, JOBS, SEED, STEPPED
 
 import mcrl
+from mcrl.api.job import open_job
+from mcrl.learners.prediction_settings import needs_for
+from mcrl.options.verbs import PredictOptions
+from mcrl.policies.policy import policies_of
 
 
 @pytest.mark.parametrize("name", JOBS)
@@ -64,3 +68,12 @@ def test_a_sample_is_not_resumed_with_a_policy_that_its_release_would_have_playe
     options = {"visits": "every", "features": max, "resume": FOLDER / "stepped-prediction.run"}
     with pytest.raises(mcrl.McrlError, match=r"0\.1\.0, which never called a policy's reset"):
         mcrl.predict("Blackjack-v1", act, **options)
+
+
+def test_chunks_under_a_horizon_are_cut_as_in_saved_runs():
+    """Release 0.1.0's last whole chunk of this run ends at 298,912, where a resumed run goes on."""
+    options = PredictOptions("FrozenLake8x8-v1", "uniform", horizon=200)
+    with open_job("predict", options) as (job, options):
+        policy = policies_of(options, "policy")["policy"]
+        sampler = job.source.sampler(job.task, policy, None, needs_for(options))
+    assert list(sampler.schedule.chunks(300_000))[-1].first == 298_912

@@ -71,6 +71,8 @@ def fitting_kind(result: ResultData) -> str | None:
         return "error" if "error" in kinds else "convergence"
     if task_kind(result) == "racetrack" and _has_rows(result.trajectories):
         return "policy"
+    if "values" not in kinds and "learning" in kinds:
+        return "learning"
     if "values" not in kinds and "returns" in kinds and not has_history(result):
         return "returns"
     return kinds[0] if kinds else None
