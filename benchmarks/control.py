@@ -93,7 +93,8 @@ def hard_cases():
     lake = with_ending_reward("FrozenLake-v1", 1e6)
     jobs = [("The gambler's problem, p = 0.55", gambler(0.55), n * MILLION) for n in (1, 10, 50)]
     for name, model, episodes in [*jobs, ("FrozenLake, with 1e6 at each ending", lake, MILLION)]:
-        gaps = [mcrl.control(model, episodes=episodes, seed=seed).gap for seed in SEEDS]
+        seeds = SEEDS if episodes == MILLION else [0]
+        gaps = [mcrl.control(model, episodes=episodes, seed=seed).gap for seed in seeds]
         row(name, f"{episodes // MILLION}M", f"{statistics.median(gaps):.3f}", f"{max(gaps):.3f}")
 
 
