@@ -85,20 +85,12 @@ def test_dropping_faded_lags_changes_no_value(values, monkeypatch):
         [(int(rng.integers(3)), int(rng.random() < 0.5), rng.normal(), 0.5) for _ in range(length)]
         for length in rng.integers(1, 400, 30)
     ]
-    terms, count = [], lags._count_lags
-    monkeypatch.setattr(
-        lags, "_count_lags", lambda *given: terms.append(count(*given)) or terms[-1]
-    )
+    terms, tally = [], lags._tally
+    monkeypatch.setattr(lags, "_tally", lambda *given: terms.append(tally(*given)) or terms[-1])
     options = {"estimator": "weighted-per-decision", "values": values}
     ours = mcrl.predict(episodes, lambda state: [0.02, 0.98], **options)
     few, terms[:] = sum(terms), []
-
-    def with_no_heaviest(*given):
-        given[5][:] = np.inf, np.inf  # as if every episode had ended after the last lag
-        terms.append(count(*given))
-        return terms[-1]
-
-    monkeypatch.setattr(lags, "_count_lags", with_no_heaviest)
+    monkeypatch.setattr(lags, "_shorten", lambda *given: None)
     whole = mcrl.predict(episodes, lambda state: [0.02, 0.98], **options)
     assert few < sum(terms) / 2 and ours.value == pytest.approx(whole.value, rel=1e-12)
     assert ours.table["value"].to_list() == pytest.approx(whole.table["value"].to_list(), rel=1e-12)
