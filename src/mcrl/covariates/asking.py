@@ -9,7 +9,7 @@ from mcrl.core.arrays import Floats
 from mcrl.core.errors import BadAction, McrlError
 from mcrl.core.labels import show, show_some
 from mcrl.core.stacks import stack
-from mcrl.core.user_code import blame, unshared
+from mcrl.core.user_code import blaming, unshared
 from mcrl.covariates.cases import Cases
 from mcrl.policies.batched import BatchRule, in_rows
 from mcrl.policies.binding import Binding
@@ -70,7 +70,7 @@ def _answers(binding: Binding, cases: Cases, count: int) -> Iterator[Any]:
         rows = slice(first, min(first + _BATCH, count))
         columns: dict[str, Any] = {column.name: column[rows] for column in cases.known}
         states = [unshared(observed[state]) for state in episodes.states[rows].tolist()]
-        try:
+        with blaming(lambda: f"{binding.title} failed. {_FORM}"):
             if isinstance(rule, BatchRule) and rule.reset is None:
                 batch = Case({name: each.to_numpy(writable=True) for name, each in columns.items()})
                 batch |= {STEPS_TAKEN: steps[rows].astype(int)}
@@ -84,7 +84,3 @@ def _answers(binding: Binding, cases: Cases, count: int) -> Iterator[Any]:
                 if not (case := Case(zip(lists, cells, strict=True)))[STEPS_TAKEN]:
                     binding.reset()
                 yield rule.answer(None, case)
-        except McrlError:
-            raise
-        except Exception as error:
-            raise blame(error, f"{binding.title} failed. {_FORM}") from error

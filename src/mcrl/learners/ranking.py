@@ -57,7 +57,7 @@ class Candidates:
         )
         if default := learner.value(best, shared_level(report.confidence, len(rows))).default:
             result.without_markov = default.as_dict()
-        report.add_variates(result, lead)
+        report.add_method(result, lead)
         result.warnings = list(dict.fromkeys(result.warnings + _merged(warnings)))
         result.warnings += report.warnings(sides[best], lead, status)
         if self.baseline_name:

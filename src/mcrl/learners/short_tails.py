@@ -1,6 +1,5 @@
 """Choosing where episodes may begin to stop, from a few whole ones that a fixed seed gives."""
 
-import math
 from contextlib import suppress
 from itertools import chain, combinations
 
@@ -47,7 +46,7 @@ def shorten_tails(
 def _stopping_early(sampler: Sampler, interval: Interval, whole: Tails, share: float) -> Tails:
     gamma, bounds = whole.gamma, [ReturnBounds(s, interval.return_range) for s in sampler.members]
     highest = min(_highest_discount(each, whole) for each in bounds)
-    begins = [_steps_until(each, gamma) for each in _DISCOUNTS if each <= highest]
+    begins = [sampler.task.tail(each) or whole.longest for each in _DISCOUNTS if each <= highest]
     if not begins or not _FEWEST_STEPS < whole.longest <= _MOST_STEPS / len(bounds):
         return whole
     if (sides := _pilot(sampler, whole, 2 * begins[0])) is None:
@@ -85,7 +84,3 @@ def _pilot(sampler: Sampler, tails: Tails, worthwhile: int) -> list[Floats] | No
         if max(len(row) for own in rows for row in own) < min(worthwhile, tails.longest):
             return None
     return [np.array([np.pad(row, (0, tails.longest - len(row))) for row in own]) for own in rows]
-
-
-def _steps_until(discount: float, gamma: float) -> int:
-    return math.ceil(math.log(discount) / math.log(gamma)) if gamma else 1

@@ -82,9 +82,12 @@ class ValueReport:
         found = plain.by_variates(self.variates, 0, plain.bounds, self.confidence)
         return found if found.is_clearly_narrower(plain) else plain
 
-    def add_variates(self, result: EstimateData, found: Start) -> None:
+    def add_method(self, result: EstimateData, found: Start) -> None:
+        """What follows where covariates or control variates were tried."""
+        if found.fitted or found.has_variates:  # the way to it was the plain estimate's
+            result.history = None
         if found.has_variates:
-            result.estimator, result.history = "control-variates", None
+            result.estimator = "control-variates"
         elif self.variates is not None:
             result.notes.append(
                 "Control variates gained nothing here, so this is the plain average. "
@@ -135,9 +138,7 @@ class ValueReport:
             **(weight_checks.weight_fields(start, found) if start.how.off_policy else {}),
             **({} if start.how.off_policy else self.spread(estimates)),
         )
-        if found.fitted:  # the way to it was the plain estimate's
-            result.history = None
-        self.add_variates(result, found)
+        self.add_method(result, found)
         if isinstance(estimates.fit, ValueFit) and estimates.fit.steps:
             self._add_fit(result, estimates.fit)
         if estimates.table is None and sampler.tails and sampler.has_states:

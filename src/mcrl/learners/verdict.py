@@ -67,9 +67,7 @@ class Versus:
             **report.grounds(sides, gap),
             **learner.fields(0, other),
         )
-        if gap.fitted:  # the way to it was the plain estimate's
-            result.history = None
-        report.add_variates(result, gap)
+        report.add_method(result, gap)
         result.warnings += warnings + report.warnings(sides[0], gap, status)
         if result.verdict == "undecided":
             result.advice = advice_for(result, gap, learner, sides[0], unseen)

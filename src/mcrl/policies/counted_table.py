@@ -14,7 +14,7 @@ from mcrl.core.labels import Label
 from mcrl.core.stored import Tree, checked
 from mcrl.core.views import Discounts
 from mcrl.methods.control import SoftGreedy
-from mcrl.methods.novelty import HIGHEST, LOWEST, span_of
+from mcrl.methods.novelty import HIGHEST, LOWEST, span_of, widen
 from mcrl.methods.planning import (
     EARLIER,
     NEXT_STATE,
@@ -93,7 +93,8 @@ class CountedTable(QTable):
         last[starts[1:] - 1] = True
         discounted_returns(steps.rewards, Discounts(self.method.updating.gamma, last), returns)
         for ends, numbers in zip(self.extremes, (steps.rewards, returns), strict=False):
-            ends[:] = min(ends[LOWEST], numbers.min()), max(ends[HIGHEST], numbers.max())
+            widen(ends, numbers.min())
+            widen(ends, numbers.max())
         self._episodes += count
         if self._episodes >= _GROWTH * self._swept_at and not self._is_log:
             self._plan()

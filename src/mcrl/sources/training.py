@@ -104,5 +104,5 @@ def learning_cutoff(task: Task, window: int) -> Cutoff:
     if task.horizon is not None:
         return Cutoff(task.horizon, is_horizon=not task.inferred)
     window = task.max_steps or max(window, _SHORTEST_WINDOW)
-    longest = min(window // 2 if task.stands_in else _LONGEST_TAIL, _LONGEST_TAIL)
+    longest = min(window // 2, _LONGEST_TAIL) if task.stands_in else _LONGEST_TAIL
     return Cutoff(window, min(task.tail(_NEGLIGIBLE_FOR_CHOOSING) or window, longest))
