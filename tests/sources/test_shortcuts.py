@@ -1,5 +1,8 @@
 """Each shortcut for speed gives what the plain way gives."""
 
+import copy
+from fractions import Fraction
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -86,6 +89,7 @@ def test_dropping_faded_lags_changes_no_value(values, monkeypatch):
         for length in rng.integers(1, 400, 30)
     ]
     terms, tally = [], lags._tally
+    monkeypatch.setattr(lags, "_WORTH_SHORTENING", 0)
     monkeypatch.setattr(lags, "_tally", lambda *given: terms.append(tally(*given)) or terms[-1])
     options = {"estimator": "weighted-per-decision", "values": values}
     ours = mcrl.predict(episodes, lambda state: [0.02, 0.98], **options)
@@ -94,3 +98,46 @@ def test_dropping_faded_lags_changes_no_value(values, monkeypatch):
     whole = mcrl.predict(episodes, lambda state: [0.02, 0.98], **options)
     assert few < sum(terms) / 2 and ours.value == pytest.approx(whole.value, rel=1e-12)
     assert ours.table["value"].to_list() == pytest.approx(whole.table["value"].to_list(), rel=1e-12)
+
+
+@pytest.mark.parametrize("gamma", [0.5, 1.0])
+@pytest.mark.parametrize("values", ["state", "action"])
+def test_lags_add_up_exactly_where_weights_leave_a_floats_range(gamma, values):
+    rng, chances = np.random.default_rng(1), [1e-30, 0.5, 1.0]
+    episodes = [
+        [(t % 2, int(rng.random() < 0.5), rng.normal(), rng.choice(chances)) for t in range(length)]
+        for length in rng.integers(1, 90, 12)
+    ]
+    policy = [Fraction(1, 2**40), 1 - Fraction(1, 2**40)]
+
+    def exact(state, action):
+        paid, weights = [0] * 90, [0] * 90
+        for steps in episodes:
+            visits = [
+                t for t, step in enumerate(steps) if step[0] == state and action in (None, step[1])
+            ]
+            for t in visits[:1]:
+                W = 1
+                for k in range(90):
+                    if t + k < len(steps):
+                        _, taken, reward, propensity = steps[t + k]
+                        W *= policy[taken] / Fraction(propensity) if k or action is None else 1
+                        paid[k] += W * Fraction(reward)
+                    weights[k] += W
+        return sum(gamma**k * float(paid[k] / weights[k]) for k in range(90))
+
+    learner = mcrl.Predictor(
+        policy=lambda state: [float(chance) for chance in policy],
+        estimator="weighted-per-decision",
+        gamma=gamma,
+        values=values,
+    )
+    other = copy.deepcopy(learner)
+    learner.update(episodes[:5])
+    other.update(episodes[5:])
+    learner.merge(other)
+    if values == "state":
+        assert dict(learner.V) == pytest.approx({s: exact(s, None) for s in (0, 1)}, rel=1e-11)
+    else:
+        truth = {(s, a): exact(s, a) for s in (0, 1) for a in (0, 1)}
+        assert dict(learner.Q) == pytest.approx(truth, rel=1e-11)

@@ -17,8 +17,7 @@ from mcrl.core.views import compile_operator
 _LARGE = 2.0**128
 _SMALL = 2.0**-128
 # Of two numbers whose exponents are so far apart, the smaller is lost in rounding.
-_FAR = 400.0
-_POWERS_OF_A_HALF = 0.5 ** np.arange(_FAR + 1)
+_FAR = 640.0
 
 
 class Wide(NamedTuple):
@@ -70,6 +69,12 @@ def scaled(value: float, exponent: float) -> float:
 
 
 @inline
+def half_to_the(gap: float) -> float:
+    """For a gap between exponents. It is made from its bits, which takes no call and no table."""
+    return np.int64((1023 - np.int32(gap if gap < _FAR else _FAR)) << 52).view(np.float64)
+
+
+@inline
 def _tidy(mantissa: float, exponent: float) -> Wide:
     size = abs(mantissa)
     # One rarely taken branch: testing for zero apart would be mispredicted all the time.
@@ -83,9 +88,7 @@ def _tidy(mantissa: float, exponent: float) -> Wide:
 def _add_apart(left: Wide, right: Wide) -> Wide:
     if right.mantissa != 0.0 and (left.mantissa == 0.0 or left.exponent < right.exponent):
         left, right = right, left
-    smaller = (
-        right.mantissa * _POWERS_OF_A_HALF[int(min(abs(left.exponent - right.exponent), _FAR))]
-    )
+    smaller = right.mantissa * half_to_the(abs(left.exponent - right.exponent))
     return _tidy(left.mantissa + smaller, left.exponent)
 
 

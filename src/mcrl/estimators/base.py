@@ -235,8 +235,8 @@ class OfTargets(Estimator):
         return Moments.empty(keys, weighted=self.has_weights)
 
     def add_own(self, scores: Scores, visits: Visits) -> None:
-        scores.targets = scores.targets or self.targets(scores)
-        average(self.own, visits.keys, *scores.targets, visits.counted)
+        targets, weights = scores.shared = scores.shared or self.targets(scores)
+        average(self.own, visits.keys, targets, weights, visits.counted)
 
     @property
     def own(self) -> Moments:

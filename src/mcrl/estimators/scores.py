@@ -1,7 +1,7 @@
 """Each step's return and weight, and the visits that count."""
 
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -40,8 +40,7 @@ class Scores:
             self.weights = self.array("weights", wide=True)
             goes_on = Discounts(1.0, episodes.last)
             importance_weights(self.weighing.ratios, goes_on, own_action, self.weights)
-        # An estimator's own, which the start and the table share.
-        self.targets: tuple[Floats, Floats | None] | None = None
+        self.shared: Any = None  # what an estimator works out once, for the start and the table
 
     def _work_out_returns(self) -> None:
         episodes, rewards = self.episodes, self.episodes.rewards

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mcrl.core.arrays import Floats, Ids, Ints
+from mcrl.core.arrays import Floats, Ints
 from mcrl.core.errors import McrlError
 from mcrl.core.jit import kernel
 from mcrl.core.stored import Tree, checked
@@ -10,9 +10,9 @@ from mcrl.estimators.base import Estimator
 from mcrl.estimators.lags import lags_that_matter
 from mcrl.estimators.scores import Scores, Visits
 from mcrl.methods import weighted_per_decision as rule
+from mcrl.methods.weighted_per_decision import Cells, Products
 from mcrl.sources.base import Needs
 
-_CELL = 2 * rule.SUMS_PER_CELL
 _MOST_CELLS = 20_000_000
 _MOST_TERMS = 10_000_000_000
 _TERMS_PER_CALL = 20_000_000
@@ -25,7 +25,7 @@ class WeightedPerDecision(Estimator):
         return LagSums(np.zeros(keys, np.int64))
 
     def add_own(self, scores: Scores, visits: Visits) -> None:
-        self.tables["own"].add(scores, visits.keys, visits.counted)
+        self.tables["own"].add(scores, visits)
 
     def estimate(self) -> Floats:
         values: Floats = self.tables["own"].values(self.how.gamma)
@@ -44,63 +44,79 @@ class LagSums:
     def __init__(self, depth: Ints) -> None:
         self.offsets: Ints = np.concatenate([[0], np.cumsum(depth)])
         _check_size(int(self.offsets[-1]), _MOST_CELLS)
-        self.cells: Floats = np.zeros(self.offsets[-1] * _CELL)
+        self.sums: Floats = np.zeros((len(Cells._fields), self.offsets[-1]))
 
     @property
     def depth(self) -> Ints:
         return np.diff(self.offsets)
 
-    def add(self, scores: Scores, keys: Ids, visits: Ids) -> None:
-        episodes = scores.episodes
-        steps = (scores.weighing.ratios, episodes.last, scores.own_action)
-        depth = self.depth
-        lags, terms = lags_that_matter(keys, visits, *steps, depth)
+    def add(self, scores: Scores, visits: Visits) -> None:
+        keys, _, counted = visits
+        rewards, ratios, discounts = scores.steps
+        depth, steps = self.depth, (ratios, discounts.last, scores.own_action)
+        lags, terms = lags_that_matter(keys, counted, *steps, discounts.gamma, depth)
         _check_size(terms, _MOST_TERMS)
         self._deepen(depth)
-        for some in np.array_split(visits, terms // _TERMS_PER_CALL + 1):  # so that Ctrl-C is heard
-            rule.add_visits(keys, some, episodes.rewards, *steps, lags, self.offsets, self.cells)
+        if scores.shared is None:
+            scores.shared = Products(*map(scores.array, Products._fields))
+            rule.multiply_up(ratios, discounts.last, scores.shared)
+        given = rewards, *steps, scores.shared, lags, self.offsets, Cells(*self.sums)
+        for some in np.array_split(counted, terms // _TERMS_PER_CALL + 1):  # so Ctrl-C is heard
+            rule.add_visits(keys, some, *given)
 
     def merge(self, keys: Ints, other: "LagSums") -> None:
         depth = self.depth
         depth[keys] = np.maximum(depth[keys], other.depth)
         self._deepen(depth)
-        rule.add_cells(keys, self.offsets, self.cells, other.offsets, other.cells)
+        rule.add_cells(keys, self.offsets, Cells(*self.sums), other.offsets, Cells(*other.sums))
 
     def take(self, keys: Ints) -> "LagSums":
-        taken = LagSums(self.depth[keys])
-        moved_by = np.repeat(self.offsets[keys] - taken.offsets[:-1], taken.depth)
-        taken.cells = self.cells.reshape(-1, _CELL)[np.arange(len(moved_by)) + moved_by].ravel()
-        return taken
+        return self._copied(keys, self.depth[keys])
 
     def grow(self, keys: int) -> None:
         self.offsets = np.pad(self.offsets, (0, keys + 1 - len(self.offsets)), mode="edge")
 
     def values(self, gamma: float) -> Floats:
         values = np.empty(len(self.offsets) - 1)
-        rule.estimate(self.offsets, self.cells, gamma, values)
+        rule.estimate(self.offsets, Cells(*self.sums), gamma, values)
         return values
 
     def store(self) -> Tree:
-        return {"depth": self.depth, "cells": self.cells}
+        """In a file, each of a cell's three sums is followed by an exponent of its own."""
+        paid, running, exponent, *ended = self.sums
+        cells = np.column_stack([paid, exponent, running, exponent, *ended])
+        return {"depth": self.depth, "cells": cells.ravel()}
 
     def restore(self, tree: Tree) -> None:
         depth = checked(tree["depth"], np.int64, len(self.offsets) - 1).clip(0, _MOST_CELLS)
-        self.cells = checked(tree["cells"], np.float64, int(depth.sum()) * _CELL)
+        cells = checked(tree["cells"], np.float64, 6 * int(depth.sum()))
+        paid, own_exponent, running, exponent, *ended = cells.reshape(-1, 6).T
+        paid = np.ldexp(paid, (own_exponent - exponent).clip(-4096, 4096).astype(np.int32))
+        self.sums = np.array([paid, running, exponent, *ended])
         self.offsets = np.concatenate([[0], np.cumsum(depth)])
 
     def _deepen(self, depth: Ints) -> None:
         if depth.sum() > self.offsets[-1]:
-            deeper = LagSums(depth)
-            _copy_cells(self.offsets * _CELL, self.cells, deeper.offsets * _CELL, deeper.cells)
-            self.offsets, self.cells = deeper.offsets, deeper.cells
+            deeper = self._copied(np.arange(len(depth)), depth)
+            self.offsets, self.sums = deeper.offsets, deeper.sums
+
+    def _copied(self, keys: Ints, depth: Ints) -> "LagSums":
+        copy = LagSums(depth)
+        _copy_cells(keys, self.offsets, self.sums, copy.offsets, copy.sums)
+        return copy
 
 
 @kernel
-def _copy_cells(offsets: Ints, cells: Floats, new_offsets: Ints, new_cells: Floats) -> None:
-    for key in range(len(offsets) - 1):
-        old, new = cells[offsets[key] : offsets[key + 1]], new_cells[new_offsets[key] :]
-        for at in range(len(old)):
-            new[at] = old[at]
+def _copy_cells(keys: Ints, offsets: Ints, sums: Floats, new_offsets: Ints, new: Floats) -> None:
+    """From the old key keys[i] to the new key i."""
+    for which in range(len(sums)):
+        for i in range(len(keys)):
+            old, to = (
+                sums[which, offsets[keys[i]] : offsets[keys[i] + 1]],
+                new[which, new_offsets[i] :],
+            )
+            for lag in range(len(old)):
+                to[lag] = old[lag]
 
 
 def _check_size(size: int, limit: int) -> None:
