@@ -84,9 +84,22 @@ def _flag(context: Any, flags: Any, at: Any) -> Any:
     return (types.int64(flags, types.int64), generate) if flags.layout == "C" else None
 
 
+def _rarely(context: Any, condition: Any) -> Any:
+    """The condition, with a hint that it is seldom true, so that the compiler branches on it."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bit = ir.IntType(1)
+        expect = builder.module.declare_intrinsic(
+            "llvm.expect", [bit], ir.FunctionType(bit, [bit, bit])
+        )
+        return builder.call(expect, [arguments[0], bit(0)])
+
+    return types.boolean(types.boolean), generate
+
+
 split, multiply_add, flag = map(intrinsic, (_split, _multiply_add, _flag))
 lowest_bit, word_of_flags = map(intrinsic, (_lowest_bit, _word_of_flags))
-add_together = intrinsic(_add_together)
+add_together, rarely = map(intrinsic, (_add_together, _rarely))
 
 
 @kernel

@@ -9,13 +9,12 @@ from numba.core.types import Number
 from numba.extending import overload
 
 from mcrl.core.arrays import Floats
-from mcrl.core.intrinsics import multiply_add
+from mcrl.core.intrinsics import multiply_add, rarely
 from mcrl.core.jit import INLINED, inline
 from mcrl.core.views import compile_operator
 
 # Far enough inside a float's range that a weight squared, times a return squared, still fits.
-_LARGE = 2.0**128
-_SMALL = 2.0**-128
+_LARGE, _SMALL = np.array([2.0**128, 2.0**-128]).view(np.uint64)
 # Of two numbers whose exponents are so far apart, the smaller is lost in rounding.
 _FAR = 640.0
 
@@ -34,9 +33,9 @@ class Wide(NamedTuple):
 
     def __add__(self, other: "Wide | float") -> "Wide":  # type: ignore[override]
         addend = _as_wide(other)
-        if self.exponent == addend.exponent:
-            return _tidy(self.mantissa + addend.mantissa, self.exponent)
-        return _add_apart(self, addend)
+        if rarely(self.exponent != addend.exponent):
+            return _add_apart(self, addend * 1.0)
+        return _tidy(self.mantissa + addend.mantissa, self.exponent)
 
     def __radd__(self, other: float) -> "Wide":
         return self + other
@@ -70,17 +69,23 @@ def scaled(value: float, exponent: float) -> float:
 
 @inline
 def half_to_the(gap: float) -> float:
-    """For a gap between exponents. It is made from its bits, which takes no call and no table."""
-    return np.int64((1023 - np.int32(gap if gap < _FAR else _FAR)) << 52).view(np.float64)
+    """For a gap between exponents, which is not negative."""
+    return _two_to_the(-np.int32(gap if gap < _FAR else _FAR))
+
+
+@inline
+def _two_to_the(power: Any) -> float:
+    """From its bits, as a call would keep a loop's numbers out of the registers."""
+    return np.int64((1023 + power) << 52).view(np.float64)
 
 
 @inline
 def _tidy(mantissa: float, exponent: float) -> Wide:
-    size = abs(mantissa)
-    # One rarely taken branch: testing for zero apart would be mispredicted all the time.
-    if (size > _LARGE) | ((size < _SMALL) & (size > 0.0)):
-        mantissa, extra = math.frexp(mantissa)
-        exponent += extra
+    size = np.float64(abs(mantissa)).view(np.uint64)  # which orders as the number does
+    # Less 1, a size of 0 is the largest. Testing for it apart would be mispredicted all the time.
+    if rarely(size > _LARGE) or rarely(size - np.uint64(1) < _SMALL):
+        extra = min(np.int64(size >> np.uint64(52)) - 1022, 1022)
+        return Wide(mantissa * _two_to_the(-extra), exponent + extra)
     return Wide(mantissa, exponent)
 
 
@@ -99,7 +104,8 @@ def wide(value: float) -> Wide:
 
 @inline
 def narrow(number: Wide) -> float:
-    return number.mantissa if number.exponent == 0.0 else scaled(number.mantissa, number.exponent)
+    mantissa, exponent = number
+    return scaled(mantissa, exponent) if rarely(exponent != 0.0) else mantissa
 
 
 @inline
@@ -113,7 +119,7 @@ def store(numbers: Floats, at: int, number: Wide) -> None:
 
 
 def _as_wide(number: Wide | float) -> Wide:
-    return number if isinstance(number, Wide) else wide(number)
+    return number if isinstance(number, Wide) else Wide(number, 0.0)
 
 
 def _is_wide(kind: Any) -> bool:
@@ -122,7 +128,7 @@ def _is_wide(kind: Any) -> bool:
 
 @overload(_as_wide, strict=False, jit_options=INLINED)  # type: ignore[untyped-decorator]
 def _as_wide_in_kernels(number: Any) -> Any:
-    return (lambda number: number) if _is_wide(number) else (lambda number: wide(number))
+    return (lambda number: number) if _is_wide(number) else (lambda number: Wide(number, 0.0))
 
 
 def _compile_reflected(symbol: Any) -> None:

@@ -9,10 +9,10 @@ from mcrl.core.arrays import Floats, Ints, with_rows
 from mcrl.core.chunks import Chunk
 from mcrl.core.episodes import Episodes
 from mcrl.core.errors import McrlError
-from mcrl.core.gather import gather
 from mcrl.core.labels import Index, Label
 from mcrl.core.limits import check_pairs
 from mcrl.core.scratch import scratch
+from mcrl.core.views import Column, LookedUp
 from mcrl.estimators.base import Estimation, OfTargets
 from mcrl.estimators.scores import Scores
 from mcrl.methods import fitted_q
@@ -70,7 +70,7 @@ class Fit:
             rows = self._rows_for(self._index, other._index.labels)
             self._sums[rows] += other._sums[: len(rows)]
 
-    def look_up(self, episodes: Episodes, *, leave_out: bool) -> tuple[Floats, Floats]:
+    def look_up(self, episodes: Episodes, *, leave_out: bool) -> tuple[Column, Column]:
         """V̂ and Q̂ at every step, perhaps with each episode left out of its own."""
         sums, weighing = self._sums, episodes.sampling.weighings[self._how.target or 0]
         if weighing.target_rows is episodes.states and self._index is None and not leave_out:
@@ -89,7 +89,7 @@ class Fit:
             fitted_q.look_up(*pairs, *rest)
         return fitted
 
-    def _from_tables(self, episodes: Episodes, target: Floats) -> tuple[Floats, Floats]:
+    def _from_tables(self, episodes: Episodes, target: Floats) -> tuple[Column, Column]:
         """Where the target has a row for each state, each pair is worked out only once."""
         width = np.uint32(target.shape[1])
         if self._tables is None:
@@ -98,7 +98,7 @@ class Fit:
             fitted_q.look_up(states, actions, target, states, _by_pair(self._sums), *tables)
             self._tables = tables
         (V, Q), pairs = self._tables, episodes.states * width + episodes.actions
-        return gather("fitted v", V, pairs), gather("fitted q", Q, pairs)
+        return LookedUp(V, pairs), LookedUp(Q, pairs)
 
     def _returns_and_weights(self, episodes: Episodes) -> tuple[Floats, Any]:
         scores = Scores(episodes, self._how.gamma, self._how.target, own_action=False)

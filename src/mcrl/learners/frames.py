@@ -11,6 +11,7 @@ from mcrl.core.chunks import Chunk
 from mcrl.core.labels import Label, plain
 from mcrl.core.seeds import derive
 from mcrl.logs import label_column, state_columns
+from mcrl.models.horizon import TimedLabels
 from mcrl.sources.base import About, Sampler
 
 _TRAJECTORIES, _TRAJECTORY_STEPS = 6, 100
@@ -41,11 +42,18 @@ def numbered_frame(
 ) -> pl.DataFrame:
     """One row for each key, which is a state's number, or state × actions + action."""
     rows, taken = np.divmod(keys, 1 if actions is None else len(actions))
-    used, position = np.unique(rows, return_inverse=True)
-    columns = [c.gather(position) for c in state_columns([states[s] for s in used.tolist()], names)]
+    columns = _columns_of(states, rows, names)
     if actions is not None:
         columns.append(label_column("action", actions).gather(taken))
     return pl.DataFrame([*columns, *(number_column(*column) for column in numbers.items())])
+
+
+def _columns_of(states: Sequence[Label], rows: Ints, names: Sequence[str]) -> list[pl.Series]:
+    if isinstance(states, TimedLabels) and len(rows):  # which spares making a label for each
+        steps = pl.Series("step", states.steps[rows])
+        return [steps, *_columns_of(states.untimed, states.positions[rows], names)]
+    used, position = np.unique(rows, return_inverse=True)
+    return [c.gather(position) for c in state_columns([states[s] for s in used.tolist()], names)]
 
 
 def split_weights(frame: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame | None]:

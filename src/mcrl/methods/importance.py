@@ -92,8 +92,8 @@ def doubly_robust_returns(
     rewards: Floats,
     ratios: Floats,
     discounts: Column,
-    fitted_v: Floats,
-    fitted_q: Floats,
+    fitted_v: Column,
+    fitted_q: Column,
     own_action: bool,
     targets: Floats,
 ) -> None:

@@ -19,18 +19,18 @@ class TimedLabels(Sequence[Label]):
     """`Timed` labels made on demand, as there may be millions."""
 
     def __init__(self, steps: Ints, positions: Ints, states: Sequence[Label]) -> None:
-        self.steps, self.positions, self._states = steps, positions, states
+        self.steps, self.positions, self.untimed = steps, positions, states
 
     def __len__(self) -> int:
         return len(self.steps)
 
     def __getitem__(self, at: Any) -> Any:
         if isinstance(at, slice):
-            return TimedLabels(self.steps[at], self.positions[at], self._states)
-        return Timed(int(self.steps[at]), self._states[self.positions[at]])
+            return TimedLabels(self.steps[at], self.positions[at], self.untimed)
+        return Timed(int(self.steps[at]), self.untimed[self.positions[at]])
 
     def __iter__(self) -> Iterator[Label]:
-        states = map(self._states.__getitem__, self.positions.tolist())
+        states = map(self.untimed.__getitem__, self.positions.tolist())
         return map(Timed, self.steps.tolist(), states)
 
 

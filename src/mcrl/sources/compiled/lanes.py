@@ -15,10 +15,16 @@ from mcrl.core.scratch import scratch
 from mcrl.core.seeds import Bits
 from mcrl.sources.compiled.play import CUT, ENDED, FixedActor, Stage, open_episode, take_step
 
-_LANES, _LANE_STEPS = 8, 1 << 14
+_LANES, _LANE_STEPS = 8, 1 << 15
 _ROOM = 3 * _LANE_STEPS + 24  # not a power of two, or the lanes would compete for one cache set
-# A lane's row.
-_STREAM, _INNER, _STATE, _AT, _BEGAN, _STOP, _EPISODE = range(7)
+_LANE = np.dtype(
+    [
+        ("stream", np.uint64),
+        *((name, np.int64) for name in ("inner", "state", "episode")),
+        # Places in the columns: of the next step, and where the episode began and must stop.
+        *((name, np.int64) for name in ("at", "began", "stop")),
+    ]
+)
 
 
 def play_in_lanes(
@@ -37,24 +43,26 @@ def play_in_lanes(
         length: About that of an episode.
         only_rewards: Whether the other columns may be left in disorder.
     """
-    lanes = min(_LANES, len(episodes))
-    if not (each := min(len(episodes) // lanes, int(_LANE_STEPS / length))):
+    width = min(_LANES, len(episodes))
+    if not (each := min(len(episodes) // width, int(_LANE_STEPS / length))):
         return None
-    count, columns = each * lanes, Columns.with_room(_LANES * _ROOM)
+    count, columns = each * width, Columns.with_room(_LANES * _ROOM)
     starts, endings = scratch("starts", count + 1, np.uint32), scratch("endings", count, np.int8)
     limits = limits[:count] if len(limits) > 1 else limits.repeat(count)
-    rows = np.empty((lanes, 8), np.int64)
-    given = actor, Bits(seed), episodes[0], limits, columns, rows, starts[1:], endings
-    stage.run(_play_lanes, *given)
+    written = Columns._make([None, None, columns.rewards, None]) if only_rewards else columns
+    lanes = np.empty(width, _LANE)
+    stage.run(
+        _play_lanes, actor, Bits(seed), episodes[0], limits, written, lanes, starts[1:], endings
+    )
 
     done = starts[0] = t = 0
-    for lane, (began, episode) in enumerate(rows[:, [_BEGAN, _EPISODE]].tolist()):
-        steps = began - lane * _ROOM
+    for number, (began, episode) in enumerate(lanes[["began", "episode"]].tolist()):
+        steps = began - number * _ROOM
         for column in [columns.rewards] if only_rewards else columns:
             column[t : t + steps] = column[began - steps : began]
-        starts[done + 1 : episode + 1] -= lane * _ROOM - t
+        starts[done + 1 : episode + 1] -= number * _ROOM - t
         done, t = episode, t + steps
-        if episode < (lane + 1) * each:  # it ran out of room, and the rest are played again
+        if episode < (number + 1) * each:  # it ran out of room, and the rest are played again
             break
     return (columns, starts[: done + 1], endings[:done]) if done else None
 
@@ -67,38 +75,41 @@ def _play_lanes(
     first: int,
     limits: Ints,
     columns: Columns,
-    rows: Ints,
+    lanes: Array,
     ends: Ids,
     endings: Array,
 ) -> None:
-    each, playing = len(ends) // len(rows), len(rows)
-    for lane in range(len(rows)):
-        rows[lane, _AT], rows[lane, _EPISODE] = lane * _ROOM, lane * each
-        _begin(world, seed, first, limits, rows, lane)
+    each, playing = len(ends) // len(lanes), len(lanes)
+    for number in range(len(lanes)):
+        lanes[number].at, lanes[number].episode = number * _ROOM, number * each
+        _begin(world, seed, first, limits, lanes[number], (number + 1) * _ROOM)
     while playing:
-        for lane in range(len(rows)):
-            at = rows[lane, _AT]
-            if at == rows[lane, _STOP]:
+        for number in range(len(lanes)):
+            lane = lanes[number]
+            at = lane.at
+            if at == lane.stop:
                 continue
-            before = Bits(rows[lane, _STREAM]), rows[lane, _INNER], rows[lane, _STATE]
-            stream, inner, state, ended, _ = take_step(world, actor, before, 0, columns, Bits(at))
-            rows[lane, _STREAM], rows[lane, _INNER], rows[lane, _STATE] = stream, inner, state
-            rows[lane, _AT] = at = at + 1
-            if ended or at == rows[lane, _STOP]:
-                episode = rows[lane, _EPISODE]
-                is_over = ended or at - rows[lane, _BEGAN] == limits[episode]
+            before = lane.stream, lane.inner, lane.state
+            lane.stream, lane.inner, lane.state, ended, _ = take_step(
+                world, actor, before, 0, columns, Bits(at)
+            )
+            at += 1
+            lane.at = at
+            if ended or at == lane.stop:
+                is_over, room = (
+                    ended or at - lane.began == limits[lane.episode],
+                    (number + 1) * _ROOM,
+                )
                 if is_over:
-                    ends[episode], endings[episode] = at, ENDED if ended else CUT
-                    rows[lane, _BEGAN], rows[lane, _EPISODE] = at, episode + 1
-                if is_over and episode + 1 < (lane + 1) * each and at < (lane + 1) * _ROOM:
-                    _begin(world, seed, first, limits, rows, lane)
+                    ends[lane.episode], endings[lane.episode] = at, ENDED if ended else CUT
+                    lane.began, lane.episode = at, lane.episode + 1
+                if is_over and lane.episode < (number + 1) * each and at < room:
+                    _begin(world, seed, first, limits, lane, room)
                 else:
-                    rows[lane, _STOP], playing = at, playing - 1
+                    lane.stop, playing = at, playing - 1
 
 
 @inline
-def _begin(world: Any, seed: Bits, first: int, limits: Ints, rows: Ints, lane: int) -> None:
-    at, episode = rows[lane, _AT], rows[lane, _EPISODE]
-    stream, inner, state = open_episode(world, seed, first + episode, False)
-    rows[lane, _STREAM], rows[lane, _INNER], rows[lane, _STATE] = stream, inner, state
-    rows[lane, _BEGAN], rows[lane, _STOP] = at, min(at + limits[episode], (lane + 1) * _ROOM)
+def _begin(world: Any, seed: Bits, first: int, limits: Ints, lane: Any, room: int) -> None:
+    lane.stream, lane.inner, lane.state = open_episode(world, seed, first + lane.episode, False)
+    lane.began, lane.stop = lane.at, min(lane.at + limits[lane.episode], room)

@@ -82,7 +82,8 @@ class ModelStage:
 class FixedActor(NamedTuple):
     probabilities: Floats
     ladder: Floats  # running totals, exactly 1 from the last possible action on
-    guide: Array  # the first action that each equal stretch of the draws can give, or -1
+    # For each equal stretch of the draws, its action. If it has several, -2 less the first of them.
+    guide: Array
 
     @staticmethod
     def of(probabilities: Floats) -> "FixedActor":
@@ -92,16 +93,20 @@ class FixedActor(NamedTuple):
         ends = np.ceil(ladder * stretches).astype(np.int64)
         ends += (stretches + 1) * np.arange(states)[:, None]
         passed = np.bincount(ends.ravel(), minlength=states * (stretches + 1)).reshape(states, -1)
-        guide = passed[:, :-1].cumsum(axis=1, dtype=np.int32)
-        return FixedActor(probabilities, ladder, np.where(guide < width, guide, np.int32(-1)))
+        first = passed[:, :-1].cumsum(axis=1, dtype=np.int32)
+        tops = np.take_along_axis(ladder, first.clip(max=width - 1), axis=1)
+        guide = np.where(tops * stretches >= np.arange(stretches) + 1, first, -2 - first)
+        return FixedActor(probabilities, ladder, np.where(first < width, guide, np.int32(-1)))
 
     def choose(self, state: int, step: int, unit: float) -> tuple[int, float]:
         row = Bits(state)
         action = np.int64(self.guide[row, Bits(np.int64(unit * self.guide.shape[1]))])
         if action < 0:
-            return -1, 0.0
-        while unit >= self.ladder[row, Bits(action)]:
-            action += 1
+            if action == -1:
+                return -1, 0.0
+            action = -2 - action
+            while unit >= self.ladder[row, Bits(action)]:
+                action += 1
         return int(action), self.probabilities[row, Bits(action)]
 
 
@@ -129,15 +134,21 @@ def take_step(
     """Write it into the columns. Returns the stream, the inner state and the observed one after
     it, whether it ended the episode, and whether there was no action to take."""
     stream, inner, state = before
-    columns.states[at] = state
     stream, bits = draw(stream)
-    action, columns.propensities[at] = actor.choose(state, step, to_unit(bits))
+    action, propensity = actor.choose(state, step, to_unit(bits))
+    _note_choice(columns.states, columns, at, state, action, propensity)
     if action < 0:
         return stream, inner, state, False, True
-    columns.actions[at] = action
     stream, bits = draw(stream)
     inner, state, columns.rewards[at], ended = world.advance(inner, action, bits)
     return stream, inner, state, ended, False
+
+
+@inline
+def _note_choice(states: Ids | None, columns: Columns, at: Bits, S: int, A: int, b: float) -> None:
+    """Where only the rewards are wanted, the other columns are None, and this compiles to nothing."""
+    if states is not None:
+        states[at], columns.actions[at], columns.propensities[at] = S, A, b
 
 
 @inline
