@@ -84,7 +84,7 @@ def _tidy(mantissa: float, exponent: float) -> Wide:
     size = np.float64(abs(mantissa)).view(np.uint64)  # which orders as the number does
     # Less 1, a size of 0 is the largest. Testing for it apart would be mispredicted all the time.
     if rarely(size > _LARGE) or rarely(size - np.uint64(1) < _SMALL):
-        extra = min(np.int64(size >> np.uint64(52)) - 1022, 1022)
+        extra: Any = min(np.int64(size >> np.uint64(52)) - 1022, 1022)
         return Wide(mantissa * _two_to_the(-extra), exponent + extra)
     return Wide(mantissa, exponent)
 

@@ -146,7 +146,7 @@ def take_step(
 
 @inline
 def _note_choice(states: Ids | None, columns: Columns, at: Bits, S: int, A: int, b: float) -> None:
-    """Where only the rewards are wanted, the other columns are None, and this compiles to nothing."""
+    """Where only rewards are wanted, the other columns are None, and this compiles to nothing."""
     if states is not None:
         states[at], columns.actions[at], columns.propensities[at] = S, A, b
 
