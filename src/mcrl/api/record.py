@@ -23,6 +23,7 @@ from mcrl.logs.recording import (
     encode_states,
     in_one_schema,
 )
+from mcrl.options.groups import Workers
 from mcrl.options.verbs import RecordOptions
 from mcrl.results.types import Recording
 from mcrl.run.pools import Pool
@@ -49,7 +50,10 @@ def record(options: RecordOptions) -> Recording:
                     progress.update(chunk.first + chunk.size, chunk.first + chunk.size)
                     yield from made
 
-        with Pool.for_sampler(rows_of, options, sampler, may_copy=False) as pool:
+        # A model's episodes come faster than they can be written, so Polars gets the other cores.
+        is_quick = sampler.model is not None and not (options.workers or options.elsewhere)
+        workers = Workers(workers=1) if is_quick else options
+        with Pool.for_sampler(rows_of, workers, sampler, may_copy=False) as pool:
             rows = map(Batch.rows, batches()) if sampler.states else in_one_schema(batches(), space)
             write_tables(rows, options.out)
         result.notes += sampler.notes()

@@ -27,7 +27,7 @@ class LabelColumns:
     is_literal: bool
 
     def gather(self, codes: Ids) -> pl.DataFrame:
-        rows = self.columns[codes]
+        rows = pl.DataFrame([_gather(column, codes) for column in self.columns])
         if self.is_literal:
             written = LITERAL if self.form == VALUE else f"{LITERAL} {self.form}"
         elif self.form == _plain_form(self.columns.width):
@@ -112,6 +112,13 @@ def in_one_schema(batches: Iterable[Batch], space: Any) -> Iterator[pl.DataFrame
                 every = pl.int_range(rows.height, dtype=pl.UInt32, eager=True).to_numpy()
                 rows = Batch(others[:, :2], states.as_literals(space), every, others[:, 2:]).rows()
             yield rows
+
+
+def _gather(column: pl.Series, codes: Ids) -> pl.Series:
+    """Polars would wait for its own threads, which are busy writing the rows before."""
+    if column.dtype.is_numeric():
+        return pl.Series(column.name, column.to_numpy().take(codes))
+    return column.gather(codes)
 
 
 def _literals(role: str, labels: Sequence[Label], space: Any) -> LabelColumns:

@@ -1,11 +1,11 @@
 """Writing tables, whole or not at all."""
 
-import io
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
-from itertools import chain
+from itertools import chain, groupby
+from operator import methodcaller
 from queue import Full, Queue
 from typing import BinaryIO
 
@@ -54,19 +54,19 @@ def write_tables(frames: Iterable[pl.DataFrame], path: PathLike) -> None:
 
 
 def _write_delimited(frames: Iterator[pl.DataFrame], file: BinaryIO, separator: str) -> None:
-    for number, frame in enumerate(frames):
-        names = guard(pl.Series(frame.columns, dtype=pl.String))
-        safe = pl.DataFrame(dict(zip(names, map(_safe_column, frame), strict=True)))
-        buffer = io.BytesIO()
-        # Without its quotes, a label such as 13,2 would pass for a number with a decimal comma.
-        quote = separator != "," and any(map(_has_comma, safe))
-        safe.write_csv(
-            buffer,
-            include_header=number == 0,
-            separator=separator,
-            quote_style="non_numeric" if quote else "necessary",
-        )
-        file.write(buffer.getbuffer())
+    def needs_quotes(frame: pl.DataFrame) -> bool:
+        """Without them, a label such as 13,2 would pass for a number with a decimal comma."""
+        return separator != "," and any(map(_has_comma, frame))
+
+    for number, (quotes, alike) in enumerate(groupby(map(_safe_frame, frames), needs_quotes)):
+        style = "non_numeric" if quotes else "necessary"
+        options = {"include_header": number == 0, "separator": separator, "quote_style": style}
+        _stream(alike, methodcaller("sink_csv", file, **options))
+
+
+def _safe_frame(frame: pl.DataFrame) -> pl.DataFrame:
+    names = guard(pl.Series(frame.columns, dtype=pl.String))
+    return pl.DataFrame(dict(zip(names, map(_safe_column, frame), strict=True)))
 
 
 def _has_comma(values: pl.Series) -> bool:
@@ -79,7 +79,8 @@ def _safe_column(values: pl.Series) -> pl.Series:
         _check_apart(text, values.name)
         return guard(text)
     # Cells are read back as 64-bit floats, and the short spelling of a narrower one differs.
-    return values.cast(pl.Float64) if values.dtype.is_float() else values
+    is_narrow = values.dtype.is_float() and values.dtype != pl.Float64
+    return values.cast(pl.Float64) if is_narrow else values
 
 
 def _check_apart(text: pl.Series, name: str) -> None:
@@ -100,11 +101,15 @@ def _write_json_lines(frames: Iterator[pl.DataFrame], file: BinaryIO) -> None:
 
 
 def _write_parquet(frames: Iterator[pl.DataFrame], file: BinaryIO) -> None:
-    """Polars cannot append to Parquet, but it can take a table piece by piece. It asks on a thread
+    _stream(frames, methodcaller("sink_parquet", file))
+
+
+def _stream(frames: Iterator[pl.DataFrame], sink: Callable[[pl.LazyFrame], None]) -> None:
+    """Polars takes a table piece by piece, and keeps every core busy with it. It asks on a thread
     of its own, while the pieces must be made on this one."""
     first, waiting = next(frames), Queue[pl.DataFrame | None](_MOST_WAITING)
     if (second := next(frames, None)) is None:
-        first.write_parquet(file)
+        sink(first.lazy())
         return
 
     def pieces(*_: object) -> Iterator[pl.DataFrame]:
@@ -118,7 +123,7 @@ def _write_parquet(frames: Iterator[pl.DataFrame], file: BinaryIO) -> None:
                 return
 
     with ThreadPoolExecutor(1) as thread:
-        writing = thread.submit(register_io_source(pieces, schema=first.schema).sink_parquet, file)
+        writing = thread.submit(sink, register_io_source(pieces, schema=first.schema))
         try:
             for frame in chain([first, second], frames):
                 hand_over(frame)

@@ -4,7 +4,9 @@ import ctypes
 import hashlib
 import itertools
 import math
+import threading
 from collections.abc import Callable
+from functools import lru_cache
 from types import CellType
 from typing import Any, NamedTuple
 
@@ -49,9 +51,9 @@ class SimulatorStage:
 
     def run(self, function: Callable[..., Any], *arguments: Any) -> Any:
         stop_if_abandoned()
-        rng, trail = _generator(), np.zeros(_ACTIONS + _TRAIL_STEPS, np.uint64)
         kind = compile_world(self.simulator, self.start, self._constants)
-        world = kind(rng, _state_of(rng), trail, self.horizon)
+        world = _world_of(kind, self.horizon, threading.get_ident())
+        trail = world.trail
         try:
             return uncached(function)(world, *arguments)
         except numba.core.errors.NumbaError as error:
@@ -82,6 +84,15 @@ class SimulatorStage:
         except Exception as error:
             return blame(error, _where(trail))
         return None
+
+
+@lru_cache(maxsize=256)
+def _world_of(kind: Any, horizon: int, thread: int) -> Any:
+    """Each thread keeps its own, as making one and finding its type take 10,000 steps' time."""
+    rng, trail = _generator(), np.zeros(_ACTIONS + _TRAIL_STEPS, np.uint64)
+    world = kind(rng, _state_of(rng), trail, horizon)
+    world._numba_type_ = numba.typeof(world)
+    return world
 
 
 def constants_of(simulator: Simulator) -> str:
