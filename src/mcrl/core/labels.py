@@ -24,7 +24,8 @@ class Timed(NamedTuple):
     state: Label
 
 
-_ONLY_INT = frozenset([int])
+_PLAIN = frozenset([int, float, bool, str])
+_NUMPY = np.ndarray, np.generic
 
 
 def plain(state: Label) -> Label:
@@ -36,10 +37,10 @@ def to_label(value: Any) -> Label:
     """An observation as a hashable value made of plain Python parts."""
     if type(value) is int:  # by far the commonest, and this is called at every step
         return value
-    if type(value) is tuple and _ONLY_INT.issuperset(map(type, value)):
-        return value
-    if isinstance(value, np.ndarray | np.generic):
+    if isinstance(value, _NUMPY):
         value = value.tolist()
+    if type(value) in (tuple, list) and _PLAIN.issuperset(map(type, value)):
+        return tuple(value)
     if isinstance(value, Timed):
         return Timed(value.step, to_label(value.state))
     if isinstance(value, Mapping):
@@ -59,6 +60,8 @@ def parts(label: Label) -> tuple[Label, ...]:
     """The cells that a label fills in a table. Nested tuples are flattened."""
     if not isinstance(label, tuple):
         return (label,)
+    if _PLAIN.issuperset(map(type, label)):
+        return tuple(label)
     return tuple(cell for part in label for cell in parts(part))
 
 

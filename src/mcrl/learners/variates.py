@@ -36,6 +36,7 @@ class StagedVariates:
         self._columns, self._first = policies + len(self._pairs), first
         self._stages: list[Floats] = []  # the sums of G, of Y and of the terms, for each column
         self.episodes, self._stage_ends, self._uses_y = 0, 0, False
+        self._bias: bool | None = None
 
     @property
     def asked(self) -> range:
@@ -60,7 +61,7 @@ class StagedVariates:
                     *(sides_of[one] - sides_of[other] for one, other in self._pairs),
                 ]
                 Moments(rows).add(Moments(np.vstack([Moments.of(each).rows for each in columns])))
-            self.episodes += count
+            self.episodes, self._bias = self.episodes + count, None
 
     def gain(self) -> float:
         """How many times less Y varies than G, over the later half of the episodes since a fit."""
@@ -75,10 +76,12 @@ class StagedVariates:
 
     def _is_biased(self) -> bool:
         """Y has the mean of G, unless the simulator's draws are not as random as they seem."""
-        plain, ours = (_merged([stage[kind] for stage in self._stages]) for kind in (_G, _Y))
-        G, Y = plain.weighted_mean(), ours.weighted_mean()
-        error = sum(np.sqrt(_spread(each).clip(0)) for each in (plain, ours)) / self.episodes
-        return bool((abs(Y - G) > _PLAINLY_APART * error + 1e-9 * abs(G)).any())
+        if self._bias is None:  # kept, as a ranking asks once for every pair
+            plain, ours = (_merged([stage[kind] for stage in self._stages]) for kind in (_G, _Y))
+            G, Y = plain.weighted_mean(), ours.weighted_mean()
+            error = sum(np.sqrt(_spread(each).clip(0)) for each in (plain, ours)) / self.episodes
+            self._bias = bool((abs(Y - G) > _PLAINLY_APART * error + 1e-9 * abs(G)).any())
+        return self._bias
 
     def why_idle(self) -> str:
         """Why they may have given no narrower interval."""

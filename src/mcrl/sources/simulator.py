@@ -196,7 +196,7 @@ class SimulatorWorld(World):
     def _step(self, action: Any) -> tuple[Any, Any, Any, Any, Any]:
         before = self._state
         outcome: Any = self.simulator.step(before, action, self.rng)
-        if not isinstance(outcome, tuple | list) or len(outcome) != 3:
+        if not isinstance(outcome, (tuple, list)) or len(outcome) != 3:
             raise McrlError(
                 f"{name_of(self.simulator.step)} gave {show(to_label(outcome))} for state "
                 f"{show(before)}. It must give (next_state, reward, ended)."
@@ -211,10 +211,12 @@ class SimulatorWorld(World):
     def _declared(self, state: Label) -> bool:
         if self._listed is not None:
             return state in self._listed.ids
+        if self.states is not None:  # a count, which is checked at every step
+            return isinstance(state, int) and 0 <= state < len(self.states)
         cells, shape = parts(state), self.shape or ()
         return (
             len(cells) == len(shape)
-            and isinstance(state, tuple) == isinstance(self.simulator.states, tuple)
+            and isinstance(state, tuple)
             and all(isinstance(c, int) and 0 <= c < n for c, n in zip(cells, shape, strict=True))
         )
 

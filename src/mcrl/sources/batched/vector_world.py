@@ -15,7 +15,7 @@ from gymnasium.vector import AutoresetMode
 
 from mcrl.core.arrays import Array
 from mcrl.core.seeds import derive
-from mcrl.core.user_code import blame
+from mcrl.core.user_code import blaming
 from mcrl.sources.batched.lanes import Outcome
 from mcrl.sources.batched.vector_masks import VectorMasks
 from mcrl.sources.batched.vectors import NO_LIMIT, GymVector, Vector, as_vector
@@ -46,10 +46,8 @@ class VectorWorld(World):
     @cached_property
     def vector(self) -> Vector:
         if self._env is None and self._factory is not None:
-            try:
+            with blaming(lambda: "A worker could not make the environments."):
                 self._env = self._factory()
-            except Exception as error:
-                raise blame(error, "A worker could not make the environments.") from error
         return as_vector(self._env)
 
     @cached_property

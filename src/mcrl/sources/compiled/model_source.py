@@ -97,7 +97,7 @@ class ModelSource(CompiledSource):
         sampler: ChainSampler | PlayedSampler
         if needs.paired or needs.chance:
             sampler = PlayedSampler(self.about, task, acting, aim, visited, needs)
-            sampler.play_on(ModelStage(model, reached, runs_on=True), is_model=True)
+            sampler.play_on(ModelStage(model, reached, runs_on=True))
         else:
             sampler = ChainSampler(self.about, task, acting, aim, visited, needs)
             policies = [each.matrix for each in (acting, aim) if each is not None]

@@ -25,7 +25,16 @@ from mcrl.models.model import Model
 from mcrl.sources.base import About, Needs, Sampler
 from mcrl.sources.compiled.chain import Chain, Walk
 from mcrl.sources.compiled.lanes import play_in_lanes
-from mcrl.sources.compiled.play import CUT, STUCK, CertainActor, FixedActor, Stage, list_draws, play
+from mcrl.sources.compiled.play import (
+    CUT,
+    STUCK,
+    CertainActor,
+    FixedActor,
+    ModelStage,
+    Stage,
+    list_draws,
+    play,
+)
 from mcrl.sources.compiled.tabulated import Tabulated, ratios_of
 from mcrl.sources.compiled.timed import Untimed
 from mcrl.sources.task import Task
@@ -185,11 +194,11 @@ class PlayedSampler(CompiledSampler):
 
     takes_tails = True
 
-    def play_on(self, stage: Stage, is_model: bool) -> None:
+    def play_on(self, stage: Stage) -> None:
         """Each kind of actor is compiled apart, and a model's lanes hide the wait for a draw."""
-        self.stage, self._is_model = stage, is_model
+        self.stage, self._is_model = stage, isinstance(stage, ModelStage)
         matrix, covered = self.behavior.matrix, self.behavior.covered
-        is_certain = not is_model and (matrix.max(axis=1) == covered).all()
+        is_certain = not self._is_model and (matrix.max(axis=1) == covered).all()
         certain = CertainActor(np.where(covered, matrix.argmax(axis=1), -1))
         self.actor: Any = certain if is_certain else FixedActor.of(matrix)
 

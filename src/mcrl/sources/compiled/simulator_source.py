@@ -96,7 +96,7 @@ class CompiledSimulatorSource(CompiledSource):
         acting = self.tabulated(policy, task, title)
         aim = None if target is None else self.tabulated(target, task, TITLES["policy"])
         sampler = PlayedSampler(self.about, task, acting, aim, acting.covered, needs)
-        sampler.play_on(self.stage(task), is_model=False)
+        sampler.play_on(self.stage(task))
         sampler.code, sampler.runs_users_code = self.simulator, True
         length = sampler.pilot()
         if sampler.tail is not None and task.max_steps is None and length > sampler.window:

@@ -65,6 +65,9 @@ class PolicyActor:
         self._catching = [each for each in self._bindings if each.rule.has_catch_all]
         self.to_reset = [each for each in self._functions if each.rule.reset is not None]
         self._plans: dict[Any, Plan] | None = None if self._functions else {}
+        self._heeds_state = any(
+            type(each.rule) not in (Rule, ConstantRule) for each in self._bindings
+        )
         self.act: Act = self._act
         if type(behavior.rule) is FunctionRule and not self._keep:
             self.act = _act_by_function(behavior.rule.function, behavior)
@@ -82,7 +85,8 @@ class PolicyActor:
     def _act(
         self, state: int, label: Label, observation: Any, step: int, unit: float, legal: Legal
     ) -> int:
-        plans, key = self._plans, state if legal is None else (state, legal)
+        plans, state = self._plans, state if self._heeds_state else 0
+        key = state if legal is None else (state, legal)
         if plans is None:
             plan = self._plan(label, observation, legal)
         elif (plan := plans.get(key)) is None:  # type: ignore[assignment]

@@ -16,7 +16,7 @@ from mcrl.core.errors import McrlError
 from mcrl.core.generators import Generators
 from mcrl.core.labels import Label, to_label
 from mcrl.core.seeds import derive
-from mcrl.core.user_code import blame, without_addresses
+from mcrl.core.user_code import blaming, without_addresses
 from mcrl.sources.stepped.masks import NO_MASKS, Masks
 from mcrl.sources.stepped.normalisers import Normalisers
 from mcrl.sources.stepped.world import Legal, World
@@ -222,10 +222,8 @@ class GymWorld(World):
     def running(self) -> Iterator[None]:
         """Lift every time limit, and put it back: the environment may be the user's own."""
         if self._env is None and self._factory is not None:
-            try:
+            with blaming(lambda: "A worker could not make the environment."):
                 self._env = self._factory()
-            except Exception as error:
-                raise blame(error, "A worker could not make the environment.") from error
         if not self._is_prepared:
             self._prepare()
         limits = [(wrapper, wrapper._max_episode_steps) for wrapper in self._limits]
