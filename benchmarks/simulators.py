@@ -15,7 +15,7 @@ import mcrl
 from mcrl.core.chunks import Chunk
 from mcrl.estimators.base import Estimation
 from mcrl.estimators.weighted import Weighted
-from mcrl.learners.value_report import ValueReport
+from mcrl.learners.prediction.value_report import ValueReport
 from mcrl.options.verbs import PredictOptions
 from mcrl.run.feeds import Apart
 from mcrl.sources.base import Needs

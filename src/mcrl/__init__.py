@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from mcrl.api.sample import sample
     from mcrl.api.solve import solve
     from mcrl.core.episodes import Episodes
-    from mcrl.learners.agent import Agent
-    from mcrl.learners.predictor import Predictor
+    from mcrl.learners.control.agent import Agent
+    from mcrl.learners.prediction.predictor import Predictor
     from mcrl.logs import read_log
     from mcrl.models.model import Model
     from mcrl.policies.policy import Policy
@@ -58,9 +58,9 @@ _HOMES = {
     **dict.fromkeys(
         ("Comparison", "Control", "Prediction", "Ranking", "Recording", "Solution"), "results.types"
     ),
-    "Agent": "learners.agent",
+    "Agent": "learners.control.agent",
     "Episodes": "core.episodes",
-    "Predictor": "learners.predictor",
+    "Predictor": "learners.prediction.predictor",
     "Model": "models.model",
     "Policy": "policies.policy",
     "Simulator": "sources.simulator",

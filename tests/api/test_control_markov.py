@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from toys import COMPILED_WALK, Stepped, contents, deep_sea, stepped, stepped_lake, walk
 
 import mcrl
-from mcrl.learners.control_settings import settled_for_planning
+from mcrl.learners.control.settings import settled_for_planning
 from mcrl.options.verbs import ControlOptions
 from mcrl.policies.counted_table import CountedTable
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from toys import contents
 
 import mcrl
-from mcrl.learners import value_fit
+from mcrl.learners.prediction import value_fit
 from mcrl.methods.bases import Fourier, Tiles
 
 EPISODES = st.lists(

@@ -5,7 +5,7 @@ from run.make_samples import EPISODES, FOLDER, JOBS, SEED, STEPPED
 
 import mcrl
 from mcrl.api.job import open_job
-from mcrl.learners.prediction_settings import needs_for
+from mcrl.learners.prediction.settings import needs_for
 from mcrl.options.verbs import PredictOptions
 from mcrl.policies.policy import policies_of
 

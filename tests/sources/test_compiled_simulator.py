@@ -7,7 +7,7 @@ from toys import COMPILED_WALK, contents
 
 import mcrl
 from mcrl.sources.compiled import simulator_source, simulator_stage
-from mcrl.sources.simulator import SimulatorWorld
+from mcrl.sources.stepped.simulator_world import SimulatorWorld
 
 WORK, SLIP_OFF, PAY_NAN, DIVIDE, OVERRUN = range(5)
 PRICES = np.array([1.0, 2.0, 4.0])

@@ -1,7 +1,7 @@
 import pytest
 
 import mcrl
-from mcrl.sources.simulator import SimulatorWorld
+from mcrl.sources.stepped.simulator_world import SimulatorWorld
 from mcrl.sources.stepped.stepper import Stepper, as_it_is
 from mcrl.sources.task import Cutoff
 

@@ -8,12 +8,12 @@ from typing import Any
 from mcrl.api.fewer_steps import keeps_only_start, with_variates
 from mcrl.api.job import Job, open_job, verb
 from mcrl.estimators import estimator_named
-from mcrl.learners.paired_comparison import PairedComparison
-from mcrl.learners.prediction_settings import VARIATES
-from mcrl.learners.side_by_side import Question
-from mcrl.learners.value_report import ValueReport
-from mcrl.learners.verdict import Versus, names_of
-from mcrl.learners.weighed_comparison import WeighedComparison
+from mcrl.learners.comparison.paired import PairedComparison
+from mcrl.learners.comparison.side_by_side import Question
+from mcrl.learners.comparison.verdict import Versus, names_of
+from mcrl.learners.comparison.weighed import WeighedComparison
+from mcrl.learners.prediction.settings import VARIATES
+from mcrl.learners.prediction.value_report import ValueReport
 from mcrl.options.verbs import CompareOptions, Comparing
 from mcrl.policies.policy import Policy, policies_of
 from mcrl.results.types import Comparison

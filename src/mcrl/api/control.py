@@ -8,13 +8,13 @@ from mcrl.api.evaluation import Evaluation, on_held_out
 from mcrl.api.job import Job, open_job, verb
 from mcrl.core.chunks import Schedule
 from mcrl.core.seeds import derive
-from mcrl.learners.agent import Agent
-from mcrl.learners.agent_runs import AgentRuns
-from mcrl.learners.control_report import tree_result
-from mcrl.learners.control_settings import method_for, settled_for_control, settled_for_planning
-from mcrl.learners.gradient_agent import GradientAgent
-from mcrl.learners.gradient_report import GradientReport
-from mcrl.learners.table_report import TableReport
+from mcrl.learners.control.agent import Agent
+from mcrl.learners.control.agent_runs import AgentRuns
+from mcrl.learners.control.gradient_agent import GradientAgent
+from mcrl.learners.control.gradient_report import GradientReport
+from mcrl.learners.control.report import tree_result
+from mcrl.learners.control.settings import method_for, settled_for_control, settled_for_planning
+from mcrl.learners.control.table_report import TableReport
 from mcrl.logs import check_table_path
 from mcrl.options.verbs import ControlOptions
 from mcrl.policies.counted_table import CountedTable

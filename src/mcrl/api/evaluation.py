@@ -14,10 +14,10 @@ from mcrl.core.chunks import Schedule
 from mcrl.core.errors import Interrupted, McrlError, NeverEndsError
 from mcrl.core.seeds import derive
 from mcrl.estimators.scores import Scores
-from mcrl.learners.agent_runs import AgentRuns
-from mcrl.learners.gradient_report import GradientReport
-from mcrl.learners.short_tails import shorten_tails
-from mcrl.learners.yardsticks import Worth, Yardsticks
+from mcrl.learners.control.agent_runs import AgentRuns
+from mcrl.learners.control.gradient_report import GradientReport
+from mcrl.learners.control.yardsticks import Worth, Yardsticks
+from mcrl.learners.prediction.short_tails import shorten_tails
 from mcrl.options import groups
 from mcrl.options.verbs import ControlOptions, PredictOptions
 from mcrl.policies.policy import Policy

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from mcrl.learners.prediction_settings import VARIATES
-from mcrl.learners.short_tails import shorten_tails
-from mcrl.learners.value_report import ValueReport
-from mcrl.learners.with_variates import WithVariates
+from mcrl.learners.prediction.settings import VARIATES
+from mcrl.learners.prediction.short_tails import shorten_tails
+from mcrl.learners.prediction.value_report import ValueReport
+from mcrl.learners.prediction.with_variates import WithVariates
 from mcrl.options.verbs import Comparing, PredictOptions
 from mcrl.run.learner import AnyResult, Estimating
 from mcrl.sources.base import Sampler

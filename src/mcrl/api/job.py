@@ -13,7 +13,7 @@ from mcrl.core.compiling import noting_compilation
 from mcrl.core.errors import Interrupted, McrlError, NeverEndsError, SimulatorError, WorkerError
 from mcrl.core.generators import outer_run_set_aside
 from mcrl.core.signals import termination_as_interrupt
-from mcrl.learners.segments import Whole, add_segments
+from mcrl.learners.prediction.segments import Whole, add_segments
 from mcrl.options.groups import Fitting
 from mcrl.options.keywords import takes
 from mcrl.options.option import Options, declared

@@ -21,8 +21,8 @@ def load(path: PathLike, **functions: Any) -> Any:
     tree = read_archive(path)
     with reading(path):
         if "learner" in tree:
-            from mcrl.learners.agent import Agent  # late, as a result needs neither
-            from mcrl.learners.predictor import Predictor
+            from mcrl.learners.control.agent import Agent  # late, as a result needs neither
+            from mcrl.learners.prediction.predictor import Predictor
 
             kind: Any = {"Predictor": Predictor, "Agent": Agent}[tree["learner"]["kind"]]
             return kind.load(path, **functions)

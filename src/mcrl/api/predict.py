@@ -6,16 +6,16 @@ from functools import partial
 from mcrl.api.fewer_steps import keeps_only_start, with_variates
 from mcrl.api.job import Job, open_job, verb
 from mcrl.estimators.base import Prior
-from mcrl.learners.prediction_settings import (
+from mcrl.learners.prediction.predictor import Predictor
+from mcrl.learners.prediction.predictor_runs import PredictorRuns
+from mcrl.learners.prediction.settings import (
     estimator_for,
     fit_for,
     needs_for,
     settled_for_prediction,
 )
-from mcrl.learners.predictor import Predictor
-from mcrl.learners.predictor_runs import PredictorRuns
+from mcrl.learners.prediction.value_report import ValueReport
 from mcrl.learners.priors import Priors
-from mcrl.learners.value_report import ValueReport
 from mcrl.options.verbs import PredictOptions
 from mcrl.policies.policy import Policy, policies_of
 from mcrl.results.types import Prediction

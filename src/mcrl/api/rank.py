@@ -7,8 +7,8 @@ from mcrl.api.compare import side_by_side
 from mcrl.api.job import Job, open_job, verb
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import show, show_some
-from mcrl.learners.ranking import Candidates
-from mcrl.learners.verdict import own_name
+from mcrl.learners.comparison.ranking import Candidates
+from mcrl.learners.comparison.verdict import own_name
 from mcrl.options.verbs import RankOptions
 from mcrl.policies.policy import Policy, as_policy, policies_of
 from mcrl.results.types import Ranking

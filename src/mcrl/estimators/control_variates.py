@@ -23,7 +23,7 @@ _NEARLY_1 = 1 - 1e-7
 
 
 class ControlVariates(Weighted):
-    """Its sums are the plain average's, which states keep. `learners.variates` has the start's."""
+    """Its sums are the plain average's, which states keep. `StagedVariates` has the start's."""
 
     needs = Needs(chance=True)
 

@@ -37,6 +37,25 @@ def return_ranges(model: Model, policy: Floats | None, gamma: float) -> tuple[Fl
     return np.minimum(low, high), np.maximum(low, high)
 
 
+def ranges_by_key(
+    model: Model, inner: tuple[Floats, Floats], gamma: float, by_action: bool
+) -> list[Floats]:
+    """From the inner states' bounds, those of each observed state, or each state and action."""
+    bounds = []
+    for bound, extreme in zip(inner, (np.minimum, np.maximum), strict=True):
+        if by_action:
+            later = gamma * np.append(bound, 0.0)[model.successor] if gamma else 0.0
+            returns = model.reward + later
+            # The last one is repeated, so that rows of illegal actions at the end have a place.
+            bound = extreme.reduceat(np.append(returns, returns[-1]), model.first[:-1])
+            bound = bound.reshape(len(model.observed), -1)
+        if model.hides_state:
+            firsts = np.searchsorted(model.observed, range(len(model.states)))
+            bound = extreme.reduceat(bound, firsts)
+        bounds.append(bound.ravel())
+    return bounds
+
+
 def _highest(edges: Edges, gamma: float, orders: tuple[Ints, ...]) -> Floats:
     """Raise a lower bound on the best return until no edge improves it."""
     first, successor, _, reward = edges

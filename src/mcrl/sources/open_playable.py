@@ -19,9 +19,10 @@ from mcrl.sources.batched.vectors import is_vector, own_vector
 from mcrl.sources.compiled.model_source import ModelSource
 from mcrl.sources.compiled.simulator_source import CompiledSimulatorSource
 from mcrl.sources.request import Request
-from mcrl.sources.simulator import Simulator, SimulatorWorld
+from mcrl.sources.simulator import Simulator
 from mcrl.sources.stepped.features import Features, make_grid
 from mcrl.sources.stepped.gym_world import GymWorld
+from mcrl.sources.stepped.simulator_world import SimulatorWorld
 from mcrl.sources.stepped.source import SteppedSource
 from mcrl.sources.stepped.world import World
 from mcrl.sources.stepped.wrappers import time_limits

@@ -122,8 +122,8 @@ def _add_shifted(row: Floats, column: int, theirs: Floats, factor: float, gap: f
 
 
 @kernel
-def merge_rows(keys: Ints, their_rows: Floats, rows: Floats) -> None:
-    """Add their row i to our row keys[i]."""
+def merge_rows(keys: Ints, their_rows: Floats, rows: Floats, weighted: bool | None) -> None:
+    """Add their row i to our row keys[i]. Without weights, None spares compiling their part."""
     for their_key in range(len(keys)):
         row, theirs = rows[keys[their_key]], their_rows[their_key]
         if theirs[COUNT] == 0.0:
@@ -135,7 +135,7 @@ def merge_rows(keys: Ints, their_rows: Floats, rows: Floats) -> None:
         row[LEAST], row[MOST] = min(row[LEAST], theirs[LEAST]), max(row[MOST], theirs[MOST])
         gap = theirs[SHIFT] - row[SHIFT]
         _add_shifted(row, COUNT, theirs, 1.0, gap)
-        if len(row) == WEIGHTED_WIDTH:
+        if weighted is not None:
             factor = _common_unit(row, theirs[EXPONENT]) if theirs[WEIGHT] != 0.0 else 1.0
             _add_shifted(row, WEIGHT, theirs, factor, gap)
             _add_shifted(row, SQUARED_WEIGHT, theirs, factor * factor, gap)
@@ -170,7 +170,7 @@ class Moments:
         return self.width == WEIGHTED_WIDTH
 
     def merge(self, keys: Ints, other: "Moments") -> None:
-        merge_rows(keys, other.rows, self.rows)
+        merge_rows(keys, other.rows, self.rows, self.weighted or None)
 
     def add(self, other: "Moments") -> None:
         """Each of their rows to the same one of ours."""

@@ -111,7 +111,7 @@ class BatchActor:
 
     def _draw(self, round: Round, chances: Floats) -> Ints:
         numbers, steps = np.empty(round.width, np.int64), round.step_of(slice(None))
-        _draw(
+        _draw_actions(
             np.require(chances, float, ["C", "W"]),
             self._seed,
             round.episode + round.first,
@@ -153,7 +153,7 @@ class BatchActor:
 
 
 @kernel
-def _draw(chances: Floats, seed: Bits, episodes: Ints, steps: Ints, numbers: Ints) -> None:
+def _draw_actions(chances: Floats, seed: Bits, episodes: Ints, steps: Ints, numbers: Ints) -> None:
     """Each step of each episode has a draw of its own, which two policies can therefore share."""
     for lane in range(len(numbers)):
         _, stream = draw(seed + Bits(episodes[lane]) * STRIDE)

@@ -20,7 +20,8 @@ from mcrl.sources.compiled.simulator_stage import SimulatorStage
 from mcrl.sources.compiled.source import CompiledSource
 from mcrl.sources.compiled.tabulated import NeedsStepping
 from mcrl.sources.compiled.trainer import CompiledTrainer
-from mcrl.sources.simulator import Simulator, SimulatorWorld
+from mcrl.sources.simulator import Simulator
+from mcrl.sources.stepped.simulator_world import SimulatorWorld
 from mcrl.sources.stepped.source import SteppedSource
 from mcrl.sources.task import SHORTEST_WINDOW, Task
 from mcrl.sources.training import Trainer

@@ -24,7 +24,8 @@ from mcrl.core.references import ATOMS, namespace, references
 from mcrl.core.seeds import Bits, draw, to_unit
 from mcrl.core.user_code import blame, name_of
 from mcrl.sources.faults import bad_reward
-from mcrl.sources.simulator import Simulator, SimulatorWorld
+from mcrl.sources.simulator import Simulator
+from mcrl.sources.stepped.simulator_world import SimulatorWorld
 from mcrl.sources.task import Task
 
 _TRAIL_STEPS = 1 << 14

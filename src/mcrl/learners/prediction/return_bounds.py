@@ -11,7 +11,7 @@ from mcrl.core.arrays import Floats, Ints
 from mcrl.core.errors import McrlError
 from mcrl.core.figures import finite
 from mcrl.models import solver
-from mcrl.models.ranges import return_ranges
+from mcrl.models.ranges import ranges_by_key, return_ranges
 from mcrl.options.groups import Interval
 from mcrl.sources.base import Sampler
 from mcrl.stats.intervals import Range, holds, return_range
@@ -51,13 +51,10 @@ class ReturnBounds:
         return least.min(), most.max()
 
     def table_limits(self, keys: Ints, by_action: bool) -> Limits:
-        if self.sampler.model is None:
+        if (model := self.sampler.model) is None:
             return -np.inf, np.inf
-        least, most = self._inner_bounds
-        return (
-            self._by_key(least, np.minimum, by_action)[keys],
-            self._by_key(most, np.maximum, by_action)[keys],
-        )
+        least, most = ranges_by_key(model, self._inner_bounds, self.sampler.task.gamma, by_action)
+        return least[keys], most[keys]
 
     def start_range(self, start: Moments) -> Range:
         low, high = self.declared or (-np.inf, np.inf)
@@ -105,21 +102,6 @@ class ReturnBounds:
         # States that hide behind one label are met as often as the acting policy meets them.
         acting = policy if self.sampler.acting is None else self.sampler.acting
         return solver.by_observation(model, acting, values, by_action).ravel()
-
-    def _by_key(self, bound: Floats, extreme: np.ufunc, by_action: bool) -> Floats:
-        model, gamma = self.sampler.model, self.sampler.task.gamma
-        assert model is not None
-        if by_action:
-            later = gamma * np.append(bound, 0.0)[model.successor] if gamma else 0.0
-            returns = model.reward + later
-            # The last one is repeated, so that rows of illegal actions at the end have a place.
-            bound = extreme.reduceat(np.append(returns, returns[-1]), model.first[:-1])
-            bound = bound.reshape(len(model.observed), -1)
-        if model.hides_state:
-            bound = extreme.reduceat(
-                bound, np.searchsorted(model.observed, range(len(model.states)))
-            )
-        return bound.ravel()
 
 
 def _narrowed(declared: Limits, limits: Limits) -> Limits:

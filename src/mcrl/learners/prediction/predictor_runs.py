@@ -15,7 +15,7 @@ from mcrl.core.figures import finite
 from mcrl.core.stored import Tree, checked
 from mcrl.estimators.base import Prior
 from mcrl.learners.frames import number_column
-from mcrl.learners.predictor import Predictor
+from mcrl.learners.prediction.predictor import Predictor
 from mcrl.models.graph import reachable
 from mcrl.results.types import Prediction
 from mcrl.run.learner import Status

@@ -8,10 +8,10 @@ from mcrl.core.episodes import Episodes
 from mcrl.core.stored import Tree, checked
 from mcrl.estimators.base import Estimator, Prior
 from mcrl.estimators.scores import Scores, Visits, start_visits
-from mcrl.learners.extras import Extras
-from mcrl.learners.history import History
-from mcrl.learners.value_fit import Gathered, ValueFit
-from mcrl.learners.value_table import ValueTable
+from mcrl.learners.prediction.extras import Extras
+from mcrl.learners.prediction.history import History
+from mcrl.learners.prediction.value_fit import Gathered, ValueFit
+from mcrl.learners.prediction.value_table import ValueTable
 from mcrl.sources.audit import Audit
 
 _SAMPLE_SIZE = 10_000

@@ -8,7 +8,7 @@ import numpy as np
 from mcrl.core.arrays import Floats
 from mcrl.core.chunks import Chunk
 from mcrl.core.errors import McrlError
-from mcrl.learners.return_bounds import ReturnBounds
+from mcrl.learners.prediction.return_bounds import ReturnBounds
 from mcrl.methods.short_tails import added_variance
 from mcrl.options.groups import Interval
 from mcrl.sources.base import Sampler

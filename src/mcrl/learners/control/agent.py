@@ -15,12 +15,12 @@ from mcrl.core.files import PathLike
 from mcrl.core.labels import to_label
 from mcrl.core.stored import Tree
 from mcrl.learners import learner_files
-from mcrl.learners.control_settings import method_for, settled_for_control
-from mcrl.learners.improver import Improver
+from mcrl.learners.control.improver import Improver
+from mcrl.learners.control.player import Player, actions_of
+from mcrl.learners.control.settings import method_for, settled_for_control
+from mcrl.learners.control.table_report import TableReport
 from mcrl.learners.live_values import LiveValues
-from mcrl.learners.player import Player, actions_of
 from mcrl.learners.priors import Priors
-from mcrl.learners.table_report import TableReport
 from mcrl.options.keywords import init_takes
 from mcrl.options.verbs import AgentOptions
 from mcrl.policies.policy import Policy, as_policy

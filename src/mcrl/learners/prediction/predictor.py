@@ -15,20 +15,20 @@ from mcrl.core.files import PathLike
 from mcrl.core.stored import Tree
 from mcrl.estimators.base import Estimator
 from mcrl.learners import learner_files
-from mcrl.learners.changes import Changes
-from mcrl.learners.estimates import Estimates
-from mcrl.learners.inbox import FitInbox, TableInbox
-from mcrl.learners.prediction_settings import (
+from mcrl.learners.prediction.changes import Changes
+from mcrl.learners.prediction.estimates import Estimates
+from mcrl.learners.prediction.inbox import FitInbox, TableInbox
+from mcrl.learners.prediction.settings import (
     estimator_for,
     fit_for,
     needs_for,
     settled_for_prediction,
 )
+from mcrl.learners.prediction.start_intervals import Side
+from mcrl.learners.prediction.value_fit import ValueFit
+from mcrl.learners.prediction.value_report import ValueReport
+from mcrl.learners.prediction.value_table import ValueTable
 from mcrl.learners.priors import Priors
-from mcrl.learners.start_intervals import Side
-from mcrl.learners.value_fit import ValueFit
-from mcrl.learners.value_report import ValueReport
-from mcrl.learners.value_table import ValueTable
 from mcrl.options.keywords import init_takes
 from mcrl.options.verbs import PredictorOptions
 from mcrl.policies.policy import as_policy

@@ -7,10 +7,10 @@ import polars as pl
 from scipy.special import ndtri
 
 from mcrl.core.figures import roughly
-from mcrl.learners.estimates import Estimates
-from mcrl.learners.side_by_side import SideBySide
-from mcrl.learners.start_intervals import Start
-from mcrl.learners.weight_checks import warns_of_poor_overlap
+from mcrl.learners.comparison.side_by_side import SideBySide
+from mcrl.learners.prediction.estimates import Estimates
+from mcrl.learners.prediction.start_intervals import Start
+from mcrl.learners.prediction.weight_checks import warns_of_poor_overlap
 from mcrl.report.data import EstimateData
 from mcrl.stats.intervals import FEWEST_FOR_ASSUMED_RANGE, are_zeros_and_ones
 

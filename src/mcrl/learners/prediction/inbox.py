@@ -14,12 +14,18 @@ from mcrl.core.episodes import Episodes
 from mcrl.core.labels import Label
 from mcrl.estimators.base import Estimator, Prior
 from mcrl.estimators.scores import Scores
-from mcrl.learners.changes import Changes, counts_of, key_by_key, step_by_step, visit_by_visit
-from mcrl.learners.estimates import Estimates
 from mcrl.learners.live_values import LiveValues
-from mcrl.learners.value_fit import ValueFit
-from mcrl.learners.value_report import ValueReport
-from mcrl.learners.weight_checks import check_largest_weight
+from mcrl.learners.prediction.changes import (
+    Changes,
+    counts_of,
+    key_by_key,
+    step_by_step,
+    visit_by_visit,
+)
+from mcrl.learners.prediction.estimates import Estimates
+from mcrl.learners.prediction.value_fit import ValueFit
+from mcrl.learners.prediction.value_report import ValueReport
+from mcrl.learners.prediction.weight_checks import check_largest_weight
 from mcrl.results.lookup import NotInResult
 from mcrl.sources.logged.intake import Admitted, Intake
 

@@ -6,9 +6,9 @@ from typing import Any
 from mcrl.core.errors import McrlError
 from mcrl.core.figures import finite
 from mcrl.estimators.base import Estimator
-from mcrl.learners.design import Design
-from mcrl.learners.estimates import Estimates
-from mcrl.learners.start_intervals import Start
+from mcrl.learners.prediction.design import Design
+from mcrl.learners.prediction.estimates import Estimates
+from mcrl.learners.prediction.start_intervals import Start
 from mcrl.sources.base import Sampler
 from mcrl.stats import overlap
 from mcrl.stats.frontier import Frontier

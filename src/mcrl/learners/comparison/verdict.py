@@ -10,11 +10,11 @@ import polars as pl
 from mcrl.core.figures import figure, finite, interval, roughly
 from mcrl.covariates.estimates import MOST_ODDS
 from mcrl.learners import frames
-from mcrl.learners.advice import advice_for
 from mcrl.learners.common_fields import header
-from mcrl.learners.estimates import Estimates
-from mcrl.learners.side_by_side import SideBySide
-from mcrl.learners.start_intervals import Start
+from mcrl.learners.comparison.advice import advice_for
+from mcrl.learners.comparison.side_by_side import SideBySide
+from mcrl.learners.prediction.estimates import Estimates
+from mcrl.learners.prediction.start_intervals import Start
 from mcrl.policies.policy import Policy
 from mcrl.report.data import ComparisonData, RankingData, Verdict
 from mcrl.results.types import Comparison

@@ -10,7 +10,7 @@ from mcrl.core.figures import roughly
 from mcrl.core.stored import Tree
 from mcrl.estimators.control_variates import Played
 from mcrl.estimators.scores import Scores
-from mcrl.learners.variates import StagedVariates
+from mcrl.learners.prediction.variates import StagedVariates
 from mcrl.run.learner import AnyResult, Estimating, Status
 from mcrl.run.stopping import Stop
 from mcrl.sources.base import Sampler

@@ -12,23 +12,24 @@ from mcrl.core.labels import Index, Label
 from mcrl.covariates.estimates import Estimand
 from mcrl.estimators.base import Estimator, Prior
 from mcrl.estimators.markov import markov_scores
-from mcrl.learners import frames, weight_checks
-from mcrl.learners.changes import counts_of
+from mcrl.learners import frames
 from mcrl.learners.common_fields import (
     few_clusters_warning,
     header,
     no_interval_warning,
     stop_warnings,
 )
-from mcrl.learners.estimates import Estimates
-from mcrl.learners.extras import Extras
-from mcrl.learners.grounds import grounds_fields
+from mcrl.learners.prediction import weight_checks
+from mcrl.learners.prediction.changes import counts_of
+from mcrl.learners.prediction.estimates import Estimates
+from mcrl.learners.prediction.extras import Extras
+from mcrl.learners.prediction.grounds import grounds_fields
+from mcrl.learners.prediction.return_bounds import Limits, ReturnBounds
+from mcrl.learners.prediction.start_intervals import Side, Start, StartIntervals
+from mcrl.learners.prediction.value_fit import MOST_LISTED, ValueFit
+from mcrl.learners.prediction.value_table import ValueTable
+from mcrl.learners.prediction.variates import StagedVariates
 from mcrl.learners.priors import Priors
-from mcrl.learners.return_bounds import Limits, ReturnBounds
-from mcrl.learners.start_intervals import Side, Start, StartIntervals
-from mcrl.learners.value_fit import MOST_LISTED, ValueFit
-from mcrl.learners.value_table import ValueTable
-from mcrl.learners.variates import StagedVariates
 from mcrl.options.groups import Interval
 from mcrl.report.data import EstimateData
 from mcrl.results.types import Prediction

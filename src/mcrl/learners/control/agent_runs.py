@@ -9,8 +9,8 @@ import numpy as np
 from mcrl.core.arrays import Array
 from mcrl.core.chunks import Chunk
 from mcrl.core.stored import Tree
-from mcrl.learners.control_report import AnyAgent, ControlReport
-from mcrl.learners.learning_curve import EXACT
+from mcrl.learners.control.learning_curve import EXACT
+from mcrl.learners.control.report import AnyAgent, ControlReport
 from mcrl.results.types import Control
 from mcrl.run.learner import Status
 from mcrl.run.stopping import Stop

@@ -13,7 +13,7 @@ from mcrl.core.episodes import Episodes
 from mcrl.core.seeds import derive
 from mcrl.core.stored import Tree, checked
 from mcrl.core.views import Discounts
-from mcrl.learners.improver import Improver
+from mcrl.learners.control.improver import Improver
 from mcrl.methods import reinforce
 from mcrl.methods.prediction import discounted_returns
 from mcrl.policies.linear import Continuous, Cosines, LinearRule, finite_array

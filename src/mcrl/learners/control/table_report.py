@@ -11,7 +11,7 @@ from mcrl.core.figures import counted
 from mcrl.core.labels import Label, Timed, show_some
 from mcrl.core.stored import checked
 from mcrl.learners import frames
-from mcrl.learners.control_report import ControlReport
+from mcrl.learners.control.report import ControlReport
 from mcrl.logs import state_columns
 from mcrl.models.graph import can_end, reachable
 from mcrl.models.model import Model
@@ -22,7 +22,7 @@ from mcrl.policies.rules import Rule
 from mcrl.results.types import Control, Prediction
 
 if TYPE_CHECKING:
-    from mcrl.learners.agent import Agent
+    from mcrl.learners.control.agent import Agent
 
 
 class TableReport(ControlReport["Agent"]):

@@ -8,9 +8,9 @@ from typing import Any, Protocol, Self
 from mcrl.core.arrays import Floats
 from mcrl.core.chunks import Chunk
 from mcrl.core.stored import Tree
-from mcrl.learners.estimates import Estimates
-from mcrl.learners.start_intervals import Start
-from mcrl.learners.value_report import ValueReport
+from mcrl.learners.prediction.estimates import Estimates
+from mcrl.learners.prediction.start_intervals import Start
+from mcrl.learners.prediction.value_report import ValueReport
 from mcrl.run.learner import Status
 from mcrl.stats.moments import Moments
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 from mcrl.core.arrays import Array
 from mcrl.core.episodes import Episodes
 from mcrl.core.stored import Tree
-from mcrl.learners.learning_curve import LearningCurve
+from mcrl.learners.control.learning_curve import LearningCurve
 
 
 class Improver:

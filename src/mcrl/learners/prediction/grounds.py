@@ -6,9 +6,9 @@ from typing import Any
 from mcrl.core.figures import counted, figure, finite
 from mcrl.core.labels import show_some
 from mcrl.covariates.cases import STEPS_RECALLED, Cases
-from mcrl.learners.design import Design
-from mcrl.learners.estimates import Estimates
-from mcrl.learners.start_intervals import Start
+from mcrl.learners.prediction.design import Design
+from mcrl.learners.prediction.estimates import Estimates
+from mcrl.learners.prediction.start_intervals import Start
 from mcrl.sources.base import Sampler
 from mcrl.stats.intervals import are_zeros_and_ones
 

@@ -1,8 +1,8 @@
 """What control reports of a linear policy."""
 
 from mcrl.core.arrays import Array, Floats
-from mcrl.learners.control_report import ControlReport
-from mcrl.learners.gradient_agent import GradientAgent
+from mcrl.learners.control.gradient_agent import GradientAgent
+from mcrl.learners.control.report import ControlReport
 from mcrl.models.model import Model
 from mcrl.policies.binding import Binding
 from mcrl.policies.linear import LinearRule

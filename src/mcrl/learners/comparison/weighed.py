@@ -11,11 +11,11 @@ from mcrl.estimators import estimator_named
 from mcrl.estimators.base import Estimation
 from mcrl.estimators.weighted import Weighted
 from mcrl.learners import frames
-from mcrl.learners.estimates import Estimates
-from mcrl.learners.side_by_side import Differences, Question, SideBySide
-from mcrl.learners.start_intervals import Side, Start
-from mcrl.learners.value_report import ValueReport
-from mcrl.learners.weight_checks import weight_fields
+from mcrl.learners.comparison.side_by_side import Differences, Question, SideBySide
+from mcrl.learners.prediction.estimates import Estimates
+from mcrl.learners.prediction.start_intervals import Side, Start
+from mcrl.learners.prediction.value_report import ValueReport
+from mcrl.learners.prediction.weight_checks import weight_fields
 from mcrl.run.learner import Status
 from mcrl.run.stopping import Stop
 

@@ -11,10 +11,10 @@ from mcrl.core.figures import finite
 from mcrl.covariates.estimates import Estimand, Sides
 from mcrl.estimators.base import Estimator
 from mcrl.estimators.markov import MarkovScores
-from mcrl.learners.design import Design, design_of
-from mcrl.learners.estimates import Estimates
-from mcrl.learners.return_bounds import ReturnBounds
-from mcrl.learners.variates import StagedVariates
+from mcrl.learners.prediction.design import Design, design_of
+from mcrl.learners.prediction.estimates import Estimates
+from mcrl.learners.prediction.return_bounds import ReturnBounds
+from mcrl.learners.prediction.variates import StagedVariates
 from mcrl.sources.base import Sampler
 from mcrl.stats import cluster_sums
 from mcrl.stats.cluster_sums import Ends, Totals

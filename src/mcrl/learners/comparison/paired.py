@@ -10,11 +10,11 @@ from mcrl.core.episodes import NO_FLOATS, Episodes, Sampling
 from mcrl.estimators.base import Estimation
 from mcrl.estimators.weighted import Weighted
 from mcrl.learners import frames
-from mcrl.learners.estimates import Estimates
-from mcrl.learners.side_by_side import Differences, Question, SideBySide
-from mcrl.learners.start_intervals import WORTH_TAKING, Side, Start
-from mcrl.learners.value_report import ValueReport
-from mcrl.learners.variates import StagedVariates
+from mcrl.learners.comparison.side_by_side import Differences, Question, SideBySide
+from mcrl.learners.prediction.estimates import Estimates
+from mcrl.learners.prediction.start_intervals import WORTH_TAKING, Side, Start
+from mcrl.learners.prediction.value_report import ValueReport
+from mcrl.learners.prediction.variates import StagedVariates
 from mcrl.options.groups import Interval
 from mcrl.run.stopping import Stop, is_too_soon
 from mcrl.sources.base import Sampler

@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from mcrl.core.figures import figure, finite, interval
-from mcrl.learners.advice import advice_for
 from mcrl.learners.common_fields import header
-from mcrl.learners.side_by_side import SideBySide
-from mcrl.learners.start_intervals import Start
-from mcrl.learners.verdict import as_subject, lift_of, proviso, undoing_cost, verdict_of
+from mcrl.learners.comparison.advice import advice_for
+from mcrl.learners.comparison.side_by_side import SideBySide
+from mcrl.learners.comparison.verdict import as_subject, lift_of, proviso, undoing_cost, verdict_of
+from mcrl.learners.prediction.start_intervals import Start
 from mcrl.results.types import Ranking
 from mcrl.run.learner import Status
 from mcrl.stats.intervals import shared_level

@@ -3,7 +3,7 @@
 import math
 from typing import Literal, NamedTuple
 
-from mcrl.learners.estimates import Estimates
+from mcrl.learners.prediction.estimates import Estimates
 from mcrl.sources.base import KnownRule, Sampler
 
 _UNLIKELY_Z = 4

@@ -8,7 +8,7 @@ from mcrl.core.labels import Observe
 from mcrl.estimators import estimator_named
 from mcrl.estimators.base import Estimation, Estimator
 from mcrl.estimators.constant_alpha import ConstantAlpha
-from mcrl.learners.value_fit import ValueFit, basis_for
+from mcrl.learners.prediction.value_fit import ValueFit, basis_for
 from mcrl.options.verbs import Predicting
 from mcrl.sources.base import Needs, Sampler
 

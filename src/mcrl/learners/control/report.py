@@ -11,8 +11,8 @@ from mcrl.core.arrays import Array, Floats
 from mcrl.core.errors import McrlError
 from mcrl.learners import frames
 from mcrl.learners.common_fields import header, stop_warnings
-from mcrl.learners.improver import Improver
-from mcrl.learners.yardsticks import Yardsticks
+from mcrl.learners.control.improver import Improver
+from mcrl.learners.control.yardsticks import Yardsticks
 from mcrl.models import solver
 from mcrl.models.horizon import with_horizon
 from mcrl.models.model import Model
@@ -128,7 +128,7 @@ class ControlReport(Generic[AnyAgent]):
                 mend = "It is kept as it is. More --episodes may also mend it."
                 result.warnings.append(f"{self.endless} {mend}")
             return
-        _add_evaluation(result, evaluation)
+        _copy_evaluation(result, evaluation)
 
     def _add_optimum(self, result: Control, agent: AnyAgent) -> None:
         if self.model is None:
@@ -168,7 +168,7 @@ def tree_result(learned: LearnedRule, policy: Policy, evaluation: Comparison) ->
         curve=pl.DataFrame(schema=_CURVE),
         notes=["In a new case, a blank counts as above every threshold, and as no category."],
     )
-    _add_evaluation(result, evaluation)
+    _copy_evaluation(result, evaluation)
     return result
 
 
@@ -179,7 +179,7 @@ def _in_words(leaf: dict[str, Any]) -> str:
     return text[0].upper() + text[1:]
 
 
-def _add_evaluation(result: Control, evaluation: Prediction | Comparison) -> None:
+def _copy_evaluation(result: Control, evaluation: Prediction | Comparison) -> None:
     is_compared = isinstance(evaluation, Comparison)
     for name in (*_OF_EITHER, *(_OF_COMPARISON if is_compared else _OF_PREDICTION)):
         setattr(result, name, getattr(evaluation, name))

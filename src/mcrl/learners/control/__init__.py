@@ -1,0 +1,1 @@
+"""The learners of a policy, and what `control` reports of them."""
