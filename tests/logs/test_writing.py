@@ -39,6 +39,12 @@ def test_a_comma_between_tabs_is_not_taken_for_a_decimal_mark(tmp_path):
     assert read_table(tmp_path / "t.tsv").labels("state") == ["13,2"]
 
 
+def test_a_comma_that_comes_late_among_many_frames_is_quoted_too(tmp_path):
+    states = ["a", "b", "c", "13,2", "14,5", "d", "e"]
+    write_tables((pl.DataFrame({"state": [each], "n": [1]}) for each in states), tmp_path / "t.tsv")
+    assert read_table(tmp_path / "t.tsv").labels("state") == states
+
+
 def test_formulas_stay_text_and_negative_numbers_stay_numbers(tmp_path):
     frame = pl.DataFrame({"@name": ["=1+1", "-5", "-1+1", None], "value": [-1.5, -2, 3, None]})
     write_table(frame.cast({"@name": pl.Categorical}), tmp_path / "t.csv")

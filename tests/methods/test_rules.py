@@ -1,8 +1,11 @@
 """The prediction rules, called directly, on episodes that can be worked by hand."""
 
+import math
+from fractions import Fraction
+
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mcrl.core.intrinsics import list_flagged
@@ -64,6 +67,15 @@ def test_a_product_of_thousands_of_ratios_keeps_its_exponent():
     last = np.arange(3000) == 2999
     weights = filled(importance.importance_weights, np.full(3000, 2.0), 1.0 - last, True, size=6000)
     assert np.log2(weights[0]) + weights[1] == 3000
+
+
+@given(st.lists(st.floats(1e-250, 1e250), min_size=1, max_size=30))
+@settings(derandomize=True, deadline=None)
+def test_a_product_of_any_ratios_is_the_exact_one(ratios):
+    weights, goes_on = np.empty(2 * len(ratios)), np.arange(len(ratios))[::-1].clip(max=1) * 1.0
+    importance.importance_weights(np.array(ratios), goes_on, True, weights)
+    ours = Fraction(weights[0]) * Fraction(2) ** int(weights[1])
+    assert float(ours / math.prod(map(Fraction, ratios))) == pytest.approx(1, rel=1e-13)
 
 
 def test_per_decision_weighs_each_reward_by_the_decisions_before_it():

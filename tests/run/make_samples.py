@@ -17,6 +17,16 @@ JOBS = {
     "prediction": partial(mcrl.predict, "FrozenLake-v1", DOWN_OR_RIGHT, behavior="uniform"),
     "comparison": partial(mcrl.compare, "FrozenLake-v1", DOWN_OR_RIGHT, "uniform"),
     "control": partial(mcrl.control, "FrozenLake-v1", gamma=0.9, evaluation_episodes=100),
+    # Its weights leave a float's range, so that its sums have exponents of their own.
+    "lags": partial(
+        mcrl.predict,
+        "FrozenLake-v1",
+        [[1e-30, 0.5, 0.5, 1e-50]] * 16,
+        behavior="uniform",
+        estimator="weighted-per-decision",
+        gamma=0.9,
+        env_args={"reward_schedule": (1, -2, 1e-45)},
+    ),
 }
 STEPPED = {
     "stepped-prediction": partial(

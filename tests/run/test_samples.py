@@ -32,6 +32,9 @@ def test_a_sample_resumes_to_what_one_run_gives(name):
     # Another processor or SciPy may round the last digit of an interval otherwise.
     for column in ("value", "low", "high"):
         assert getattr(resumed, column) == pytest.approx(getattr(whole, column), rel=1e-9)
+    assert resumed.table["value"].to_list() == pytest.approx(
+        whole.table["value"].to_list(), rel=1e-9
+    )
 
 
 def test_a_sample_of_control_goes_on_from_its_table_though_exploring_has_changed():

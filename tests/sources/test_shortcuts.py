@@ -65,6 +65,8 @@ def test_lanes_play_the_very_episodes_even_where_they_run_out_of_room(name, coun
     ours = [each[: starts[-1]].tolist() for each in columns], starts.tolist(), endings.tolist()
     columns, starts, endings = play(stage, actor, 1, numbers[: len(endings)], 10**5, limits=limits)
     assert ours == ([c[: starts[-1]].tolist() for c in columns], starts.tolist(), endings.tolist())
+    columns, starts, _ = lanes.play_in_lanes(stage, actor, 1, numbers, own, 30.0, True)
+    assert (columns.rewards[: starts[-1]].tolist(), starts.tolist()) == (ours[0][2], ours[1])
 
 
 @pytest.mark.parametrize("horizon", [1, 2, 7, 40])
