@@ -9,8 +9,9 @@ import polars as pl
 from mcrl.api.job import open_job, verb
 from mcrl.api.sample import needing_an_end, player
 from mcrl.core.chunks import Chunk
-from mcrl.core.episodes import Episodes, only_met
+from mcrl.core.episodes import Episodes
 from mcrl.core.labels import Label, plain
+from mcrl.core.numbering import only_met
 from mcrl.core.progress import Progress
 from mcrl.learners.common_fields import header
 from mcrl.logs import write_tables

@@ -9,9 +9,10 @@ import numpy as np
 
 from mcrl.api.job import Job, open_job, verb
 from mcrl.core.chunks import Chunk
-from mcrl.core.episodes import Episodes, only_met, renumbered
+from mcrl.core.episodes import Episodes
 from mcrl.core.errors import McrlError, NeverEndsError
 from mcrl.core.labels import plain
+from mcrl.core.numbering import only_met, renumbered
 from mcrl.core.progress import Progress
 from mcrl.options.verbs import SampleOptions
 from mcrl.policies.policy import policies_of

@@ -8,8 +8,9 @@ from scipy import sparse
 from scipy.sparse.linalg import bicgstab
 
 from mcrl.core.arrays import Floats, Ids, Ints, sums_by_key
-from mcrl.core.episodes import NO_IDS, NO_INTS, Chance, Episodes, only_met
+from mcrl.core.episodes import NO_IDS, NO_INTS, Chance, Episodes
 from mcrl.core.labels import Index, printed
+from mcrl.core.numbering import only_met
 from mcrl.core.stored import Tree, checked
 from mcrl.estimators.weighted import Weighted
 from mcrl.methods.control_variates import BINS, RESET, Variates, haar_fit, subtract_variates
@@ -31,7 +32,7 @@ class ControlVariates(Weighted):
 ESTIMATOR = ControlVariates
 
 
-class Played(NamedTuple):
+class Watched(NamedTuple):
     """A batch of episodes, in arrays of its own. A state is known by how it prints."""
 
     names: Sequence[str]
@@ -65,7 +66,7 @@ class Played(NamedTuple):
         return type(self)(self.names, *columns, chance, self.G[begin:end])
 
 
-class Fit:
+class VariatesFit:
     """Q̂ and h, from counts of the steps by state, action, bin of u and next state."""
 
     def __init__(self, gamma: float) -> None:
@@ -74,28 +75,28 @@ class Fit:
         self._sums: list[tuple[Ints, Floats]] = [(NO_INTS, np.empty((0, 4)))]
         self._variates = _no_variates(1)
 
-    def terms(self, played: Played) -> Floats:
+    def terms(self, watched: Watched) -> Floats:
         """Y for each episode, which it then learns from."""
         is_open = self._steps < _MOST_STEPS and len(self._index) * self._width < _MOST_PAIRS
-        self._width, ids = played.chance.policy.shape[1], self._index.ids
+        self._width, ids = watched.chance.policy.shape[1], self._index.ids
         if self._variates.Q.shape[1] != self._width:
             self._variates = _no_variates(self._width)
-        numbers = [self._index.add(n) if is_open else ids.get(n, len(ids)) for n in played.names]
-        states, Y = np.array(numbers)[played.states], played.G.copy()
-        given = states, played.actions, played.starts, played.chance
+        numbers = [self._index.add(n) if is_open else ids.get(n, len(ids)) for n in watched.names]
+        states, Y = np.array(numbers)[watched.states], watched.G.copy()
+        given = states, watched.actions, watched.starts, watched.chance
         subtract_variates(self._variates, *given, self._gamma, Y)
         if is_open:
-            self._count(played, states)
+            self._count(watched, states)
         return Y
 
-    def _count(self, played: Played, states: Ints) -> None:
-        (resets, draws, policy, rows), lasts = played.chance, played.starts[1:] - 1
+    def _count(self, watched: Watched, states: Ints) -> None:
+        (resets, draws, policy, rows), lasts = watched.chance, watched.starts[1:] - 1
         following, counts = np.roll(states, -1), np.ones(len(states))
         following[lasts] = _END
-        counts[lasts] = self._gamma ** np.diff(played.starts) > _MAY_BE_CUT
-        of_steps = self._keys(states * self._width + played.actions, draws, following)
-        of_resets = self._keys(RESET, resets, states[played.starts[:-1]])
-        R, chances = played.rewards, policy[rows, played.actions]
+        counts[lasts] = self._gamma ** np.diff(watched.starts) > _MAY_BE_CUT
+        of_steps = self._keys(states * self._width + watched.actions, draws, following)
+        of_resets = self._keys(RESET, resets, states[watched.starts[:-1]])
+        R, chances = watched.rewards, policy[rows, watched.actions]
         sums = counts[:, None] * np.column_stack([counts, R, R * R, chances])
         sums = np.vstack([sums, np.tile([1.0, 0, 0, 1], (len(resets), 1))])
         self._sums.append(sums_by_key(np.append(of_steps, of_resets), sums))

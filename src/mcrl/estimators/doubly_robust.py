@@ -27,7 +27,7 @@ class DoublyRobust(OfTargets):
         if not sampler.has_states:
             raise McrlError("The doubly robust estimator needs states. Pass --bins or --features.")
         states = None if sampler.states is None else len(sampler.states)
-        self._fit = Fit(self.how, states, len(sampler.actions))
+        self._fit = FittedQ(self.how, states, len(sampler.actions))
         self._is_fitted_on_them = sampler.is_finite  # as there are no others
         learn_first(self._fit)
 
@@ -41,7 +41,7 @@ class DoublyRobust(OfTargets):
 ESTIMATOR = DoublyRobust
 
 
-class Fit:
+class FittedQ:
     """A learner of Q̂. `states` is how many numbered states there are, or None for labels."""
 
     def __init__(self, how: Estimation, states: int | None, actions: int) -> None:
@@ -50,8 +50,8 @@ class Fit:
         self._sums: Floats = np.zeros((states or 0, actions, fitted_q.WIDTH))
         self._tables: tuple[Floats, Floats] | None = None  # V̂ and Q̂ by the pair, once it is fitted
 
-    def fresh(self, chunk: Chunk) -> "Fit":
-        return Fit(self._how, *self._shape)
+    def fresh(self, chunk: Chunk) -> "FittedQ":
+        return FittedQ(self._how, *self._shape)
 
     def update(self, episodes: Episodes) -> None:
         states = episodes.states
@@ -63,7 +63,7 @@ class Fit:
     def trim(self) -> None:
         pass
 
-    def merge(self, other: "Fit") -> None:
+    def merge(self, other: "FittedQ") -> None:
         if self._index is None or other._index is None:
             self._sums += other._sums
         else:

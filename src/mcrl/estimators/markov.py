@@ -19,9 +19,10 @@ from scipy.special import stdtrit
 
 from mcrl.core.arrays import Floats, Ints, sums_by_key
 from mcrl.core.chunks import Chunk
-from mcrl.core.episodes import Episodes, pairs_met
+from mcrl.core.episodes import Episodes
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import Index, Label, plain
+from mcrl.core.numbering import pairs_met
 from mcrl.estimators.scores import Scores
 from mcrl.models.linear import SMALL
 from mcrl.sources.base import Sampler

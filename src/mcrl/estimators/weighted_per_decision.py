@@ -10,7 +10,7 @@ from mcrl.estimators.base import Estimator
 from mcrl.estimators.lags import lags_that_matter
 from mcrl.estimators.scores import Scores, Visits
 from mcrl.methods import weighted_per_decision as rule
-from mcrl.methods.weighted_per_decision import Cells, Products
+from mcrl.methods.weighted_per_decision import LagCells, Products
 from mcrl.sources.base import Needs
 
 _MOST_CELLS = 20_000_000
@@ -44,7 +44,7 @@ class LagSums:
     def __init__(self, depth: Ints) -> None:
         self.offsets: Ints = np.concatenate([[0], np.cumsum(depth)])
         _check_size(int(self.offsets[-1]), _MOST_CELLS)
-        self.sums: Floats = np.zeros((len(Cells._fields), self.offsets[-1]))
+        self.sums: Floats = np.zeros((len(LagCells._fields), self.offsets[-1]))
 
     @property
     def depth(self) -> Ints:
@@ -60,7 +60,7 @@ class LagSums:
         if scores.shared is None:
             scores.shared = Products(*map(scores.array, Products._fields))
             rule.multiply_up(ratios, discounts.last, scores.shared)
-        given = rewards, *steps, scores.shared, lags, self.offsets, Cells(*self.sums)
+        given = rewards, *steps, scores.shared, lags, self.offsets, LagCells(*self.sums)
         for some in np.array_split(counted, terms // _TERMS_PER_CALL + 1):  # so Ctrl-C is heard
             rule.add_visits(keys, some, *given)
 
@@ -68,7 +68,9 @@ class LagSums:
         depth = self.depth
         depth[keys] = np.maximum(depth[keys], other.depth)
         self._deepen(depth)
-        rule.add_cells(keys, self.offsets, Cells(*self.sums), other.offsets, Cells(*other.sums))
+        rule.add_cells(
+            keys, self.offsets, LagCells(*self.sums), other.offsets, LagCells(*other.sums)
+        )
 
     def take(self, keys: Ints) -> "LagSums":
         return self._copied(keys, self.depth[keys])
@@ -78,7 +80,7 @@ class LagSums:
 
     def values(self, gamma: float) -> Floats:
         values = np.empty(len(self.offsets) - 1)
-        rule.estimate(self.offsets, Cells(*self.sums), gamma, values)
+        rule.estimate(self.offsets, LagCells(*self.sums), gamma, values)
         return values
 
     def store(self) -> Tree:

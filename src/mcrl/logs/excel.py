@@ -16,7 +16,7 @@ from mcrl.logs import limits
 from mcrl.logs.cells import SPACES, Origin, reading
 from mcrl.logs.frames import MemorySheet
 from mcrl.logs.header import Expected, Header, Rows, check_title, find_header, find_table, shape
-from mcrl.logs.sheet import EmptyFile, plain
+from mcrl.logs.sheet import EmptyFile, plain_name
 
 _FILLED_CELL = re.compile(rb"""r=["']([A-Za-z]{1,9})([0-9]{1,12})["'][^<>/]*+>""")
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
@@ -133,7 +133,7 @@ def _choose_sheet(grids: dict[str, pl.DataFrame], name: str, expected: Expected)
         top, header = tops[title], headers[title]
         if header.matches == headers[best].matches:
             return True
-        if set(map(plain, top[header.row])) & set(map(plain, expected.telling)):
+        if set(map(plain_name, top[header.row])) & set(map(plain_name, expected.telling)):
             return find_table(top, expected.names) is not None
         first = next(filter(None, map(shape, top)))
         return "9" in first and first in body

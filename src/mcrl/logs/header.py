@@ -7,7 +7,7 @@ from statistics import median_low
 from typing import NamedTuple
 
 from mcrl.core.errors import McrlError
-from mcrl.logs.sheet import plain
+from mcrl.logs.sheet import plain_name
 
 Rows = Sequence[Sequence[str]]
 
@@ -40,7 +40,7 @@ def find_header(rows: Rows, expected: Collection[str]) -> Header | None:
     """The row with the most expected names, or else the first that is about as full as most."""
     wanted = _plain_names(expected)
     candidates = [
-        Header(len(wanted.intersection(map(plain, names_in(row)))), filled, index)
+        Header(len(wanted.intersection(map(plain_name, names_in(row)))), filled, index)
         for index, row in enumerate(rows)
         if (filled := sum(bool(cell.strip()) for cell in row))
     ]
@@ -73,7 +73,7 @@ def find_table(rows: Rows, expected: Collection[str]) -> int | None:
     wanted = _plain_names(expected)
     filled = [(index, row) for index, row in enumerate(rows) if shape(row)]
     for (index, row), (_, below) in pairwise(filled):
-        named = [at for at, name in enumerate(names_in(row)) if plain(name) in wanted]
+        named = [at for at, name in enumerate(names_in(row)) if plain_name(name) in wanted]
         beneath = "".join(shape(below)[at : at + 1] for at in named)
         if not _is_comment(below) and ("9" in beneath or beneath.count("a") > 1):
             return index
@@ -87,7 +87,7 @@ def shape(row: Sequence[str]) -> str:
 
 
 def _plain_names(names: Collection[str]) -> set[str]:
-    return {plain(name) for name in names} - {""}
+    return {plain_name(name) for name in names} - {""}
 
 
 def _is_comment(row: Sequence[str]) -> bool:

@@ -14,7 +14,7 @@ from mcrl.logs import limits
 from mcrl.logs.blocks import Block
 from mcrl.logs.cells import Origin, reading
 from mcrl.logs.frames import Column, MemorySheet, json_text
-from mcrl.logs.sheet import EmptyFile, Kind, Sheet, plain
+from mcrl.logs.sheet import EmptyFile, Kind, Sheet, plain_name
 from mcrl.logs.text import Lines, TextFile
 
 Row = dict[str, Any]
@@ -44,7 +44,7 @@ class JsonLines(Sheet):
         for lines in file.rows():
             numbered = self._split(lines)
             if self._top and wanted is not None:
-                unseen = set(map(plain, wanted)) - set(map(plain, self._only_text))
+                unseen = set(map(plain_name, wanted)) - set(map(plain_name, self._only_text))
                 numbered = numbered.filter(pl.col("text").str.contains(_any_key(unseen)))
             for row in self._parse(numbered):
                 if len(self._top) < limits.HEAD_ROWS:

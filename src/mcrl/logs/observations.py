@@ -17,7 +17,7 @@ import numpy as np
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import Label, parts, show
 from mcrl.logs.literals import parse_container
-from mcrl.logs.sheet import Sheet, plain
+from mcrl.logs.sheet import Sheet, plain_name
 
 Form = str | tuple[Any, ...] | dict[Any, Any]
 
@@ -64,7 +64,7 @@ def find_observer(sheet: Sheet, columns: Sequence[str], is_whole_state: bool) ->
 
 
 def is_literal(sheet: Sheet, column: str) -> bool:
-    role = plain(column)
+    role = plain_name(column)
     return role in ("state", "action") and _written_form(sheet, role).startswith(LITERAL)
 
 

@@ -9,7 +9,7 @@ from mcrl.core.errors import McrlError
 from mcrl.core.labels import show
 from mcrl.logs.header import Expected
 from mcrl.logs.numbers import as_flags
-from mcrl.logs.sheet import Columns, Sheet, plain
+from mcrl.logs.sheet import Columns, Sheet, plain_name
 
 ROLES = (
     "episode",
@@ -58,10 +58,10 @@ def check_columns(columns: Mapping[str, str | Sequence[str]] | None, one_step: b
     """The user's choice of columns, as lists under our own spelling of the roles."""
     if not isinstance(columns, Mapping | None):
         raise McrlError("columns must map roles to names, such as {'reward': 'click'}.")
-    known = {plain(role): role for role in ROLES}
+    known = {plain_name(role): role for role in ROLES}
     chosen: Columns = {}
     for given, value in (columns or {}).items():
-        role = known.get(plain(str(given)))
+        role = known.get(plain_name(str(given)))
         if role is None:
             raise McrlError(
                 f"{show(given)} is not a role. Pass --column ROLE=NAME, where ROLE is one of "
@@ -87,7 +87,7 @@ def expected_names(chosen: Columns) -> Expected:
 
 def assign_roles(sheet: Sheet, chosen: Columns, one_step: bool) -> Columns:
     found: Columns = {}
-    taken = {plain(name) for names in chosen.values() for name in names}
+    taken = {plain_name(name) for names in chosen.values() for name in names}
     for role in (*ROLES, SEGMENT):
         if role in chosen:
             found[role] = list(dict.fromkeys(map(sheet.require, chosen[role])))
@@ -107,12 +107,12 @@ def assign_roles(sheet: Sheet, chosen: Columns, one_step: bool) -> Columns:
 
 
 def is_by_other_name(role: str, names: Sequence[str], chosen: Columns) -> bool:
-    return role not in chosen and plain(names[0]) in _OTHER_NAMES.get(role, ())
+    return role not in chosen and plain_name(names[0]) in _OTHER_NAMES.get(role, ())
 
 
 def _other_flag(sheet: Sheet, role: str, taken: set[str]) -> str | None:
     """A column such as `done`, unless it holds something else: `timeout` may be in seconds."""
-    free = set(map(plain, sheet.columns)) - taken
+    free = set(map(plain_name, sheet.columns)) - taken
     for column in (sheet.require(name) for name in _OTHER_NAMES[role] if name in free):
         sample = sheet.sample(column)
         if sample.dtype.is_nested():
@@ -128,7 +128,7 @@ def _state_parts(sheet: Sheet) -> list[str]:
     numbered = [
         (int(part[1]), sheet.require(part[0]))
         for column in sheet.columns
-        if (part := _STATE_PART.fullmatch(plain(column)))
+        if (part := _STATE_PART.fullmatch(plain_name(column)))
     ]
     return [column for _, column in sorted(numbered)]
 

@@ -22,7 +22,7 @@ from mcrl.logs.list_rows import ROW
 from mcrl.logs.numbers import read_flags, read_numbers
 from mcrl.logs.observations import is_literal
 from mcrl.logs.roles import DONE, FLAG_ROLES, LABEL_ROLES
-from mcrl.logs.sheet import Kind, Sheet, plain
+from mcrl.logs.sheet import Kind, Sheet, plain_name
 from mcrl.logs.steps import StepFormat, find_step_format
 
 PLACE = "place"
@@ -86,7 +86,7 @@ class RowReader:
         with reading(block.origin.name, ValueError):
             cells = zip(fields, block.cells(*fields.values()), strict=True)
             rows = {name: self._convert(each, name, sheet) for name, each in cells}
-        if set(FLAG_ROLES) <= set(rows) and plain(fields["terminated"]) in DONE:
+        if set(FLAG_ROLES) <= set(rows) and plain_name(fields["terminated"]) in DONE:
             rows["terminated"] &= ~rows["truncated"]
         if self.has_own_ids and "episode" in roles:
             rows["episode sheet"] = pl.repeat(sheet, len(block), dtype=pl.Int64, eager=True)

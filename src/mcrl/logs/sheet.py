@@ -31,7 +31,7 @@ class EmptyFile(McrlError):
 
 
 @lru_cache(maxsize=4096)
-def plain(name: str) -> str:
+def plain_name(name: str) -> str:
     """A name without its letter case, spaces, underscores and hyphens."""
     return _IGNORED_IN_NAMES.sub("", unicodedata.normalize("NFKC", name)).casefold()
 
@@ -63,11 +63,11 @@ class Sheet(ABC):
 
     def add_folders(self, path: Path) -> None:
         """Take folders named `key=value` as columns, unless the file has such a column itself."""
-        own = {"", *map(plain, self.columns)}
+        own = {"", *map(plain_name, self.columns)}
         self.folders = {
             unquote(key): None if value == _BLANK_FOLDER else unquote(value)
             for key, equals, value in (folder.partition("=") for folder in path.parent.parts)
-            if equals and plain(unquote(key)) not in own
+            if equals and plain_name(unquote(key)) not in own
         }
         self.columns += self.folders
 
@@ -101,8 +101,8 @@ class Sheet(ABC):
 
     def find(self, name: str) -> str | None:
         """The column of this name, whatever its letter case, spaces, underscores and hyphens."""
-        wanted = plain(name)
-        found = [column for column in self.columns if plain(column) == wanted]
+        wanted = plain_name(name)
+        found = [column for column in self.columns if plain_name(column) == wanted]
         if len(found) > 1:
             raise McrlError(
                 f"{self.name} has {len(found)} columns that could be {show(name)}: "

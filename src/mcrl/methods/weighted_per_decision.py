@@ -16,7 +16,7 @@ from mcrl.core.jit import inline, kernel
 from mcrl.core.wide import LaterProduct, Wide, half_to_the, wide
 
 
-class Cells(NamedTuple):
+class LagCells(NamedTuple):
     """Each sum has an array of its own, so that the processor can add several lags at once."""
 
     paid: Floats  # Σ ρR
@@ -43,7 +43,7 @@ def multiply_up(ratios: Floats, last: Flags, products: Products) -> None:
 
 
 @inline
-def _add_running(cells: Cells, at: np.uint64, W: Wide, paid: float) -> None:
+def _add_running(cells: LagCells, at: np.uint64, W: Wide, paid: float) -> None:
     """Both sums take the larger of the two exponents. `paid` has that of W."""
     gap = W.exponent - cells.exponent[at]
     is_larger, shrink = (gap > 0.0) | (cells.running[at] == 0.0), half_to_the(abs(gap))
@@ -54,7 +54,7 @@ def _add_running(cells: Cells, at: np.uint64, W: Wide, paid: float) -> None:
 
 
 @inline
-def _add_ended(cells: Cells, at: int, W: Wide) -> None:
+def _add_ended(cells: LagCells, at: int, W: Wide) -> None:
     cells.ended[at], cells.ended_exponent[at] = Wide(cells.ended[at], cells.ended_exponent[at]) + W
 
 
@@ -69,7 +69,7 @@ def add_visits(
     products: Products,
     lags: Ints,
     offsets: Ints,
-    cells: Cells,
+    cells: LagCells,
 ) -> None:
     """ρ(t:t+k) is taken as ρ(0:t+k) / ρ(0:t−1), so that no lag waits for the one before."""
     for visit in visits:
@@ -87,7 +87,9 @@ def add_visits(
 
 
 @kernel
-def add_cells(rows: Ints, offsets: Ints, cells: Cells, their_offsets: Ints, theirs: Cells) -> None:
+def add_cells(
+    rows: Ints, offsets: Ints, cells: LagCells, their_offsets: Ints, theirs: LagCells
+) -> None:
     """Add their key i to our key rows[i], which has at least as many lags."""
     for key in range(len(rows)):
         first, end = their_offsets[key], their_offsets[key + 1]
@@ -104,7 +106,7 @@ def add_cells(rows: Ints, offsets: Ints, cells: Cells, their_offsets: Ints, thei
 
 
 @kernel
-def estimate(offsets: Ints, cells: Cells, gamma: float, values: Floats) -> None:
+def estimate(offsets: Ints, cells: LagCells, gamma: float, values: Floats) -> None:
     for key in range(len(values)):
         value, discount, ended = 0.0, 1.0, wide(0.0)
         for at in range(offsets[key], offsets[key + 1]):

@@ -18,7 +18,7 @@ from mcrl.policies.rules import (
     ColumnRule,
     FeatureRule,
     FunctionRule,
-    Ranking,
+    RankedActions,
     Rule,
     TableRule,
 )
@@ -195,7 +195,7 @@ class Binding:
             answer = self.rule.answer(asked, observation) if given is None else given[row]
             if type(answer) is int and answer in self._certain:
                 return self._certain[answer]
-            asks = answer is UNIFORM or isinstance(answer, Ranking)
+            asks = answer is UNIFORM or isinstance(answer, RankedActions)
             allowed = np.flatnonzero(legal[row]).tolist() if asks else None
             return self._interpret(answer, state, allowed) or {}
         except Exception:
@@ -221,7 +221,7 @@ class Binding:
             return self._certain[answer]
         if answer is UNCOVERED or (answer is None and not self._none_acts):
             return None
-        if isinstance(answer, Ranking):
+        if isinstance(answer, RankedActions):
             ranked = [self._number(action, state) for action in answer.actions]
             best = next((number for number in ranked if legal is None or number in legal), None)
             return self._interpret(UNIFORM, state, legal) if best is None else {best: 1.0}

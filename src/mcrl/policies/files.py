@@ -13,7 +13,7 @@ from mcrl.logs import Table, label_column, read_table
 from mcrl.logs.label_columns import state_cells
 from mcrl.logs.literals import from_literal, to_literal
 from mcrl.policies.bins import Grid
-from mcrl.policies.rules import UNIFORM, FeatureRule, Origin, Ranking, Rule, TableRule
+from mcrl.policies.rules import UNIFORM, FeatureRule, Origin, RankedActions, Rule, TableRule
 
 # A row for all the states that are not listed, and the way to say "any legal action".
 ANY_OTHER, AT_RANDOM = "(any other)", "(at random)"
@@ -205,7 +205,7 @@ def _read_answers(
 def _as_answer(numbers: dict[Label, float], are_ranks: bool) -> Any:
     if AT_RANDOM in numbers:
         return UNIFORM
-    return Ranking(tuple(sorted(numbers, key=numbers.__getitem__))) if are_ranks else numbers
+    return RankedActions(tuple(sorted(numbers, key=numbers.__getitem__))) if are_ranks else numbers
 
 
 def _only_cell(table: Table, column: str | None) -> str:
@@ -258,7 +258,7 @@ def policy_frame(
     ]
     frame = pl.DataFrame([column for column, _ in typed])
     types = {column.name: kind for column, kind in typed if kind}
-    if any(isinstance(answer, Ranking) for answer in rule.table.answers):
+    if any(isinstance(answer, RankedActions) for answer in rule.table.answers):
         frame = frame.with_columns(pl.Series("rank", numbers, pl.Float64).cast(pl.Int64))
     elif any(number != 1 for number in numbers):
         frame = frame.with_columns(pl.Series("probability", numbers, pl.Float64))

@@ -13,7 +13,7 @@ from mcrl.core.labels import Label
 from mcrl.core.stored import Tree, restore_labels, store_labels
 from mcrl.methods.reinforce import softmax
 from mcrl.policies.batched import BatchRule
-from mcrl.policies.rules import Ranking
+from mcrl.policies.rules import RankedActions
 
 _COSINES, _AMPLITUDE, _BANDWIDTH = 64, 0.25, 2.0
 _FURTHEST = 5.0  # standard deviations
@@ -128,7 +128,7 @@ class LinearRule(BatchRule):
         if action_masks is not None and not action_masks.all():
             if isinstance(actions[0], tuple):  # whose masks are by the part
                 orders = np.argsort(-h, axis=1).tolist()
-                return [Ranking(tuple(actions[each] for each in order)) for order in orders]
+                return [RankedActions(tuple(actions[each] for each in order)) for order in orders]
             h[~action_masks] = -np.inf
         is_numbered = list(actions) == list(range(len(actions)))
         if self.greedy:

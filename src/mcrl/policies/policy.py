@@ -29,7 +29,7 @@ from mcrl.policies.rules import (
     ConstantRule,
     FeatureRule,
     FunctionRule,
-    Ranking,
+    RankedActions,
     Rule,
     TableRule,
 )
@@ -209,7 +209,7 @@ class Policy:
         binding = Binding(table, self.actions, open_actions=True)
 
         def rows(state: Label, answer: Any) -> Mapping[Label, float]:
-            if isinstance(answer, Ranking):
+            if isinstance(answer, RankedActions):
                 return answer.ranks
             return {AT_RANDOM: 1} if answer is UNIFORM else binding.labelled(answer, state)
 

@@ -18,7 +18,7 @@ from mcrl.core.stored import Tree, checked, restore_labels, store_labels
 from mcrl.methods.control import Exploration, SoftGreedy, Updating, Values, learn
 from mcrl.methods.cuts import return_after_cut
 from mcrl.methods.novelty import Novelty, favour_novelty, widen
-from mcrl.policies.rules import UNIFORM, Origin, Ranking, TableRule
+from mcrl.policies.rules import UNIFORM, Origin, RankedActions, TableRule
 
 REWARDS, RETURNS, ENDINGS = range(3)  # the rows of a table's `extremes`
 _ACTING = ("greedy", "legal", "legal_count", "epsilon")
@@ -280,12 +280,12 @@ class QTable:
         row[0, list(legal or ())] = True
         return row
 
-    def _rankings(self) -> list[Ranking]:
+    def _rankings(self) -> list[RankedActions]:
         """Each state's tried actions: the greedy one, and then the others by their value."""
         is_best, tried = self.best_tried()[:, None] == np.arange(self.width), self.tried()
         order = np.lexsort((-self.column("Q"), ~is_best, ~tried)).tolist()
         return [
-            Ranking(tuple(self.actions[action] for action in row[:count]))
+            RankedActions(tuple(self.actions[action] for action in row[:count]))
             for row, count in zip(order, tried.sum(axis=1).tolist(), strict=True)
         ]
 

@@ -1,7 +1,7 @@
 """The forms that a policy takes. Each gives an answer for a state.
 
 An answer is an action, a dict from actions to probabilities, one probability for each action, a
-`Ranking`, UNIFORM, or UNCOVERED where the policy says nothing of the state.
+`RankedActions`, UNIFORM, or UNCOVERED where the policy says nothing of the state.
 """
 
 import enum
@@ -24,7 +24,7 @@ UNIFORM, UNCOVERED = Special.UNIFORM, Special.UNCOVERED
 
 
 @dataclass(frozen=True)
-class Ranking:
+class RankedActions:
     """The first of these actions that is legal or, if none is, any legal one at random."""
 
     actions: tuple[Label, ...]

@@ -9,7 +9,7 @@ import numpy as np
 from mcrl.core.arrays import Array, Flags
 from mcrl.core.errors import BadAction
 from mcrl.core.labels import Label, Timed, show_some, to_label
-from mcrl.logs.sheet import plain
+from mcrl.logs.sheet import plain_name
 from mcrl.policies.batched import BatchRule
 
 STEPS_TAKEN = "steps_taken"  # a case's key beside its covariates
@@ -99,13 +99,15 @@ class TreeRule(BatchRule):
     def actions_for(self, cases: Any) -> Array:
         """`cases` is a dict of arrays."""
         needed = [*self.columns, *[STEPS_TAKEN] * self.timed]
-        given = {plain(str(name)): name for name in cases} if isinstance(cases, Mapping) else {}
-        if not given or not set(map(plain, needed)) <= set(given):
+        given = (
+            {plain_name(str(name)): name for name in cases} if isinstance(cases, Mapping) else {}
+        )
+        if not given or not set(map(plain_name, needed)) <= set(given):
             raise BadAction(
                 f"The rule takes each case as a dict with {show_some(needed) or 'keys'}."
             )
         count = len(next(iter(cases.values())))
-        cases = {name: cases[name if name in cases else given[plain(name)]] for name in needed}
+        cases = {name: cases[name if name in cases else given[plain_name(name)]] for name in needed}
         steps = np.minimum(cases[STEPS_TAKEN] if self.timed else 0, len(self.trees) - 1)
         actions = np.empty(count, object)
         for step, tree in enumerate(self.trees):

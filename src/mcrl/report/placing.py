@@ -15,7 +15,7 @@ from mcrl.report.plane import Axis, Plane, axis_for
 from mcrl.report.states import (
     at_step,
     policy_frame,
-    state_columns,
+    state_column_names,
     state_table,
     state_values,
     task_kind,
@@ -67,7 +67,7 @@ def two_parts(result: ResultData) -> list[str] | None:
     """The state's two parts, or the only two that vary, if they are numbers."""
     if (table := state_table(result)) is None:
         return None
-    names = state_columns(table)
+    names = state_column_names(table)
     if len(names) > 2:
         names = [name for name in names if (table[name] != table[name][0]).any()]
     return names if len(names) == 2 and all(_is_numeric(table[name]) for name in names) else None
@@ -83,7 +83,7 @@ def _is_numeric(part: pl.Series) -> bool:
 def _from_layout(result: ResultData, most_cells: int) -> Plane:
     assert result.layout is not None and result.table is not None
     letters = np.array([list(row) for row in result.layout.cells])
-    (name,), width = state_columns(result.table), letters.shape[1]
+    (name,), width = state_column_names(result.table), letters.shape[1]
     states = pl.DataFrame({name: np.arange(letters.size)})
     rows = axis_for("row", _number(name) // width, states, most_cells)
     columns = axis_for("column", _number(name) % width, states, most_cells)
@@ -127,7 +127,7 @@ def _agreeing_with_moves(planes: list[Plane], result: ResultData) -> Plane:
     """
     best = state_values(result)
     if "action" in best.columns:
-        best = best.sort("value", "action").unique(state_columns(best), keep="last")
+        best = best.sort("value", "action").unique(state_column_names(best), keep="last")
         policy = best
     elif (chosen := policy_frame(result)) is not None:
         policy = at_step(chosen)

@@ -19,7 +19,7 @@ def key_columns(frame: pl.DataFrame) -> list[str]:
     return [name for name in frame.columns if name not in _NUMBERS]
 
 
-def state_columns(frame: pl.DataFrame) -> list[str]:
+def state_column_names(frame: pl.DataFrame) -> list[str]:
     return [name for name in key_columns(frame) if name not in ("step", "action")]
 
 
@@ -35,7 +35,7 @@ def task_kind(result: ResultData) -> str | None:
     table = state_table(result)
     if result.layout is None or table is None:
         return None
-    types = [table.schema[name] for name in state_columns(table)]
+    types = [table.schema[name] for name in state_column_names(table)]
     whole = all(each.is_integer() or each == pl.Boolean for each in types)
     return result.layout.kind if whole and len(types) == _STATE_WIDTHS[result.layout.kind] else None
 
@@ -44,7 +44,7 @@ def at_step(frame: pl.DataFrame, step: int | None = None) -> pl.DataFrame:
     """Under a horizon, the rows of one step, or by default of each state's earliest."""
     if "step" not in frame.columns:
         return frame
-    wanted = pl.col("step").min().over(state_columns(frame)) if step is None else step
+    wanted = pl.col("step").min().over(state_column_names(frame)) if step is None else step
     return frame.filter(pl.col("step") == wanted).drop("step")
 
 
@@ -66,7 +66,7 @@ def policy_frame(result: ResultData) -> pl.DataFrame | None:
     elif isinstance(result, SolutionData) and result.optimal and result.table is not None:
         # A policy's table renames parts of the state that its file format reserves, such as rank.
         chosen = result.policy.table
-        names = zip(state_columns(chosen), state_columns(result.table), strict=False)
+        names = zip(state_column_names(chosen), state_column_names(result.table), strict=False)
         chosen = chosen.rename(dict(names))
     else:
         return None
@@ -78,7 +78,7 @@ def choices(result: ResultData, step: int | None = None) -> Choices:
     found: Choices = defaultdict(dict)
     if (frame := policy_frame(result)) is not None:
         frame = at_step(frame, step)
-        rows = frame.select(*state_columns(frame), "action", "probability").iter_rows()
+        rows = frame.select(*state_column_names(frame), "action", "probability").iter_rows()
         for *state, action, probability in rows:
             found[tuple(state)][action] = probability
     return dict(found)

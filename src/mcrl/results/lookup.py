@@ -9,7 +9,7 @@ import polars as pl
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import Label, Matcher, parts, show, to_label
 from mcrl.report.data import ControlData, ResultData
-from mcrl.report.states import state_columns
+from mcrl.report.states import state_column_names
 
 _SHOWN_IN_REPR = 6
 _NO_KEY = object()
@@ -27,7 +27,7 @@ class TableValues(Mapping[Any, float]):
 
     def __init__(self, table: pl.DataFrame, column: str = "value") -> None:
         table = table.drop_nulls(column)
-        columns = {"step": ["step"], "state": state_columns(table), "action": ["action"]}
+        columns = {"step": ["step"], "state": state_column_names(table), "action": ["action"]}
         self._roles = {
             role: _Labels(table.select(names))
             for role, names in columns.items()

@@ -12,7 +12,7 @@ from mcrl.core.stored import Tree, checked, restore_labels, store_labels
 from mcrl.policies.bins import Grid
 from mcrl.policies.json_files import JsonRule, restored_rule
 from mcrl.policies.policy import Policy
-from mcrl.policies.rules import UNIFORM, FeatureRule, Origin, Ranking, TableRule
+from mcrl.policies.rules import UNIFORM, FeatureRule, Origin, RankedActions, TableRule
 from mcrl.results import types
 from mcrl.results.linear_value import LinearValue
 from mcrl.results.types import Result
@@ -163,7 +163,7 @@ def _store_policy(policy: Policy) -> Tree:
         "states": store_labels(rule.states),
         "actions": store_labels(policy.actions),
         "entries": np.array(entries, float).reshape(-1, 3),
-        "ranked": any(isinstance(answer, Ranking) for answer in rule.answers),
+        "ranked": any(isinstance(answer, RankedActions) for answer in rule.answers),
         "otherwise_uniform": rule.otherwise is UNIFORM,
         "lists_otherwise": rule.lists_otherwise,
         "edges": edges,
@@ -174,7 +174,7 @@ def _store_policy(policy: Policy) -> Tree:
 
 def _numbered(answer: Any) -> dict[Any, float]:
     """Each action with its probability or its rank. A uniform answer has none."""
-    if isinstance(answer, Ranking):
+    if isinstance(answer, RankedActions):
         return answer.ranks
     return answer if isinstance(answer, dict) else {} if answer is UNIFORM else {answer: 1.0}
 
@@ -194,7 +194,7 @@ def _table_policy(tree: Tree, name: str) -> Policy:
     answers: list[dict[Any, float]] = [{} for _ in states]
     for row, action, chance in checked(tree["entries"], np.float64, None, 3).tolist():
         answers[int(row)][actions[int(action)]] = chance
-    read = [Ranking(tuple(each)) if tree.get("ranked") else each for each in answers]
+    read = [RankedActions(tuple(each)) if tree.get("ranked") else each for each in answers]
     table = TableRule(
         {
             state: answer if rows else UNIFORM

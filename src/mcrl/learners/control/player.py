@@ -11,10 +11,11 @@ import numpy as np
 
 from mcrl.core.arrays import Ids
 from mcrl.core.episode_lists import CheckedEpisode, read_episode, read_label
-from mcrl.core.episodes import NO_FLOATS, Columns, Episodes, only_met
+from mcrl.core.episodes import NO_FLOATS, Columns, Episodes
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import Index, Label, show, show_some
 from mcrl.core.limits import MAX_ACTIONS
+from mcrl.core.numbering import only_met
 from mcrl.core.seeds import derive
 from mcrl.core.stored import Tree, checked, restore_labels, store_labels
 from mcrl.learners.priors import Priors

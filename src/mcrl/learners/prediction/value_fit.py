@@ -9,9 +9,9 @@ import numpy as np
 from scipy import linalg, sparse
 
 from mcrl.core.arrays import Floats, Ids, Ints
-from mcrl.core.episodes import only_met
 from mcrl.core.errors import CannotResume, McrlError
 from mcrl.core.labels import Label, Observe, Timed, show
+from mcrl.core.numbering import only_met
 from mcrl.core.stored import Tree, checked, restore_labels, store_labels
 from mcrl.core.user_code import is_reference, load_reference, name_of
 from mcrl.estimators.scores import Scores

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from mcrl.core.arrays import Ids, Ints, with_rows
-from mcrl.core.episodes import NO_IDS, Episodes, pairs_met
+from mcrl.core.episodes import NO_IDS, Episodes
 from mcrl.core.labels import Index, Label
+from mcrl.core.numbering import pairs_met
 from mcrl.core.stored import Tree, checked, restore_labels, store_labels
 from mcrl.estimators.base import Estimator
 from mcrl.estimators.scores import Scores, visits_in

@@ -12,7 +12,7 @@ import numpy as np
 
 from mcrl.core.arrays import Floats
 from mcrl.core.stored import Tree, checked
-from mcrl.estimators.control_variates import Fit, Played
+from mcrl.estimators.control_variates import VariatesFit, Watched
 from mcrl.stats.intervals import Range, padded_range, value_interval
 from mcrl.stats.moments import COUNT, LEAST, MOST, PLAIN_WIDTH, SHIFT, Moments
 
@@ -31,7 +31,7 @@ class StagedVariates:
     """
 
     def __init__(self, policies: int, gamma: float, first: int = _FIRST_STAGE) -> None:
-        self._fits = [Fit(gamma) for _ in range(policies)]
+        self._fits = [VariatesFit(gamma) for _ in range(policies)]
         self._pairs = list(combinations(range(policies), 2))
         self._columns, self._first = policies + len(self._pairs), first
         self._stages: list[Floats] = []  # the sums of G, of Y and of the terms, for each column
@@ -43,7 +43,7 @@ class StagedVariates:
         """The columns that the question is about."""
         return range(len(self._fits) if self._pairs else 0, self._columns)
 
-    def add(self, sides: Sequence[Sequence[Played]]) -> None:
+    def add(self, sides: Sequence[Sequence[Watched]]) -> None:
         """Each policy's batches, of the same episodes."""
         waiting = [list(batches) for batches in sides]
         while waiting[0]:
@@ -135,7 +135,7 @@ class StagedVariates:
             raise ValueError("its counts disagree")
 
 
-def _take(batches: list[Played], count: int) -> Played:
+def _take(batches: list[Watched], count: int) -> Watched:
     """So many episodes from the front."""
     first = batches.pop(0)
     if count < len(first.G):

@@ -8,7 +8,7 @@ from mcrl.core.chunks import Chunk
 from mcrl.core.episodes import Episodes
 from mcrl.core.figures import roughly
 from mcrl.core.stored import Tree
-from mcrl.estimators.control_variates import Played
+from mcrl.estimators.control_variates import Watched
 from mcrl.estimators.scores import Scores
 from mcrl.learners.prediction.variates import StagedVariates
 from mcrl.run.learner import AnyResult, Estimating, Status
@@ -27,7 +27,7 @@ class WithVariates(Generic[AnyResult]):
         self._until = _ON_TRIAL if on_trial else math.inf
         first = {"first": _FITTED_ON_TRIAL} if on_trial else {}
         self.variates: Any = StagedVariates(len(sampler.members), self._gamma, **first)
-        self._sides: list[list[Played]] = [[] for _ in sampler.members]
+        self._sides: list[list[Watched]] = [[] for _ in sampler.members]
         self._gain = 1.0  # that a trial has shown, once it is over
         for side in sampler.members:
             side.watched = self._until
@@ -42,7 +42,7 @@ class WithVariates(Generic[AnyResult]):
         self._learner.update(episodes)
         if self._sides:
             G = Scores(episodes, self._gamma, None).returns[episodes.starts[:-1]]
-            self._sides[episodes.sampling.played_by].append(Played.of(episodes, G))
+            self._sides[episodes.sampling.played_by].append(Watched.of(episodes, G))
 
     def trim(self) -> None:
         self._learner.trim()

@@ -15,7 +15,7 @@ from mcrl.report.charts import DEALER_CARDS, HANDS, HIT
 from mcrl.report.data import ResultData
 from mcrl.report.pictures import style, surface
 from mcrl.report.pictures.canvas import WIDTH, Canvas
-from mcrl.report.states import State, choices, state_columns, state_values
+from mcrl.report.states import State, choices, state_column_names, state_values
 from mcrl.report.wording import titled
 
 _STICK_COLOUR, _HIT_COLOUR = "#9ccbec", "#f2b441"
@@ -75,7 +75,9 @@ def _value_sheets(result: ResultData, step: int | None) -> dict[str, Sheet]:
     """The values under a name for their panels: one sheet for V, and one per action for Q."""
 
     def sheet(rows: pl.DataFrame) -> Sheet:
-        return dict(zip(rows.select(state_columns(rows)).iter_rows(), rows["value"], strict=True))
+        return dict(
+            zip(rows.select(state_column_names(rows)).iter_rows(), rows["value"], strict=True)
+        )
 
     table = state_values(result, step)
     if "action" not in table.columns:

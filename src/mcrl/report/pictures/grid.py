@@ -19,7 +19,7 @@ from mcrl.report.pictures import maps, style
 from mcrl.report.pictures.canvas import Canvas
 from mcrl.report.placing import plane_of
 from mcrl.report.plane import Plane
-from mcrl.report.states import at_step, policy_frame, state_columns, state_values
+from mcrl.report.states import at_step, policy_frame, state_column_names, state_values
 from mcrl.report.wording import titled
 
 # Cells along the longer side, past which a detail is too small to see.
@@ -134,7 +134,7 @@ def _arrows(ax: Axes, plane: Plane, chosen: pl.DataFrame, inks: Array, lift: flo
     """One arrow through the cell for a sure action, and shorter ones from its centre for a mix."""
     if chosen.is_empty():
         return
-    probability, state = pl.col("probability"), state_columns(chosen)
+    probability, state = pl.col("probability"), state_column_names(chosen)
     sure, share = chosen.select(
         sure=pl.len().over(state) == 1, share=probability / probability.max().over(state)
     )

@@ -17,7 +17,7 @@ from mcrl.report.pictures import style
 from mcrl.report.pictures.canvas import WIDTH, Canvas
 from mcrl.report.pictures.lettering import lettered
 from mcrl.report.plane import Plane
-from mcrl.report.states import state_columns
+from mcrl.report.states import state_column_names
 
 MOST_FOR_LETTERS = 24  # cells along the longer side, past which a letter is too small to read
 
@@ -40,7 +40,7 @@ def value_matrices(plane: Plane, table: pl.DataFrame) -> tuple[str, dict[str, Fl
 
 
 def best_action_matrix(plane: Plane, table: pl.DataFrame) -> tuple[str, dict[str, Floats]]:
-    best = table.group_by(state_columns(table), maintain_order=True).agg(pl.col("value").max())
+    best = table.group_by(state_column_names(table), maintain_order=True).agg(pl.col("value").max())
     return "Values of the best actions", {"": plane.mean_values(best)}
 
 

@@ -13,7 +13,7 @@ from mcrl.core.figures import counted
 from mcrl.report.data import ResultData
 from mcrl.report.pictures import style
 from mcrl.report.pictures.canvas import Canvas
-from mcrl.report.states import state_columns, state_values
+from mcrl.report.states import state_column_names, state_values
 from mcrl.report.wording import titled
 
 _COLOURS = {"#": "#d5d5d5", ".": "white", "S": "#bfe0f5", "F": "#f5d9a8"}
@@ -46,7 +46,7 @@ def trajectories(canvas: Canvas, result: ResultData) -> None:
 
 def values(canvas: Canvas, result: ResultData, *, step: int | None = None) -> None:
     cells, table = _cells(result), state_values(result, step)
-    row, column, *_ = state_columns(table)
+    row, column, *_ = state_column_names(table)
     weight = pl.col("visits") if "visits" in table.columns else pl.col("value") * 0 + 1
     means = table.group_by(row, column).agg((pl.col("value") * weight).sum() / weight.sum())
     worth = np.full(cells.shape, np.nan)

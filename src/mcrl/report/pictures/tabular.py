@@ -12,7 +12,7 @@ from mcrl.report.data import ControlData, EstimateData, ResultData
 from mcrl.report.pictures import intervals, style
 from mcrl.report.pictures.canvas import WIDTH, Canvas
 from mcrl.report.pictures.lettering import lettered
-from mcrl.report.states import at_step, key_columns, policy_frame, state_columns
+from mcrl.report.states import at_step, key_columns, policy_frame, state_column_names
 from mcrl.report.text import printable
 from mcrl.report.wording import level, titled
 
@@ -54,7 +54,7 @@ def policy(canvas: Canvas, result: ResultData, *, step: int | None = None) -> No
     frame = at_step(frame, step)
     title, states = (
         titled("Policy", result, step, by_state=True),
-        frame.select(state_columns(frame)),
+        frame.select(state_column_names(frame)),
     )
     if len(frame) <= _MOST_NAMED:
         ax = canvas.panel(title, (WIDTH, intervals.height(len(frame)) - 0.4))
@@ -76,7 +76,7 @@ def policy(canvas: Canvas, result: ResultData, *, step: int | None = None) -> No
 
 
 def _names(table: pl.DataFrame) -> list[str]:
-    states, names = state_columns(table), []
+    states, names = state_column_names(table), []
     for row in table.iter_rows(named=True):
         parts = (f"{row[n]:.4g}" if isinstance(row[n], float) else str(row[n]) for n in states)
         name = ", ".join(parts)

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from mcrl.core.episode_lists import looks_like_episodes
-from mcrl.core.episodes import GIVEN_EPISODES, NO_FLOATS, NO_IDS, Episodes, only_met
+from mcrl.core.episodes import GIVEN_EPISODES, NO_FLOATS, NO_IDS, Episodes
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import Label
 from mcrl.core.limits import MAX_REWARD, SMALLEST_PROPENSITY
+from mcrl.core.numbering import only_met
 from mcrl.core.stored import Tree
 from mcrl.logs import LoggedEpisodes
 from mcrl.options.groups import LogReading, Stepping

@@ -7,7 +7,8 @@ other probabilities would have to show them, unless it is too rare to have come 
 import numpy as np
 
 from mcrl.core.arrays import Floats, Ints
-from mcrl.core.episodes import Episodes, pairs_met
+from mcrl.core.episodes import Episodes
+from mcrl.core.numbering import pairs_met
 from mcrl.core.shown import Shown
 from mcrl.sources.base import KnownRule
 

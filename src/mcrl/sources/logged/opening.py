@@ -6,7 +6,7 @@ from typing import Any
 from mcrl.core.errors import McrlError
 from mcrl.logs import Log, is_log, read_log
 from mcrl.logs.roles import SEGMENT
-from mcrl.logs.sheet import plain
+from mcrl.logs.sheet import plain_name
 from mcrl.options.groups import Fitting, LogReading
 from mcrl.options.option import Options, declared
 from mcrl.options.verbs import Learning, policy_forms
@@ -49,7 +49,7 @@ def open_log(given: Any, request: Request) -> Source | None:
     for tree in _trees(options):
         tested = [name for name in tree.covariates if name in tree.columns]
         names += tree.covariates if needs_all or not (tested or names) else tested
-    names = list({plain(name): name for name in reversed(names)}.values())[::-1]
+    names = list({plain_name(name): name for name in reversed(names)}.values())[::-1]
     return CaseSource(log.with_columns({"covariate": names}) if names else log, options)
 
 

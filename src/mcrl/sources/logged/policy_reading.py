@@ -8,7 +8,7 @@ from mcrl.core.errors import McrlError
 from mcrl.core.labels import parts, show
 from mcrl.logs import LoggedEpisodes
 from mcrl.policies.bins import Grid
-from mcrl.policies.rules import FeatureRule, Ranking, Rule, TableRule
+from mcrl.policies.rules import FeatureRule, RankedActions, Rule, TableRule
 from mcrl.sources.faults import unknown_first_step
 
 
@@ -21,7 +21,7 @@ class PolicyReading:
         self._first_step: int | None = None  # the number that each episode's first must have
         if (table := rule.table) is None:
             return
-        if any(isinstance(answer, Ranking) for answer in table.answers):
+        if any(isinstance(answer, RankedActions) for answer in table.answers):
             raise McrlError(
                 f"{title} ranks its actions, and a log does not say which were legal. Give the log "
                 "a target_propensity column instead, with 1 where the policy would have acted so."

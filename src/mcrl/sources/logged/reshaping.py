@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from mcrl.core.arrays import Ints
-from mcrl.core.episodes import AnyEpisodes, Episodes, pairs_met
+from mcrl.core.episodes import AnyEpisodes, Episodes
 from mcrl.core.labels import Index, Observe, Timed, plain
+from mcrl.core.numbering import pairs_met
 from mcrl.policies.bins import Grid
 
 

@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 
 from mcrl.core.errors import McrlError
-from mcrl.core.labels import Label, show, show_some
-from mcrl.core.labels import plain as without_step
+from mcrl.core.labels import Label, plain, show, show_some
 from mcrl.core.stored import Tree
 from mcrl.logs import Log, Parts
 from mcrl.logs.notes import describe
-from mcrl.logs.sheet import plain
+from mcrl.logs.sheet import plain_name
 from mcrl.policies.bins import USUAL, Grid, numbers_in
 from mcrl.policies.policy import Policy
 from mcrl.policies.rules import FeatureRule, Rule
@@ -28,7 +27,10 @@ class TableSource(LoggedSource):
     def __init__(self, log: Log, bins: Any = None) -> None:
         self._bins = bins
         self.log, self.about = log, About(log.name, "log", log.columns.get("state", ()))
-        if plain(reward := log.columns.get("reward", ["reward"])[0]) not in ("reward", "rewards"):
+        if plain_name(reward := log.columns.get("reward", ["reward"])[0]) not in (
+            "reward",
+            "rewards",
+        ):
             self.about = self.about._replace(reward_name=reward)
         self.action_name = log.columns.get("action", [""])[0]
         self._open = ExitStack()
@@ -84,7 +86,7 @@ class TableSource(LoggedSource):
         if self.grid is None or rule.table is None or not rule.table.states:
             return rule
         if not isinstance(rule, FeatureRule):
-            if not all(self.grid.has_cell(without_step(state)) for state in rule.table.states):
+            if not all(self.grid.has_cell(plain(state)) for state in rule.table.states):
                 return rule  # whose states are the log's own
             rule = FeatureRule(rule.table, self.grid)
         rule = copy.copy(rule)

@@ -9,9 +9,10 @@ import numpy as np
 
 from mcrl.core.arrays import Flags
 from mcrl.core.chunks import Chunk
-from mcrl.core.episodes import Episodes, Sampling, only_met, pairs_met
+from mcrl.core.episodes import Episodes, Sampling
 from mcrl.core.errors import McrlError
 from mcrl.core.labels import Label
+from mcrl.core.numbering import only_met, pairs_met
 from mcrl.policies.policy import Policy
 from mcrl.policies.q_table import QTable
 from mcrl.policies.rules import FeatureRule, Origin, Rule, TableRule

@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 
 from mcrl.core.arrays import Floats, Ids
-from mcrl.core.episodes import Episodes, Weighing, pair_keys
+from mcrl.core.episodes import Episodes, Weighing
 from mcrl.core.errors import McrlError
 from mcrl.core.gather import gather
 from mcrl.core.jit import kernel
 from mcrl.core.labels import Matcher, plain
 from mcrl.core.limits import SMALLEST_PROPENSITY, check_pairs
+from mcrl.core.numbering import pair_keys
 from mcrl.core.shown import NOTHING_SHOWN, Shown
 from mcrl.logs import LoggedEpisodes
 from mcrl.methods.importance import importance_ratios

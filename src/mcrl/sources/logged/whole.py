@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from mcrl.core.arrays import Ints
-from mcrl.core.episodes import only_met, renumbered
+from mcrl.core.numbering import only_met, renumbered
 from mcrl.logs import LoggedEpisodes
 from mcrl.sources.logged.reshaping import first_steps
 

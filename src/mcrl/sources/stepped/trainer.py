@@ -5,9 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 from mcrl.core.chunks import Chunk, Schedule
-from mcrl.core.episodes import Episodes, only_met
+from mcrl.core.episodes import Episodes
 from mcrl.core.generators import Generators
 from mcrl.core.labels import Label, plain
+from mcrl.core.numbering import only_met
 from mcrl.core.seeds import derive
 from mcrl.policies.binding import Binding
 from mcrl.policies.q_table import QTable
