@@ -25,9 +25,9 @@ DESIGNS = {
     "The same, distorted": partial(designs.kang_and_schafer, distorted=True),
     "Two steps": partial(designs.several_steps, 2),
     "Three steps": partial(designs.several_steps, 3),
-    "A trial, with telling covariates": designs.trial,
-    "A trial, with idle ones": partial(designs.trial, telling=0),
-    "A trial with rare buyers, and idle ones": designs.rare_buyers,
+    "A trial, with predictive covariates": designs.trial,
+    "A trial, with uninformative ones": partial(designs.trial, telling=0),
+    "A trial with rare buyers, and uninformative ones": designs.rare_buyers,
 }
 
 

@@ -45,7 +45,7 @@ _EXAMPLES = {
         "mcrl compare Blackjack-v1 --policy rule.csv --baseline uniform",
     ),
     "rank": (
-        "mcrl rank trial.csv --one-step --baseline control --report trial.html",
+        "mcrl rank trial.csv --one-step --column reward=revenue --report trial.html",
         "mcrl rank Blackjack-v1 --policy rule.csv --policy other.csv --policy uniform",
     ),
     "control": (

@@ -69,7 +69,8 @@ class Horizon(Options):
         int | None,
         what(
             Count("H", 1, MAX_STEPS),
-            "Make the first so many steps the task. Gymnasium's own time limit is lifted.",
+            "Count only the first H steps of each episode. Gymnasium's time limit is otherwise "
+            "lifted, so pass it here for Gymnasium's own score.",
             "fixed",
         ),
     ] = None
@@ -88,15 +89,16 @@ class Length(Options):
         int | float | None,
         how_long(
             EPISODES,
-            "How many episodes to run. The default depends on the source.",
+            "How many episodes to run. By default up to 100,000 on a compiled source, and 1,000 on "
+            "any other simulator. Control runs more.",
         ),
     ] = None
     max_steps: Annotated[
         int | float | None,
         how_long(
             Count("N", 1, MAX_STEPS),
-            "The most steps of an episode that count. Without a discount a longer one is an error, "
-            "except while control learns.",
+            "Count visits only in an episode's first N steps. Without a discount, a longer episode "
+            "is an error, except while control learns. To end episodes at a step, use --horizon.",
             "fixed",
         ),
     ] = None
@@ -134,8 +136,9 @@ class Updates(Options):
                 get_args(StepSizeName),
                 by_count=True,
             ),
-            "The textbook's average, or a constant. Control also takes forgetting, its default on "
-            "a simulator, and in Python a function of the pair's count, from 1.",
+            "'average' for the sample mean, or a constant above 0 and at most 1. Control also "
+            "takes 'forgetting', which favours recent returns and is its default on a simulator, "
+            "and in Python a function of the state-action pair's count, which starts at 1.",
             "fixed",
         ),
     ] = None
@@ -183,8 +186,8 @@ class Exploring(Options):
         float | ByCount | None,
         how(
             Number("E", "above 0 and at most 1", lambda x: 0 < x <= 1, by_count=True),
-            "A constant probability of exploring or, in Python, a function of the state's count, "
-            "from 0. By default it decays in each state.",
+            "A constant probability of exploring or, in Python, a function of how many returns "
+            "the state has had, which starts at 0. By default it decays in each state.",
             "fixed",
         ),
     ] = None
@@ -192,7 +195,8 @@ class Exploring(Options):
         float | None,
         how(
             Number("K", "above 0", lambda x: 0 < x < math.inf),
-            "In a state with n returns, ε is divided by the root of 1 + n / this.",
+            "In a state that has had n returns, ε is divided by sqrt(1 + n/K). By default K is "
+            "400, or off-policy 200. A given --epsilon does not decay without it.",
             "fixed",
         ),
     ] = None
@@ -227,15 +231,16 @@ class OfLogs(Options):
         str | None,
         what(
             Text("COLUMN"),
-            "Also answer for each value of this column, as it is in an episode's first row.",
+            "On a log, also answer for each value of this column. An episode's value is taken from "
+            "its first row.",
         ),
     ] = None
     markov: Annotated[
         bool,
         interval(
             Switch(),
-            "The state tells all that matters, so steps of different episodes may be joined. It "
-            "narrows the interval on long episodes, and misleads if it is untrue.",
+            "On a log, assume that states are Markov, so that steps of different episodes may be "
+            "joined. It narrows the interval on long episodes, and misleads if it is untrue.",
         ),
     ] = False
     max_rate: Annotated[
@@ -402,7 +407,8 @@ class Seed(Options):
         int | None,
         where(
             Count("N", 0, 2**128),
-            "Gives the same result on any workers. By default a fresh one, which is reported.",
+            "The random seed. It gives the same result on any number of workers. By default a "
+            "fresh one, which is reported.",
         ),
     ] = None
 
@@ -458,13 +464,14 @@ class Workers(Options):
 @dataclass(frozen=True, kw_only=True)
 class Outputs(Options):
     table: Annotated[
-        PathLike | None, output(File("FILE"), "Write the table to this .csv or .parquet file.")
+        PathLike | None, output(File("FILE"), "Write the table to this .csv, .tsv, .parquet or .jsonl file.")
     ] = None
     plot: Annotated[
         PathLike | None, output(File("FILE"), "Draw the result in this .png, .svg or .pdf file.")
     ] = None
     plot_kind: Annotated[
-        PlotKind | None, output(Choice("KIND", PlotKind), "The picture for --plot to draw.")
+        PlotKind | None, output(Choice("KIND", PlotKind), "The picture for --plot to draw. By default it is the one that suits the result. Not "
+            "every kind applies to every command.")
     ] = None
 
 
