@@ -103,3 +103,18 @@ def test_states_with_the_same_cells_stay_apart():
 def test_labels_that_a_text_file_would_merge_are_refused(tmp_path):
     with pytest.raises(McrlError, match="'a', 'a ' in column 'state' differ only in their spaces"):
         write_table(pl.DataFrame({"state": ["a", "a "]}), tmp_path / "t.csv")
+
+
+@pytest.mark.parametrize("extension", EXTENSIONS)
+@pytest.mark.parametrize("frames", [1, 3])
+def test_a_write_that_the_system_refuses_says_why(tmp_path, extension, frames):
+    resource, path = pytest.importorskip("resource"), tmp_path / f"t.{extension}"
+    path.write_text("earlier")
+    table, limits = pl.DataFrame({"n": range(2_000_000)}), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, limits[1]))
+    try:
+        with pytest.raises(McrlError, match=r": File too large\. Any earlier file is as it was"):
+            write_tables([table] * frames, path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (path.read_text(), list(tmp_path.iterdir())) == ("earlier", [path])

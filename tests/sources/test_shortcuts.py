@@ -91,7 +91,6 @@ def test_dropping_faded_lags_changes_no_value(values, monkeypatch):
         for length in rng.integers(1, 400, 30)
     ]
     terms, tally = [], lags._tally
-    monkeypatch.setattr(lags, "_WORTH_SHORTENING", 0)
     monkeypatch.setattr(lags, "_tally", lambda *given: terms.append(tally(*given)) or terms[-1])
     options = {"estimator": "weighted-per-decision", "values": values}
     ours = mcrl.predict(episodes, lambda state: [0.02, 0.98], **options)
@@ -143,3 +142,10 @@ def test_lags_add_up_exactly_where_weights_leave_a_floats_range(gamma, values):
     else:
         truth = {(s, a): exact(s, a) for s in (0, 1) for a in (0, 1)}
         assert dict(learner.Q) == pytest.approx(truth, rel=1e-11)
+
+
+def test_a_reward_counts_however_far_it_is_discounted():
+    episode = [(t, 0, 1e20 * (t == 59), 0.5) for t in range(60)]
+    options = {"gamma": 0.5, "estimator": "weighted-per-decision"}
+    result = mcrl.predict([episode] * 2, lambda state: [0.5, 0.5], **options)
+    assert (result.value, result.V[0]) == pytest.approx((1e20 * 0.5**59,) * 2, rel=1e-12)

@@ -34,6 +34,18 @@ _MOST_USED = {
     "record": ("policy", "out", "episodes", "horizon", "seed"),
     "solve": ("policy", "gamma", "horizon", "policy_out"),
 }
+# The usual help of these options speaks of logs, which these commands do not read.
+_WITHOUT_LOGS = {
+    "record": {
+        "source": "A Gymnasium id, or file.py:name of a Simulator, a Model or an environment.",
+        "policy": "The policy that plays: 'uniform', always:ACTION, a policy file or file.py:name.",
+    },
+    "solve": {
+        "source": "A Gymnasium id with a known model, or file.py:name of a Model.",
+        "policy": "The policy to evaluate: 'uniform', always:ACTION, a policy file or "
+        "file.py:name. Leave it out to find an optimal one.",
+    },
+}
 _EXAMPLES = {
     "predict": (
         "mcrl predict FrozenLake-v1 --policy uniform --gamma 0.99",
@@ -81,6 +93,13 @@ app = typer.Typer(
 
 
 class _Command(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        """Left alone, the help would show a switch as if it took a value."""
+        parameters = super().get_params(ctx)
+        for each in parameters:
+            each.metavar = "" if getattr(each, "is_flag", False) else each.metavar
+        return parameters
+
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Left alone, the parser would keep only the last of a repeated option."""
         *_, given = self.make_parser(ctx).parse_args(args=list(args))
@@ -118,7 +137,8 @@ def _add_command(name: str) -> None:
 
         run(name, given)
 
-    command.__signature__ = signature_for(COMMANDS[name], _MOST_USED[name])  # type: ignore[attr-defined]
+    signature = signature_for(COMMANDS[name], _MOST_USED[name], _WITHOUT_LOGS.get(name, {}))
+    command.__signature__ = signature  # type: ignore[attr-defined]
     _command(name, help=COMMANDS[name].__doc__, epilog=_examples(*_EXAMPLES[name]))(command)
 
 

@@ -1,8 +1,8 @@
 """A verb's options as the parameters of its subcommand, and their words back as values."""
 
 import inspect
-from collections.abc import Sequence
-from dataclasses import MISSING
+from collections.abc import Mapping, Sequence
+from dataclasses import MISSING, replace
 from typing import Annotated, Any
 
 import typer
@@ -14,9 +14,13 @@ _JSON = typer.Option(
 )
 
 
-def signature_for(group: type[Options], most_used: Sequence[str]) -> inspect.Signature:
+def signature_for(
+    group: type[Options], most_used: Sequence[str], own_help: Mapping[str, str]
+) -> inspect.Signature:
     """What Typer reads. Every value is left as text, for its own form to parse."""
     options = {name: each for name, each in declared(group).items() if each.option.form.metavar}
+    for name, text in own_help.items():
+        options[name] = replace(options[name], option=replace(options[name].option, help=text))
     first = [_parameter(options.pop(name), "Most used") for name in ("source", *most_used)]
     rest = sorted(options.values(), key=lambda each: PANELS.index(each.option.panel))
     parameters = [*first, *(_parameter(each, each.option.panel) for each in rest)]

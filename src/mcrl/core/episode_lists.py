@@ -160,7 +160,8 @@ def _problem(step: Any, first: Any) -> str:
     if not abs(_number(step[2])) <= MAX_REWARD:
         return f"the reward {show(step[2])} must be a number of size at most {MAX_REWARD:g}"
     if len(step) == 4 and not _is_chance(_number(step[3])):
-        return f"the propensity {show(step[3])} must be a probability above 0"
+        least = f"and at least {SMALLEST_PROPENSITY:g}"
+        return f"the propensity {show(step[3])} must be a probability above 0, {least}"
     return ""
 
 

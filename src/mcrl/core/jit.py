@@ -66,7 +66,7 @@ def _read(file: Path) -> tuple[bytes, list[Path]]:
 
 
 def inline(function: Function) -> Function:
-    """Compile a helper into the kernels that call it. Python calls it as it is."""
+    """Compile a helper into the kernels that call it. Python can call one without intrinsics."""
     return cast(Function, register_jitable(**INLINED)(function))
 
 

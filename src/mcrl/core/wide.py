@@ -34,7 +34,7 @@ class Wide(NamedTuple):
     def __add__(self, other: "Wide | float") -> "Wide":  # type: ignore[override]
         addend = _as_wide(other)
         if rarely(self.exponent != addend.exponent):
-            return _add_apart(self, addend * 1.0)
+            return _add_apart(self, in_range(addend))
         return _tidy(self.mantissa + addend.mantissa, self.exponent)
 
     def __radd__(self, other: float) -> "Wide":
@@ -76,7 +76,7 @@ def half_to_the(gap: float) -> float:
 @inline
 def _two_to_the(power: Any) -> float:
     """From its bits, as a call would keep a loop's numbers out of the registers."""
-    return np.int64((1023 + power) << 52).view(np.float64)
+    return np.int64((1023 + np.int64(power)) << 52).view(np.float64)
 
 
 @inline
@@ -100,6 +100,12 @@ def _add_apart(left: Wide, right: Wide) -> Wide:
 @inline
 def wide(value: float) -> Wide:
     return _tidy(value, 0.0)
+
+
+@inline
+def in_range(number: Wide) -> Wide:
+    """For one that was put together from its parts, whose mantissa may be of any size."""
+    return _tidy(number.mantissa, number.exponent)
 
 
 @inline

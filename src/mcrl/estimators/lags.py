@@ -3,7 +3,7 @@
 Looking to every episode's end would take time as the square of its length. But an episode that
 has ended keeps its weight in every later denominator, and weights mostly fall. Once a visit's can
 never again come within rounding of such a weight, the rest of its terms change nothing.
-Nor do those whose discount is below rounding.
+A small discount is no such ground, as a state's only reward may lie far ahead.
 """
 
 from typing import NamedTuple
@@ -13,7 +13,6 @@ import numpy as np
 from mcrl.core.arrays import Flags, Floats, Ids, Ints
 from mcrl.core.jit import kernel
 from mcrl.core.scratch import scratch
-from mcrl.sources.task import Task
 
 _ROUNDING = 64.0  # bits
 _WORTH_SHORTENING = 8  # lags for the mean step
@@ -27,13 +26,12 @@ class _Ahead(NamedTuple):
 
 
 def lags_that_matter(
-    keys: Ids, visits: Ids, ratios: Floats, last: Flags, own_action: bool, gamma: float, depth: Ints
+    keys: Ids, visits: Ids, ratios: Floats, last: Flags, own_action: bool, depth: Ints
 ) -> tuple[Ints, int]:
     """The count for each step that is visited, and their sum. `depth` takes each key's most."""
     count, given = len(ratios), int(not own_action)
-    lags, most = scratch("lags", count, np.int64), Task(gamma).tail(np.finfo(float).eps) or count
-    mean = _count_lags(ratios, last, given, most, lags) / count
-    if mean * len(visits) > _WORTH_SHORTENING * count:
+    lags = scratch("lags", count, np.int64)
+    if _count_lags(ratios, last, given, lags) > _WORTH_SHORTENING * count:
         with np.errstate(divide="ignore"):
             logs = np.log2(ratios, out=scratch("log ratios", count))
         _look_ahead(logs, last, ahead := _Ahead(scratch("total", count), scratch("peak", count)))
@@ -42,14 +40,14 @@ def lags_that_matter(
 
 
 @kernel
-def _count_lags(ratios: Floats, last: Flags, given: int, most: int, lags: Ints) -> int:
+def _count_lags(ratios: Floats, last: Flags, given: int, lags: Ints) -> int:
     """To the episode's end or a ratio of 0. `given` is 1 if a visit's own ratio does not count."""
     steps = total = 0
     for t in range(len(ratios) - 1, -1, -1):
         with_own = steps * (1 - last[t]) + 1
         steps = with_own * (ratios[t] > 0)
-        lags[t] = min(with_own if given else steps, most)
-        total += lags[t]
+        lags[t] = with_own if given else steps
+        total += steps
     return total
 
 

@@ -54,7 +54,7 @@ class LagSums:
         keys, _, counted = visits
         rewards, ratios, discounts = scores.steps
         depth, steps = self.depth, (ratios, discounts.last, scores.own_action)
-        lags, terms = lags_that_matter(keys, counted, *steps, discounts.gamma, depth)
+        lags, terms = lags_that_matter(keys, counted, *steps, depth)
         _check_size(terms, _MOST_TERMS)
         self._deepen(depth)
         if scores.shared is None:

@@ -1,8 +1,10 @@
 """Writing tables, whole or not at all."""
 
+import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain, groupby
 from operator import methodcaller
@@ -46,11 +48,22 @@ def write_tables(frames: Iterable[pl.DataFrame], path: PathLike) -> None:
     if first is None:
         raise McrlError(f"Cannot write {path}: there is no table to write.")
     try:
-        with atomic_write(target) as file:
+        with atomic_write(target) as file, _with_system_errors():
             _WRITERS[target.suffix.lower()](chain([first], remaining), file)
     except pl.exceptions.PolarsError as error:
         reason = str(error).partition("\n")[0]
         raise McrlError(f"Cannot write {path}: {reason}") from error
+
+
+@contextmanager
+def _with_system_errors() -> Iterator[None]:
+    """Polars gives the number of one, such as that of a full disk, only in its own message."""
+    try:
+        yield
+    except (OSError, pl.exceptions.PolarsError) as error:
+        if found := re.search(r"\(os error (\d+)\)", str(error)):
+            raise OSError(int(found[1]), os.strerror(int(found[1]))) from error
+        raise
 
 
 def _write_delimited(frames: Iterator[pl.DataFrame], file: BinaryIO, separator: str) -> None:

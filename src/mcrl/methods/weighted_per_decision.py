@@ -13,7 +13,7 @@ import numpy as np
 from mcrl.core.arrays import Flags, Floats, Ids, Ints
 from mcrl.core.intrinsics import flag
 from mcrl.core.jit import inline, kernel
-from mcrl.core.wide import LaterProduct, Wide, half_to_the, wide
+from mcrl.core.wide import LaterProduct, Wide, half_to_the, in_range, wide
 
 
 class LagCells(NamedTuple):
@@ -44,7 +44,7 @@ def multiply_up(ratios: Floats, last: Flags, products: Products) -> None:
 
 @inline
 def _add_running(cells: LagCells, at: np.uint64, W: Wide, paid: float) -> None:
-    """Both sums take the larger of the two exponents. `paid` has that of W."""
+    """Both sums take the larger of the two exponents. `paid` has that of W, which is not 0."""
     gap = W.exponent - cells.exponent[at]
     is_larger, shrink = (gap > 0.0) | (cells.running[at] == 0.0), half_to_the(abs(gap))
     old, new = (shrink, 1.0) if is_larger else (1.0, shrink)
@@ -71,7 +71,7 @@ def add_visits(
     offsets: Ints,
     cells: LagCells,
 ) -> None:
-    """ρ(t:t+k) is taken as ρ(0:t+k) / ρ(0:t−1), so that no lag waits for the one before."""
+    """ρ(t+1:t+k) is taken as ρ(0:t+k) / ρ(0:t), so that no lag waits for the one before."""
     for visit in visits:
         t = np.int64(visit)
         first, W = offsets[keys[t]], wide(ratios[t] if own_action else 1.0)
@@ -83,7 +83,7 @@ def add_visits(
             )
             _add_running(cells, np.uint64(first + k), W, W.mantissa * rewards[at])
         if lags[t] and last[t + lags[t] - 1]:
-            _add_ended(cells, first + lags[t] - 1, W * 1.0)
+            _add_ended(cells, first + lags[t] - 1, in_range(W))
 
 
 @kernel
@@ -110,7 +110,7 @@ def estimate(offsets: Ints, cells: LagCells, gamma: float, values: Floats) -> No
     for key in range(len(values)):
         value, discount, ended = 0.0, 1.0, wide(0.0)
         for at in range(offsets[key], offsets[key + 1]):
-            weight = Wide(cells.running[at], cells.exponent[at]) * 1.0 + ended
+            weight = in_range(Wide(cells.running[at], cells.exponent[at])) + ended
             value += discount * (Wide(cells.paid[at], cells.exponent[at]) / weight)
             ended = ended + Wide(cells.ended[at], cells.ended_exponent[at])
             discount *= gamma

@@ -110,7 +110,8 @@ class Precision(Options):
         float | None,
         how_long(
             Number("X", "above 0", lambda x: 0 < x < math.inf),
-            "Stop estimating once the interval's half-width is at most this.",
+            "Stop estimating once the interval's half-width is at most this. In control, that is "
+            "the evaluation, and not the learning.",
         ),
     ] = None
 
@@ -163,8 +164,8 @@ class EstimatorChoice(Options):
         EstimatorName | None,
         how(
             Choice("NAME", EstimatorName),
-            "Off-policy it is weighted by default. On a simulator, control-variates may need "
-            "far fewer episodes than the plain average.",
+            "How returns are averaged. Off-policy, the default is weighted. On a simulator, "
+            "control-variates may need far fewer episodes than the plain average.",
             "fixed",
         ),
     ] = None
@@ -464,14 +465,19 @@ class Workers(Options):
 @dataclass(frozen=True, kw_only=True)
 class Outputs(Options):
     table: Annotated[
-        PathLike | None, output(File("FILE"), "Write the table to this .csv, .tsv, .parquet or .jsonl file.")
+        PathLike | None,
+        output(File("FILE"), "Write the table to this .csv, .tsv, .parquet or .jsonl file."),
     ] = None
     plot: Annotated[
         PathLike | None, output(File("FILE"), "Draw the result in this .png, .svg or .pdf file.")
     ] = None
     plot_kind: Annotated[
-        PlotKind | None, output(Choice("KIND", PlotKind), "The picture for --plot to draw. By default it is the one that suits the result. Not "
-            "every kind applies to every command.")
+        PlotKind | None,
+        output(
+            Choice("KIND", PlotKind),
+            "The picture for --plot to draw. By default it is the one that suits the result. Not "
+            "every kind applies to every command.",
+        ),
     ] = None
 
 

@@ -125,7 +125,7 @@ class StagedVariates:
     def restore(self, tree: Tree) -> None:
         for fit, stored in zip(self._fits, tree["fits"], strict=True):
             fit.restore(stored)
-        shape = 3, self._columns, PLAIN_WIDTH
+        shape, self._bias = (3, self._columns, PLAIN_WIDTH), None
         self._stages = [checked(stage, np.float64, *shape) for stage in tree["stages"]]
         self.episodes, self._stage_ends, self._uses_y = (
             *map(int, tree["at"][:2]),

@@ -41,7 +41,7 @@ def play_in_lanes(
     Args:
         limits: One for each episode, or one for all.
         length: About that of an episode.
-        only_rewards: Whether the other columns may be left in disorder.
+        only_rewards: Whether the other columns may be left unwritten.
     """
     width = min(_LANES, len(episodes))
     if not (each := min(len(episodes) // width, int(_LANE_STEPS / length))):
@@ -96,20 +96,20 @@ def _play_lanes(
             at += 1
             lane.at = at
             if ended or at == lane.stop:
-                is_over, room = (
+                is_over, edge = (
                     ended or at - lane.began == limits[lane.episode],
                     (number + 1) * _ROOM,
                 )
                 if is_over:
                     ends[lane.episode], endings[lane.episode] = at, ENDED if ended else CUT
                     lane.began, lane.episode = at, lane.episode + 1
-                if is_over and lane.episode < (number + 1) * each and at < room:
-                    _begin(world, seed, first, limits, lane, room)
+                if is_over and lane.episode < (number + 1) * each and at < edge:
+                    _begin(world, seed, first, limits, lane, edge)
                 else:
                     lane.stop, playing = at, playing - 1
 
 
 @inline
-def _begin(world: Any, seed: Bits, first: int, limits: Ints, lane: Any, room: int) -> None:
+def _begin(world: Any, seed: Bits, first: int, limits: Ints, lane: Any, edge: int) -> None:
     lane.stream, lane.inner, lane.state = open_episode(world, seed, first + lane.episode, False)
-    lane.began, lane.stop = lane.at, min(lane.at + limits[lane.episode], room)
+    lane.began, lane.stop = lane.at, min(lane.at + limits[lane.episode], edge)
