@@ -89,7 +89,10 @@ class StagedVariates:
             return "They need more episodes to learn from."
         if self.gain() >= _WORTH_IT:
             return "They cut the variance, but the range of the returns keeps the interval wide."
-        return "They need states that recur, and draws from the generator that mcrl seeds."
+        return (
+            "They need states that recur, and draws from the generator that mcrl seeds. Only each "
+            "step's first draw is used."
+        )
 
     def estimate(self, column: int, bounds: Range, confidence: float) -> tuple[float, float, float]:
         """The value and its interval. `bounds` is the range of the plain terms, which also allows
