@@ -51,9 +51,8 @@ def play_in_lanes(
     limits = limits[:count] if len(limits) > 1 else limits.repeat(count)
     written = Columns._make([None, None, columns.rewards, None]) if only_rewards else columns
     lanes = np.empty(width, _LANE)
-    stage.run(
-        _play_lanes, actor, Bits(seed), episodes[0], limits, written, lanes, starts[1:], endings
-    )
+    given = actor, Bits(seed), episodes[0], limits, written, lanes, starts[1:], endings
+    stage.run(_play_lanes, *given)
 
     done = starts[0] = t = 0
     for number, (began, episode) in enumerate(lanes[["began", "episode"]].tolist()):
@@ -96,10 +95,8 @@ def _play_lanes(
             at += 1
             lane.at = at
             if ended or at == lane.stop:
-                is_over, edge = (
-                    ended or at - lane.began == limits[lane.episode],
-                    (number + 1) * _ROOM,
-                )
+                is_over = ended or at - lane.began == limits[lane.episode]
+                edge = (number + 1) * _ROOM  # of the lane's part of the columns
                 if is_over:
                     ends[lane.episode], endings[lane.episode] = at, ENDED if ended else CUT
                     lane.began, lane.episode = at, lane.episode + 1
