@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PARTS ?= prediction corners control few_episodes fewer_steps logs covariates simulators batched online release
 # Packages are installed without bytecode, which is quicker, so Python must be free to keep it.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -18,8 +19,8 @@ lint: $(VENV)/.has-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/.has-dask $(VENV)/.has-covariates
-	for part in prediction corners control few_episodes fewer_steps logs covariates simulators batched online release; do $(BIN)/python benchmarks/$$part.py || exit; done
+bench: $(VENV)/.has-bench
+	for part in $(PARTS); do $(BIN)/python benchmarks/$$part.py || exit; done
 
 coverage: $(VENV)/.has-package
 	$(BIN)/python benchmarks/coverage_study.py
