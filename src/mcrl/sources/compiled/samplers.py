@@ -42,6 +42,7 @@ from mcrl.sources.weighing import covering
 
 _PILOT_STEPS = 1 << 13
 _STEPS_IN_A_SECOND = 1e8
+_LONG_ENOUGH_FOR_LANES = 3
 
 
 class CompiledSampler(Sampler):
@@ -206,7 +207,8 @@ class PlayedSampler(CompiledSampler):
         self, seed: int, numbers: range, limits: Ints, whole: bool
     ) -> tuple[Columns, Ids, Array]:
         given, played = (self.stage, self.actor, seed, numbers), None
-        if self._is_model:
+        # Lanes only cost time where an episode may or may not end at almost any step.
+        if self._is_model and not 1 < self.steps_per_episode < _LONG_ENOUGH_FOR_LANES:
             length = min(self.steps_per_episode, self.tails.mean_limit if self.tails else np.inf)
             own = limits if len(limits) else np.array([self.limit])
             played = play_in_lanes(*given, own, length, only_rewards=not whole)
