@@ -184,3 +184,9 @@ def test_help_begins_with_a_few_options_that_most_people_need(command, name):
     before, _, rest = command(f"{name} --help").stdout.partition("Most used")
     assert "--gamma" not in before and "--horizon" in rest.partition("╰")[0]
     assert 4 <= len(re.findall(r"^│[ *]+--", rest.partition("╰")[0], re.MULTILINE)) <= 8
+
+
+@pytest.mark.parametrize("name", ["record", "solve"])
+def test_help_offers_neither_a_log_that_is_refused_nor_a_value_for_a_switch(command, name):
+    text = command(f"{name} --help").stdout
+    assert "column:NAME" not in text and "<bool>" not in text and "--json" in text
