@@ -12,17 +12,14 @@ import tempfile
 from contextlib import chdir
 from functools import partial
 from pathlib import Path
-from typing import get_args
 
 import polars as pl
 from measuring import heading, in_new_process, race, row
-from tasks import epsilon_greedy
+from tasks import OFF_POLICY, epsilon_greedy
 
 import mcrl
-from mcrl.options.groups import EstimatorName
 
 TASKS = Path(__file__).with_name("tasks.py")
-OFF_POLICY = [name for name in get_args(EstimatorName) if name != "control-variates"]
 ONE_THREAD = {"seed": 1, "workers": 1}
 
 

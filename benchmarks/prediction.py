@@ -2,17 +2,13 @@
 
 import tempfile
 from functools import partial
-from typing import get_args
 
 import baselines
 import gymnasium
 from measuring import heading, in_new_process, race, row
-from tasks import Unknown, random_model
+from tasks import OFF_POLICY, Unknown, random_model
 
 import mcrl
-from mcrl.options.groups import EstimatorName
-
-ESTIMATORS = [name for name in get_args(EstimatorName) if name != "control-variates"]
 
 # Each task's id, policy, the same policy for the dict loop, discount, and episodes.
 BLACKJACK = "Blackjack-v1", baselines.stick_on_20, baselines.stick_on_20, 1.0, 100_000_000
@@ -61,9 +57,9 @@ def stepped(env_id, policy, plain_policy, gamma, episodes):
 def off_policy(env_id, target, gamma, episodes):
     """Both run the uniform policy's episodes, so the rates are of the same work."""
     predict = partial(mcrl.predict, env_id, gamma=gamma, episodes=episodes, seed=1, workers=1)
-    others = [partial(predict, target, behavior="uniform", estimator=name) for name in ESTIMATORS]
+    others = [partial(predict, target, behavior="uniform", estimator=name) for name in OFF_POLICY]
     (on, _), *off = race(partial(predict, "uniform"), *others, repeats=3)
-    for name, (seconds, _) in zip(ESTIMATORS, off, strict=True):
+    for name, (seconds, _) in zip(OFF_POLICY, off, strict=True):
         row(f"{env_id}: {name} over on-policy", f"{on / seconds:.2f}", "0.5" * (name == "weighted"))
 
 

@@ -1,10 +1,15 @@
 """Tasks that several benchmarks share."""
 
+from typing import get_args
+
 import gymnasium
 import numpy as np
 import scipy.sparse
 
 import mcrl
+from mcrl.options.groups import EstimatorName
+
+OFF_POLICY = [name for name in get_args(EstimatorName) if name != "control-variates"]
 
 
 class Unknown(gymnasium.Wrapper):

@@ -46,8 +46,9 @@ class Watched(NamedTuple):
     @classmethod
     def of(cls, episodes: Episodes, G: Floats) -> Self:
         states, labels = only_met(episodes.states, episodes.state_labels)
-        unseen = np.full(len(episodes), np.nan), np.full(episodes.steps, np.nan)
-        chance = episodes.sampling.chance or Chance(*unseen, np.empty((0, 0)), NO_IDS)
+        if (chance := episodes.sampling.chance) is None:
+            unseen = np.full(len(episodes), np.nan), np.full(episodes.steps, np.nan)
+            chance = Chance(*unseen, np.empty((0, 0)), NO_IDS)
         actions = episodes.actions.copy()
         if len(chance.rows):
             rows, used = only_met(chance.rows, range(len(chance.policy)))

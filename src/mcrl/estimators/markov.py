@@ -196,7 +196,7 @@ class MarkovScores:
         for one, other in combinations(sides, 2):
             scores[one, other] = sides[one][:2] - sides[other][:2]
         for key, rows in scores.items():
-            self._add(key, Moments(np.vstack([Moments.of(row).rows for row in rows])))
+            self._add(key, Moments.of(*rows))
 
     def trim(self) -> None:
         self._states, self._fits = Index(), []
@@ -266,8 +266,6 @@ class MarkovScores:
 
 
 def _standard_errors(sums: Moments) -> Floats:
-    n, total, squares = sums.sums(0)
-    errors: Floats = np.sqrt(
-        np.maximum(squares - total * total / n, 0.0) / (n * np.maximum(n - 1, 1))
-    )
+    n = sums.count
+    errors: Floats = np.sqrt(np.maximum(sums.spread(), 0.0) / (n * np.maximum(n - 1, 1)))
     return errors

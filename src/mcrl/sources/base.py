@@ -1,4 +1,4 @@
-"""What every source of episodes offers. Nothing above `sources` asks which kind it holds."""
+"""What every source of episodes offers."""
 
 import copy
 import hashlib

@@ -73,8 +73,8 @@ def padded_range(moments: Moments) -> tuple[Floats, Floats]:
     # Returns that differ only by the order in which they were added up are equal.
     usable &= most - least > 1e-14 * np.maximum(np.abs(least), np.abs(most))
     usual = np.where(usable, 2 * (most - least) / np.sqrt(size), np.nan)
-    count, total, squares = moments.sums(0)
-    mean, spread = moments.rows[:, SHIFT] + total / count, squares - total * total / count
+    count, total, _ = moments.sums(0)
+    mean, spread = moments.rows[:, SHIFT] + total / count, moments.spread()
 
     def margin(reach: Floats) -> Floats:
         share = np.nan_to_num(reach * reach / spread).clip(0.0, 1.0)

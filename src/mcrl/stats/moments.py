@@ -157,12 +157,11 @@ class Moments:
         return cls(memory[begin : begin + keys * width].reshape(keys, width))
 
     @classmethod
-    def of(cls, values: Floats) -> "Moments":
-        """One row, without weights."""
-        moments = cls.empty(1, weighted=False)
-        append_all(
-            np.ascontiguousarray(values), np.arange(len(values), dtype=np.uint32), moments.rows[0]
-        )
+    def of(cls, *samples: Floats) -> "Moments":
+        """A row for each, without weights."""
+        moments = cls.empty(len(samples), weighted=False)
+        for values, row in zip(samples, moments.rows, strict=True):
+            append_all(np.ascontiguousarray(values), np.arange(len(values), dtype=np.uint32), row)
         return moments
 
     @property
@@ -215,6 +214,12 @@ class Moments:
         """Σw^power, Σw^power d and Σw^power d², as three arrays, in each row's own unit."""
         column = (COUNT, WEIGHT, SQUARED_WEIGHT)[power] if self.weighted else COUNT
         return self.rows[:, column : column + 3].T
+
+    def spread(self) -> Floats:
+        """Σ(G − mean)², without weights. Rounding can take it below 0."""
+        count, total, squares = self.sums(0)
+        spread: Floats = squares - total * total / count
+        return spread
 
     @np.errstate(all="ignore")
     def weighted_mean(self) -> Floats:

@@ -73,8 +73,7 @@ def advice_for(
 def _usual_width(side: Estimates, confidence: float) -> float:
     """About that of a normal interval for the policy's value."""
     start = side.start.first
-    count, total, squares = start.sums(0)[:, 0]
-    variance = max(squares / count - (total / count) ** 2, 0.0) / max(start.effective_size()[0], 1)
+    variance = max(start.spread()[0] / start.count[0], 0.0) / max(start.effective_size()[0], 1)
     return float(2 * ndtri((1 + confidence) / 2) * variance**0.5)
 
 

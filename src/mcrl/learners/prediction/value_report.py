@@ -25,6 +25,7 @@ from mcrl.learners.prediction.estimates import Estimates
 from mcrl.learners.prediction.extras import Extras
 from mcrl.learners.prediction.grounds import grounds_fields
 from mcrl.learners.prediction.return_bounds import Limits, ReturnBounds
+from mcrl.learners.prediction.settings import VARIATES
 from mcrl.learners.prediction.start_intervals import Side, Start, StartIntervals
 from mcrl.learners.prediction.value_fit import MOST_LISTED, ValueFit
 from mcrl.learners.prediction.value_table import ValueTable
@@ -88,7 +89,7 @@ class ValueReport:
         if found.fitted or found.has_variates:  # the way to it was the plain estimate's
             result.history = None
         if found.has_variates:
-            result.estimator = "control-variates"
+            result.estimator = VARIATES
         elif self.variates is not None:
             result.notes.append(
                 "Control variates gained nothing here, so this is the plain average. "

@@ -60,7 +60,7 @@ class StagedVariates:
                     *sides_of,
                     *(sides_of[one] - sides_of[other] for one, other in self._pairs),
                 ]
-                Moments(rows).add(Moments(np.vstack([Moments.of(each).rows for each in columns])))
+                Moments(rows).add(Moments.of(*columns))
             self.episodes, self._bias = self.episodes + count, None
 
     def gain(self) -> float:
@@ -70,7 +70,7 @@ class StagedVariates:
         if not later or self._is_biased():
             return 1.0
         plain, ours = (
-            _spread(_merged([s[kind] for s in later]))[self.asked].sum() for kind in (_G, _Y)
+            _merged([s[kind] for s in later]).spread()[self.asked].sum() for kind in (_G, _Y)
         )
         return float(plain / max(ours, 1e-12 * plain)) if plain > 0 and np.isfinite(ours) else 1.0
 
@@ -79,7 +79,7 @@ class StagedVariates:
         if self._bias is None:  # kept, as a ranking asks once for every pair
             plain, ours = (_merged([stage[kind] for stage in self._stages]) for kind in (_G, _Y))
             G, Y = plain.weighted_mean(), ours.weighted_mean()
-            error = sum(np.sqrt(_spread(each).clip(0)) for each in (plain, ours)) / self.episodes
+            error = sum(np.sqrt(each.spread().clip(0)) for each in (plain, ours)) / self.episodes
             self._bias = bool((abs(Y - G) > _PLAINLY_APART * error + 1e-9 * abs(G)).any())
         return self._bias
 
@@ -151,9 +151,3 @@ def _merged(stages: Sequence[Floats]) -> Moments:
     for rows in stages[1:]:
         merged.add(Moments(rows))
     return merged
-
-
-def _spread(sums: Moments) -> Floats:
-    count, total, squares = sums.sums(0)
-    spread: Floats = squares - total**2 / count
-    return spread

@@ -199,9 +199,11 @@ class PlayedSampler(CompiledSampler):
         """Each kind of actor is compiled apart, and a model's lanes hide the wait for a draw."""
         self.stage, self._is_model = stage, isinstance(stage, ModelStage)
         matrix, covered = self.behavior.matrix, self.behavior.covered
-        is_certain = not self._is_model and (matrix.max(axis=1) == covered).all()
-        certain = CertainActor(np.where(covered, matrix.argmax(axis=1), -1))
-        self.actor: Any = certain if is_certain else FixedActor.of(matrix)
+        self.actor: Any
+        if not self._is_model and (matrix.max(axis=1) == covered).all():
+            self.actor = CertainActor(np.where(covered, matrix.argmax(axis=1), -1))
+        else:
+            self.actor = FixedActor.of(matrix)
 
     def _play(
         self, seed: int, numbers: range, limits: Ints, whole: bool

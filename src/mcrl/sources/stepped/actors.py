@@ -65,9 +65,7 @@ class PolicyActor:
         self._catching = [each for each in self._bindings if each.rule.has_catch_all]
         self.to_reset = [each for each in self._functions if each.rule.reset is not None]
         self._plans: dict[Any, Plan] | None = None if self._functions else {}
-        self._heeds_state = any(
-            type(each.rule) not in (Rule, ConstantRule) for each in self._bindings
-        )
+        self._heeds_state = any(each.rule.needs_states for each in self._bindings)
         self.act: Act = self._act
         if type(behavior.rule) is FunctionRule and not self._keep:
             self.act = _act_by_function(behavior.rule.function, behavior)
